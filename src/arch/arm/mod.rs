@@ -1,0 +1,46 @@
+//! 32-bit Arm: the ARM and Thumb-2 instruction sets. Bit 0 of a code address selects Thumb.
+
+mod frame;
+mod insn;
+mod regs;
+mod signal;
+mod thumb;
+mod thumb_wide;
+
+use super::{Arch, KernelChain};
+use crate::ByteOrder;
+
+const EM_ARM: u16 = 40;
+
+pub(super) static ARM: Arch = Arch {
+    name: "arm",
+    is_uname: |machine| machine.starts_with("armv"),
+    is_elf: |machine, _, _| machine == EM_ARM,
+    variant: |_, _| 0,
+    attributes_section: None,
+    orders: &[ByteOrder::Little, ByteOrder::Big],
+    word: 4,
+    // Under a 64-bit kernel a process has all four gigabytes.
+    kernel_start: 1 << 32,
+    address_bits: &[],
+    mode_mask: 1,
+    register_names: &regs::NAMES,
+    sample_mask: 0xffff,
+    stale_in_syscall: 0,
+    from_dwarf: regs::from_dwarf,
+    pc: regs::PC,
+    sp: regs::SP,
+    link: Some(regs::LR),
+    frame_pointers: &[regs::FP, regs::R7],
+    callee_saved: regs::CALLEE_SAVED,
+    records: &frame::RECORDS,
+    unchecked_record: None,
+    floating_pointer: Some(regs::R7),
+    kernel_chain: KernelChain { record: Some(&frame::RECORDS[0]), starts_with_link: false, signal_records: 0 },
+    decode: insn::decode,
+    alignment: 2,
+    call_lengths: &[4, 2],
+    guess_mode: insn::guess_mode,
+    got_slot: insn::got_slot,
+    signal_frame: signal::frame,
+};

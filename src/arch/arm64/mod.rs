@@ -1,0 +1,43 @@
+//! AArch64, with signed return addresses.
+
+mod frame;
+mod insn;
+mod regs;
+mod signal;
+
+use super::{Arch, KernelChain};
+use crate::ByteOrder;
+
+const EM_AARCH64: u16 = 183;
+
+pub(super) static ARM64: Arch = Arch {
+    name: "arm64",
+    is_uname: |machine| machine.starts_with("aarch64"),
+    is_elf: |machine, is_64_bit, _| machine == EM_AARCH64 && is_64_bit,
+    variant: |_, _| 0,
+    attributes_section: None,
+    orders: &[ByteOrder::Little, ByteOrder::Big],
+    word: 8,
+    kernel_start: 1 << 63,
+    address_bits: &[48, 47, 42, 39, 36, 52],
+    mode_mask: 0,
+    register_names: &regs::NAMES,
+    sample_mask: 0x1_ffff_ffff,
+    stale_in_syscall: 0,
+    from_dwarf: regs::from_dwarf,
+    pc: regs::PC,
+    sp: regs::SP,
+    link: Some(regs::LR),
+    frame_pointers: &[regs::FP],
+    callee_saved: regs::CALLEE_SAVED,
+    records: &[frame::RECORD],
+    unchecked_record: Some(&frame::RECORD),
+    floating_pointer: None,
+    kernel_chain: KernelChain { record: Some(&frame::RECORD), starts_with_link: false, signal_records: 1 },
+    decode: insn::decode,
+    alignment: 4,
+    call_lengths: &[4],
+    guess_mode: |_, _| 0,
+    got_slot: insn::got_slot,
+    signal_frame: signal::frame,
+};

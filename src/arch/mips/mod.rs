@@ -1,0 +1,65 @@
+//! MIPS: o32, n32 and n64, in both byte orders, up to release 6.
+
+mod frame;
+mod insn;
+mod regs;
+mod release6;
+mod signal;
+
+use super::{Arch, KernelChain};
+use crate::ByteOrder;
+
+const EM_MIPS: u16 = 8;
+const EF_MIPS_ABI2: u32 = 0x20;
+/// Release 6 gives new meanings to the encodings that it removed.
+const RELEASE_6: u8 = 1;
+
+const COMMON: Arch = Arch {
+    name: "mips-o32",
+    is_uname: |machine| matches!(machine, "mips" | "mipsel"),
+    is_elf: |machine, is_64_bit, flags| machine == EM_MIPS && !is_64_bit && flags & EF_MIPS_ABI2 == 0,
+    variant: |flags, _| if matches!(flags >> 28, 9 | 10) { RELEASE_6 } else { 0 },
+    attributes_section: None,
+    orders: &[ByteOrder::Little, ByteOrder::Big],
+    word: 4,
+    kernel_start: 0x8000_0000,
+    address_bits: &[],
+    mode_mask: 1,
+    register_names: &regs::NAMES,
+    sample_mask: regs::SAMPLE_MASK,
+    stale_in_syscall: regs::STALE_IN_SYSCALL,
+    from_dwarf: regs::from_dwarf,
+    pc: regs::PC,
+    sp: regs::SP,
+    link: Some(regs::RA),
+    frame_pointers: &[frame::POINTER],
+    callee_saved: regs::CALLEE_SAVED,
+    records: &[],
+    unchecked_record: None,
+    floating_pointer: Some(frame::POINTER),
+    kernel_chain: KernelChain { record: None, starts_with_link: false, signal_records: 0 },
+    decode: insn::decode,
+    alignment: 4,
+    call_lengths: &[8, 4],
+    guess_mode: |_, _| 0,
+    got_slot: insn::got_slot,
+    signal_frame: signal::frame,
+};
+
+pub(super) static O32: Arch = COMMON;
+
+pub(super) static N32: Arch = Arch {
+    name: "mips-n32",
+    is_uname: |_| false,
+    is_elf: |machine, is_64_bit, flags| machine == EM_MIPS && !is_64_bit && flags & EF_MIPS_ABI2 != 0,
+    ..COMMON
+};
+
+pub(super) static N64: Arch = Arch {
+    name: "mips-n64",
+    is_uname: |machine| machine.starts_with("mips64"),
+    is_elf: |machine, is_64_bit, _| machine == EM_MIPS && is_64_bit,
+    word: 8,
+    kernel_start: 1 << 63,
+    ..COMMON
+};

@@ -1,0 +1,60 @@
+//! RISC-V: RV64GC and RV32, with Zcmp and the save/restore millicode.
+
+mod compressed;
+mod frame;
+mod insn;
+mod regs;
+mod signal;
+
+use super::{Arch, KernelChain};
+use crate::ByteOrder;
+
+const EM_RISCV: u16 = 243;
+/// Zcmp takes over the encodings of `c.fsdsp`.
+const ZCMP: u8 = 1;
+
+const COMMON: Arch = Arch {
+    name: "riscv64",
+    is_uname: |machine| machine == "riscv",
+    is_elf: |machine, is_64_bit, _| machine == EM_RISCV && is_64_bit,
+    variant: |_, attributes| if attributes.windows(5).any(|name| name == b"_zcmp") { ZCMP } else { 0 },
+    attributes_section: Some(".riscv.attributes"),
+    orders: &[ByteOrder::Little],
+    word: 8,
+    kernel_start: 1 << 63,
+    address_bits: &[],
+    mode_mask: 0,
+    register_names: &regs::NAMES,
+    sample_mask: 0xffff_ffff,
+    stale_in_syscall: 0,
+    from_dwarf: regs::from_dwarf,
+    pc: regs::PC,
+    sp: regs::SP,
+    link: Some(regs::RA),
+    frame_pointers: &[regs::S0],
+    callee_saved: regs::CALLEE_SAVED,
+    records: &frame::RECORDS_64,
+    unchecked_record: Some(&frame::RECORDS_64[0]),
+    floating_pointer: None,
+    kernel_chain: KernelChain { record: Some(&frame::RECORDS_64[0]), starts_with_link: true, signal_records: 0 },
+    decode: insn::decode,
+    alignment: 2,
+    call_lengths: &[4, 2],
+    guess_mode: |_, _| 0,
+    got_slot: insn::got_slot,
+    signal_frame: signal::frame,
+};
+
+pub(super) static RISCV64: Arch = COMMON;
+
+pub(super) static RISCV32: Arch = Arch {
+    name: "riscv32",
+    is_uname: |_| false,
+    is_elf: |machine, is_64_bit, _| machine == EM_RISCV && !is_64_bit,
+    word: 4,
+    kernel_start: 0xc000_0000,
+    records: &frame::RECORDS_32,
+    unchecked_record: Some(&frame::RECORDS_32[0]),
+    kernel_chain: KernelChain { record: Some(&frame::RECORDS_32[0]), ..COMMON.kernel_chain },
+    ..COMMON
+};

@@ -1,0 +1,91 @@
+//! An architecture together with what a file or recording adds to it.
+
+use core::fmt;
+
+use super::{ARCHITECTURES, Arch};
+use crate::code::Code;
+use crate::{ByteOrder, Region};
+
+/// The machine that a stack comes from: instruction set, ABI and byte order.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub(crate) arch: &'static Arch,
+    order: ByteOrder,
+    pub(crate) variant: u8,
+}
+
+impl Target {
+    /// The target of an ELF file, from its header's `e_machine`, class, byte order and `e_flags`.
+    pub fn from_elf(machine: u16, is_64_bit: bool, order: ByteOrder, flags: u32) -> Option<Self> {
+        let target =
+            Self::all().find(|target| target.order == order && (target.arch.is_elf)(machine, is_64_bit, flags))?;
+        Some(Self { variant: (target.arch.variant)(flags, &[]), ..target })
+    }
+
+    /// The usual target of a machine, from what `uname -m` prints there or from a [`name`](Self::name).
+    pub fn from_uname(machine: &str, order: ByteOrder) -> Option<Self> {
+        let mut targets = Self::all().filter(|target| target.order == order);
+        targets.clone().find(|target| target.name() == machine).or_else(|| targets.find(|t| (t.arch.is_uname)(machine)))
+    }
+
+    /// Every target, once for each of its byte orders.
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        ARCHITECTURES.iter().flat_map(|&arch| arch.orders.iter().map(move |&order| Self { arch, order, variant: 0 }))
+    }
+
+    /// `riscv64`, `riscv32`, `arm64`, `mips-o32`, `mips-n32`, `mips-n64`, `arm` or `x86_64`.
+    pub fn name(self) -> &'static str {
+        self.arch.name
+    }
+
+    /// The byte order of data.
+    #[inline]
+    pub fn order(self) -> ByteOrder {
+        self.order
+    }
+
+    /// The size of a pointer in bytes.
+    pub fn word_size(self) -> usize {
+        self.arch.word.into()
+    }
+
+    /// perf's names for the registers, in the order of their numbers.
+    pub fn register_names(self) -> &'static [&'static str] {
+        self.arch.register_names
+    }
+
+    /// The number of the program counter.
+    pub fn pc_register(self) -> usize {
+        self.arch.pc.into()
+    }
+
+    /// The number of the stack pointer.
+    pub fn sp_register(self) -> usize {
+        self.arch.sp.into()
+    }
+
+    /// Adds what the bytes of the file's [`Arch::attributes_section`] say about its encodings.
+    pub(crate) fn with_attributes(self, attributes: &[u8]) -> Self {
+        Self { variant: self.variant | (self.arch.variant)(0, attributes), ..self }
+    }
+
+    /// The GOT slot through which the PLT stub at `address` jumps.
+    pub(crate) fn got_slot(self, code: Region<'_>, address: u64) -> Option<u64> {
+        (self.arch.got_slot)(&Code { target: self, region: code }, address).map(|slot| slot & self.arch.word_mask())
+    }
+}
+
+/// Targets are equal if their programs can share a process, whatever extensions they use.
+impl PartialEq for Target {
+    fn eq(&self, other: &Self) -> bool {
+        core::ptr::eq(self.arch, other.arch) && self.order == other.order
+    }
+}
+
+impl Eq for Target {}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} ({:?})", self.name(), self.order)
+    }
+}

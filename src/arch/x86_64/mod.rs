@@ -1,0 +1,44 @@
+//! x86-64.
+
+mod encoding;
+mod frame;
+mod insn;
+mod regs;
+mod signal;
+
+use super::{Arch, KernelChain};
+use crate::ByteOrder;
+
+const EM_X86_64: u16 = 62;
+
+pub(super) static X86_64: Arch = Arch {
+    name: "x86_64",
+    is_uname: |machine| machine == "amd64",
+    is_elf: |machine, is_64_bit, _| machine == EM_X86_64 && is_64_bit,
+    variant: |_, _| 0,
+    attributes_section: None,
+    orders: &[ByteOrder::Little],
+    word: 8,
+    kernel_start: 1 << 63,
+    address_bits: &[],
+    mode_mask: 0,
+    register_names: &regs::NAMES,
+    sample_mask: regs::SAMPLE_MASK,
+    stale_in_syscall: 0,
+    from_dwarf: regs::from_dwarf,
+    pc: regs::IP,
+    sp: regs::SP,
+    link: None,
+    frame_pointers: &[regs::BP],
+    callee_saved: regs::CALLEE_SAVED,
+    records: &[frame::RECORD],
+    unchecked_record: Some(&frame::RECORD),
+    floating_pointer: None,
+    kernel_chain: KernelChain { record: Some(&frame::RECORD), starts_with_link: false, signal_records: 0 },
+    decode: insn::decode,
+    alignment: 1,
+    call_lengths: &[5, 2, 3, 6, 4, 7, 8],
+    guess_mode: |_, _| 0,
+    got_slot: insn::got_slot,
+    signal_frame: signal::frame,
+};

@@ -1,0 +1,172 @@
+//! Instructions, reduced to what they do to a frame. The architectures decode into this and nothing else.
+
+/// A change to the registers or the stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effect {
+    /// `to = from + amount`; a copy if the amount is 0.
+    Add {
+        to: u8,
+        from: u8,
+        amount: i32,
+    },
+    Constant {
+        to: u8,
+        value: i32,
+    },
+    /// `to = left + right`, or `left - right`.
+    Combine {
+        to: u8,
+        left: u8,
+        right: u8,
+        subtract: bool,
+    },
+    /// `to = (from & keep) << shift | bits`, which is how large constants are built.
+    Bits {
+        to: u8,
+        from: u8,
+        keep: i32,
+        shift: u8,
+        bits: i32,
+    },
+    /// A load of a whole pointer.
+    Load {
+        to: u8,
+        base: u8,
+        offset: i32,
+    },
+    /// A store of a whole pointer.
+    Store {
+        from: u8,
+        base: u8,
+        offset: i32,
+    },
+    /// The registers in a mask get values that we do not follow.
+    Clobber(u32),
+}
+
+/// Where control goes. Addresses carry the mode bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flow {
+    Next,
+    Syscall,
+    Jump(u64),
+    /// To the address, or on.
+    Branch(u64),
+    /// A call, with its target if that is direct.
+    Call(Option<u64>),
+    /// A call of a helper that builds the caller's frame, and returns through another register than the usual one.
+    Millicode {
+        target: u64,
+        link: u8,
+    },
+    /// A return to the address in a register.
+    Return(u8),
+    /// An indirect jump of the form that, by convention, only tail calls and PLT stubs have.
+    TailCall,
+    /// Any other indirect jump: a jump table, or a tail call.
+    Indirect,
+    /// A jump by a table that follows the instruction. Its entries count halfwords from the table's start.
+    InlineTable {
+        entry_size: u8,
+    },
+    /// Execution does not go on.
+    Trap,
+}
+
+/// Whether the next instruction runs before control is transferred.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Delay {
+    None,
+    Always,
+    IfTaken,
+}
+
+/// A decoded instruction.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Insn {
+    pub length: u8,
+    pub flow: Flow,
+    pub delay: Delay,
+    /// For a conditional instruction or block: the distance to where execution goes on if the condition fails.
+    pub skip: u8,
+    count: u8,
+    effects: [Effect; 7],
+}
+
+impl Insn {
+    /// An instruction that does nothing to a frame.
+    pub const fn new(length: u8) -> Self {
+        Self { length, flow: Flow::Next, delay: Delay::None, skip: 0, count: 0, effects: [Effect::Clobber(0); 7] }
+    }
+
+    /// The effects, in the order in which they happen.
+    pub fn effects(&self) -> &[Effect] {
+        self.effects.get(..self.count.into()).unwrap_or_default()
+    }
+
+    pub fn with(mut self, effect: Effect) -> Self {
+        if let Some(slot) = self.effects.get_mut(usize::from(self.count)) {
+            *slot = effect;
+            self.count += 1;
+        }
+        self
+    }
+
+    pub fn add(self, to: u8, from: u8, amount: i32) -> Self {
+        self.with(Effect::Add { to, from, amount })
+    }
+
+    pub fn constant(self, to: u8, value: i32) -> Self {
+        self.with(Effect::Constant { to, value })
+    }
+
+    pub fn combine(self, to: u8, left: u8, right: u8, subtract: bool) -> Self {
+        self.with(Effect::Combine { to, left, right, subtract })
+    }
+
+    pub fn shift(self, to: u8, from: u8, shift: u8) -> Self {
+        self.with(Effect::Bits { to, from, keep: -1, shift, bits: 0 })
+    }
+
+    /// Replaces one 16-bit half of the low word.
+    pub fn insert_half(self, to: u8, value: u32, position: u32) -> Self {
+        let (keep, bits) = (!(0xffff << position), (value << position) as i32);
+        self.with(Effect::Bits { to, from: to, keep, shift: 0, bits })
+    }
+
+    pub fn load(self, to: u8, base: u8, offset: i32) -> Self {
+        self.with(Effect::Load { to, base, offset })
+    }
+
+    pub fn store(self, from: u8, base: u8, offset: i32) -> Self {
+        self.with(Effect::Store { from, base, offset })
+    }
+
+    pub fn clobber(self, register: u8) -> Self {
+        self.with(Effect::Clobber(1 << (register & 31)))
+    }
+
+    pub fn flow(self, flow: Flow) -> Self {
+        Self { flow, ..self }
+    }
+
+    /// The distance to the next instruction after this one and its delay slot, which is as long as itself.
+    pub fn span(&self) -> u64 {
+        u64::from(self.length) << u8::from(self.delay != Delay::None)
+    }
+}
+
+/// `count` bits of an instruction word, from bit `low` up.
+pub(crate) const fn bits(word: u32, low: u32, count: u32) -> u32 {
+    word >> low & ((1 << count) - 1)
+}
+
+/// The low `count` bits as a signed number.
+pub(crate) const fn signed(value: u32, count: u32) -> i32 {
+    (value << (32 - count)) as i32 >> (32 - count)
+}
+
+/// An address plus a displacement.
+pub(crate) fn displaced(address: u64, by: i32) -> u64 {
+    address.wrapping_add_signed(by.into())
+}

@@ -1,0 +1,21 @@
+//! A frame-pointer-first call stack walker for riscv, arm64, mips, arm and x86-64.
+//!
+//! A [`Walker`] takes a thread's [`Registers`], its stack bytes and the [`Program`] it runs. It reports each
+//! [`Frame`] with its [`Origin`], and ends with a [`Stop`] reason. The [`Target`] is chosen at run time.
+//! With default features off the crate is `no_std`, and a walk allocates nothing.
+
+#![cfg_attr(not(any(feature = "std", test)), no_std)]
+#![warn(missing_docs)]
+
+mod abi;
+mod arch;
+mod code;
+mod walk;
+
+#[cfg(feature = "std")]
+mod symbols;
+
+pub use abi::{ByteOrder, Region, Registers};
+pub use arch::Target;
+pub use code::Function;
+pub use walk::{Frame, Origin, Program, ReturnAddress, Stop, Walker};

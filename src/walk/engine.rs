@@ -1,0 +1,221 @@
+//! The walk itself: a small state, one step, a short loop.
+
+use core::ops::ControlFlow;
+
+use super::window::Window;
+use super::{MAX_DEPTH, Origin, Pc, ReturnAddress, Rule, Source, Stop};
+use crate::arch::{Arch, SignalFrame};
+use crate::{Region, Registers, Target};
+
+/// How to leave a frame.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Next {
+    Rule(Rule, Origin),
+    /// The code is not at hand: follow the architecture's frame record on the checks alone.
+    Unchecked,
+    /// The frame is a signal trampoline.
+    Signal(&'static SignalFrame),
+    Stop(Stop),
+}
+
+/// What a walk asks about the code, and where its frames go.
+pub(crate) trait Guide {
+    /// Reports the frame at `pc` and says how to leave it, or refuses `pc` as no frame at all.
+    /// A sampled pc is reported even if it is refused.
+    fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop>;
+
+    fn return_address(&self, _address: u64, _slot: Option<u64>) -> ReturnAddress {
+        ReturnAddress::Genuine
+    }
+}
+
+/// One frame's registers, and the stack above it.
+pub(crate) struct Walk<'a> {
+    arch: &'static Arch,
+    registers: Registers,
+    window: Window<'a>,
+    word_mask: u64,
+    /// Why the frame pointer is unknown, should a later step need it.
+    lost_frame_pointer: Stop,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(target: Target, registers: &Registers, stack: Region<'a>) -> Self {
+        let (arch, word_mask) = (target.arch, target.arch.word_mask());
+        // mips sign-extends its 32-bit registers.
+        let stack = Region::new(stack.address & word_mask, stack.bytes);
+        let floor = registers.get(arch.sp.into()).map_or(stack.address, |sp| sp & word_mask);
+        let window = Window::new(target, stack, floor);
+        Self { arch, registers: *registers, window, word_mask, lost_frame_pointer: Stop::UnknownRegister }
+    }
+
+    /// A register of the frame that the walk has reached.
+    #[inline]
+    pub fn register(&self, number: u8) -> Option<u64> {
+        self.registers.get(number.into()).map(|value| value & self.word_mask)
+    }
+
+    #[inline]
+    pub fn run(&mut self, max_depth: usize, guide: &mut impl Guide) -> Stop {
+        let Some(address) = self.register(self.arch.pc) else { return Stop::UnknownRegister };
+        let (mut pc, mut origin) = (Pc::interrupted(address), Origin::Sampled);
+        for _ in 0..max_depth {
+            let stepped = match self.enter(guide, pc, origin) {
+                Err(stop) | Ok(ControlFlow::Continue(Next::Stop(stop))) => Err(stop),
+                Ok(ControlFlow::Break(())) => Err(Stop::Cancelled),
+                Ok(ControlFlow::Continue(Next::Rule(rule, origin))) => {
+                    self.step(&rule, pc, guide).map(|pc| (pc, origin))
+                }
+                Ok(ControlFlow::Continue(Next::Unchecked)) => {
+                    let rule = self.unchecked_rule(pc);
+                    rule.and_then(|rule| self.step(&rule, pc, guide)).map(|pc| (pc, Origin::UncheckedRecord))
+                }
+                Ok(ControlFlow::Continue(Next::Signal(frame))) => {
+                    self.leave_handler(frame).map(|pc| (pc, Origin::Signal))
+                }
+            };
+            match stepped {
+                Ok(caller) => (pc, origin) = caller,
+                Err(stop) => return stop,
+            }
+        }
+        Stop::TooDeep
+    }
+
+    /// No recording says how many bits a signature takes, so the widest address that is code wins.
+    #[inline]
+    fn enter(&self, guide: &mut impl Guide, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
+        let mut widths = if pc.after_call { self.arch.address_bits } else { &[] }.iter();
+        let strip = |bits: &u8| Pc { address: self.arch.strip_signature(pc.address, *bits), ..pc };
+        let mut candidate = widths.next().map_or(pc, strip);
+        loop {
+            match (guide.enter(candidate, origin), widths.next()) {
+                (Err(Stop::NotCode), Some(bits)) => candidate = strip(bits),
+                (entered, _) => return entered,
+            }
+        }
+    }
+
+    /// Moves to the caller's frame. Nothing changes if a check fails.
+    #[inline]
+    fn step(&mut self, rule: &Rule, pc: Pc, guide: &impl Guide) -> Result<Pc, Stop> {
+        let cfa = match rule.cfa {
+            Source::Unknown => None,
+            source => Some(self.value(source).map_err(|stop| self.refine(stop, rule))?),
+        };
+        if let Some(cfa) = cfa {
+            self.registers.set(Rule::CFA.into(), cfa);
+        }
+        let slot = match rule.return_address {
+            Source::Memory(base, offset) => Some(self.offset_from(base, offset)?),
+            _ => None,
+        };
+        let found = match slot {
+            Some(slot) => self.window.read(slot).map_err(|stop| self.refine(stop, rule))?,
+            // Only an interrupted function can be without a frame, so every other step moves up.
+            None if pc.after_call => return Err(Stop::UnknownRegister),
+            None => self.value(rule.return_address)?,
+        };
+        let frame_pointers = [self.saved(rule, 0), self.saved(rule, 1)];
+        let address = match guide.return_address(found, slot) {
+            ReturnAddress::Genuine if found == 0 => return Err(Stop::NullFrame),
+            ReturnAddress::Genuine => found,
+            ReturnAddress::Replaces(address) => address,
+            ReturnAddress::Hidden => return Err(Stop::Trampoline),
+        };
+        let above_slot = slot.map_or(self.window.floor(), |slot| slot.saturating_add(self.arch.word.into()));
+        if cfa.is_some_and(|cfa| cfa < above_slot) {
+            return Err(Stop::Descending);
+        }
+        self.window.rise_to(cfa.unwrap_or(above_slot))?;
+
+        self.registers.forget(!0);
+        if let Some(cfa) = cfa {
+            self.registers.set(self.arch.sp.into(), cfa);
+        }
+        for (&number, value) in self.arch.frame_pointers.iter().zip(frame_pointers) {
+            match value {
+                Ok(value) => self.registers.set(number.into(), value),
+                Err(stop) => self.lost_frame_pointer = stop,
+            }
+        }
+        Ok(Pc::returning_to(address))
+    }
+
+    /// The caller's value of a frame pointer.
+    #[inline]
+    fn saved(&self, rule: &Rule, index: usize) -> Result<u64, Stop> {
+        let (Some(&number), Some(&source)) = (self.arch.frame_pointers.get(index), rule.frame_pointers.get(index))
+        else {
+            return Err(Stop::UnknownRegister);
+        };
+        match source {
+            // x86 tables go on naming a slot after it is popped.
+            Source::Memory(base, offset) if self.offset_from(base, offset)? < self.window.floor() && base != number => {
+                self.value(Source::Register(number, 0))
+            }
+            _ => self.value(source),
+        }
+    }
+
+    #[inline]
+    fn value(&self, source: Source) -> Result<u64, Stop> {
+        match source {
+            Source::Unknown => Err(Stop::UnknownRegister),
+            Source::Register(base, offset) => self.offset_from(base, offset),
+            Source::Memory(base, offset) => self.window.read(self.offset_from(base, offset)?),
+        }
+    }
+
+    #[inline]
+    fn offset_from(&self, base: u8, offset: i32) -> Result<u64, Stop> {
+        match self.registers.get(base.into()) {
+            Some(0) if offset != 0 => Err(Stop::NullFrame),
+            Some(value) => Ok(value.wrapping_add_signed(offset.into()) & self.word_mask),
+            None if self.arch.frame_pointers.contains(&base) => Err(self.lost_frame_pointer),
+            None => Err(Stop::UnknownRegister),
+        }
+    }
+
+    /// Tells a cycle from a frame pointer that merely descends, by following the records until they come round.
+    #[cold]
+    fn refine(&self, stop: Stop, rule: &Rule) -> Stop {
+        let (Stop::Descending, [Source::Memory(base, offset), _]) = (stop, rule.frame_pointers) else { return stop };
+        let start = self.register(base);
+        let saved = |&pointer: &u64| self.window.read_below_floor(pointer.wrapping_add_signed(offset.into()));
+        let mut pointers = core::iter::successors(start, saved).skip(1).take(MAX_DEPTH);
+        if pointers.any(|pointer| Some(pointer) == start) { Stop::Cycle } else { stop }
+    }
+
+    /// The usual record, or the short one of a leaf if the return address's slot holds a frame pointer instead.
+    fn unchecked_rule(&self, pc: Pc) -> Result<Rule, Stop> {
+        let usual = self.arch.unchecked_record.ok_or(Stop::MissingCode)?;
+        let short = self.arch.records.iter().find(|record| record.return_address.is_none());
+        if let (Some(short), false) = (short, pc.after_call) {
+            let word = self.value(Source::Memory(short.pointer, short.saved_pointer))?;
+            if matches!(self.window.read(word), Ok(_) | Err(Stop::StackEnded)) {
+                return Ok(short.rule(self.arch));
+            }
+        }
+        Ok(usual.rule(self.arch))
+    }
+
+    /// Takes the interrupted thread's registers from the kernel's signal frame.
+    fn leave_handler(&mut self, frame: &SignalFrame) -> Result<Pc, Stop> {
+        let sp = self.register(self.arch.sp).ok_or(Stop::UnknownRegister)?;
+        let read = |offset: u16| self.window.read(sp.wrapping_add(offset.into()));
+        let mut pc = read(frame.pc)?;
+        if let Some((status, mode_bit)) = frame.mode {
+            pc |= read(status)? >> mode_bit & 1;
+        }
+        let mut restored = Registers::new();
+        for &(number, offset) in frame.registers {
+            restored.set(number.into(), read(offset)?);
+        }
+        // After `sigaltstack` the interrupted stack is elsewhere, and the window closes.
+        let interrupted = restored.get(self.arch.sp.into()).filter(|&interrupted| interrupted > sp);
+        self.window.rise_to(interrupted.unwrap_or(self.word_mask & !7))?;
+        self.registers = restored;
+        Ok(Pc::interrupted(pc))
+    }
+}

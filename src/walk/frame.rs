@@ -1,0 +1,79 @@
+//! What a walk reports for each frame.
+
+/// One frame of a call stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The pc of an interrupted frame, or else a return address. Signature and Thumb bits are removed.
+    pub address: u64,
+    /// An address inside the frame's current instruction, at which to look up its name or source line.
+    pub lookup_address: u64,
+    /// How the frame was found.
+    pub origin: Origin,
+}
+
+/// How a frame was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Origin {
+    /// The pc of the sample or of the registers given.
+    Sampled,
+    /// A frame record, which the function's code shows to be in place.
+    FrameRecord,
+    /// A frame record that passed the bounds checks, of a function whose code was not at hand.
+    UncheckedRecord,
+    /// The link register of a function that had not saved it.
+    LinkRegister,
+    /// The frame layout read from the function's machine code.
+    Code,
+    /// DWARF call frame information.
+    Dwarf,
+    /// An ARM EHABI table.
+    Ehabi,
+    /// The registers that the kernel saved for a signal handler.
+    Signal,
+    /// An entry of the kernel's chain.
+    Chain,
+    /// A caller that the kernel's chain lost, named from the direct call to it. The address is its start.
+    Inferred,
+    /// A place where the kernel's chain lost one or more callers that cannot be named.
+    Missing,
+}
+
+impl Origin {
+    /// A short, stable name, such as `frame-record`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sampled => "sampled",
+            Self::FrameRecord => "frame-record",
+            Self::UncheckedRecord => "unchecked-record",
+            Self::LinkRegister => "link-register",
+            Self::Code => "code",
+            Self::Dwarf => "dwarf",
+            Self::Ehabi => "ehabi",
+            Self::Signal => "signal",
+            Self::Chain => "chain",
+            Self::Inferred => "inferred",
+            Self::Missing => "missing",
+        }
+    }
+}
+
+/// A place in the code, and how control left it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Pc {
+    /// With the instruction set's mode bit, where there is one.
+    pub address: u64,
+    /// True for a return address. False for an instruction that was about to run, where every register is live.
+    pub after_call: bool,
+}
+
+impl Pc {
+    pub fn interrupted(address: u64) -> Self {
+        Self { address, after_call: false }
+    }
+
+    pub fn returning_to(address: u64) -> Self {
+        Self { address, after_call: true }
+    }
+}

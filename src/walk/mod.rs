@@ -1,0 +1,20 @@
+//! The walker: one rule type, one step, and the checks that every method's result must pass.
+
+mod engine;
+mod frame;
+mod program;
+mod rule;
+mod stop;
+mod walker;
+mod window;
+
+pub(crate) use engine::{Guide, Next, Walk};
+pub(crate) use frame::Pc;
+pub use frame::{Frame, Origin};
+pub use program::{Program, ReturnAddress};
+pub(crate) use rule::{Rule, Source};
+pub use stop::Stop;
+pub use walker::Walker;
+
+/// The most frames that a walk reports.
+pub(crate) const MAX_DEPTH: usize = 1024;

@@ -1,0 +1,108 @@
+//! The public walker, over a program that the caller supplies.
+
+use core::ops::ControlFlow;
+
+use super::{Frame, Guide, MAX_DEPTH, Next, Origin, Pc, Program, ReturnAddress, Stop, Walk};
+use crate::code::{Code, first_pass};
+use crate::{Region, Registers, Target};
+
+const CACHE_ENTRIES: usize = 256;
+
+/// Walks stacks by their frame records and machine code. It never allocates and reads only the memory it is given.
+///
+/// It remembers the layouts of recent addresses, so keep one walker for one program.
+///
+/// ```
+/// use core::ops::ControlFlow;
+/// use fpwalk::{ByteOrder, Region, Registers, Target, Walker};
+///
+/// // riscv: `jal leaf`, `nop`, and at 0x1008 the leaf's `ret`.
+/// let code = [0xef, 0x00, 0x80, 0x00, 0x13, 0x00, 0x00, 0x00, 0x67, 0x80, 0x00, 0x00];
+/// let target = Target::from_uname("riscv64", ByteOrder::Little).unwrap();
+/// let mut registers = Registers::new();
+/// registers.set(target.pc_register(), 0x1008);
+/// registers.set(target.sp_register(), 0x8000);
+/// registers.set(1, 0x1004); // ra
+///
+/// let mut addresses = Vec::new();
+/// Walker::new(target).walk(&registers, Region::new(0x8000, &[]), &Region::new(0x1000, &code), |frame| {
+///     addresses.push(frame.address);
+///     ControlFlow::Continue(())
+/// });
+/// assert_eq!(addresses, [0x1008, 0x1004]);
+/// ```
+#[derive(Debug)]
+pub struct Walker {
+    target: Target,
+    max_depth: usize,
+    cache: [Option<(Pc, Next)>; CACHE_ENTRIES],
+}
+
+impl Walker {
+    /// A walker for one target, which reports at most 1024 frames.
+    pub const fn new(target: Target) -> Self {
+        Self { target, max_depth: MAX_DEPTH, cache: [None; CACHE_ENTRIES] }
+    }
+
+    /// Sets the most frames that a walk reports before it ends with [`Stop::TooDeep`].
+    pub fn set_max_depth(&mut self, frames: usize) {
+        self.max_depth = frames;
+    }
+
+    /// Drops the remembered layouts. Call it when code is unmapped or replaced.
+    pub fn forget_code(&mut self) {
+        self.cache.fill(None);
+    }
+
+    /// Reports the frames of a thread to `visit`, innermost first, and returns why the stack ends.
+    ///
+    /// `stack` holds the bytes from the thread's sp upward.
+    pub fn walk(
+        &mut self,
+        registers: &Registers,
+        stack: Region<'_>,
+        program: &impl Program,
+        visit: impl FnMut(Frame) -> ControlFlow<()>,
+    ) -> Stop {
+        let max_depth = self.max_depth;
+        Walk::new(self.target, registers, stack).run(max_depth, &mut ProgramGuide { walker: self, program, visit })
+    }
+}
+
+struct ProgramGuide<'a, P, V> {
+    walker: &'a mut Walker,
+    program: &'a P,
+    visit: V,
+}
+
+#[cold]
+fn study(target: Target, program: &impl Program, pc: Pc) -> Result<Next, Stop> {
+    let inside = target.arch.lookup_address(pc);
+    // A signal trampoline may be the first thing in its segment.
+    let region = program.code(inside).or_else(|| program.code(pc.address)).ok_or(Stop::NotCode)?;
+    first_pass(&Code { target, region }, pc, program.function(inside))
+}
+
+impl<P: Program, V: FnMut(Frame) -> ControlFlow<()>> Guide for ProgramGuide<'_, P, V> {
+    #[inline]
+    fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
+        let target = self.walker.target;
+        let index = (pc.address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize;
+        let next = match &mut self.walker.cache[index % CACHE_ENTRIES] {
+            Some((cached, next)) if *cached == pc => *next,
+            entry => match study(target, self.program, pc) {
+                Ok(next) => entry.insert((pc, next)).1,
+                Err(stop) if origin == Origin::Sampled => Next::Stop(stop),
+                Err(stop) => return Err(stop),
+            },
+        };
+        let address = target.arch.code_address(pc.address);
+        let lookup_address = if matches!(next, Next::Signal(_)) { address } else { target.arch.lookup_address(pc) };
+        Ok((self.visit)(Frame { address, lookup_address, origin }).map_continue(|()| next))
+    }
+
+    #[inline]
+    fn return_address(&self, address: u64, slot: Option<u64>) -> ReturnAddress {
+        self.program.return_address(address, slot)
+    }
+}

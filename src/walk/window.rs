@@ -1,0 +1,68 @@
+//! The part of a stack that a walk may still read.
+
+use super::Stop;
+use crate::{ByteOrder, Region, Target};
+
+/// An address this far past the saved bytes is taken for a wild pointer, not for a deeper frame.
+const LARGEST_FRAME: u64 = 1 << 20;
+
+/// Stack bytes with a floor that only rises. That one invariant gives bounds, progress and termination.
+pub(super) struct Window<'a> {
+    stack: Region<'a>,
+    floor: u64,
+    word: u64,
+    order: ByteOrder,
+    kernel_start: u64,
+}
+
+impl<'a> Window<'a> {
+    pub fn new(target: Target, stack: Region<'a>, floor: u64) -> Self {
+        let arch = target.arch;
+        Self { stack, floor, word: arch.word.into(), order: target.order(), kernel_start: arch.kernel_start }
+    }
+
+    #[inline]
+    pub fn floor(&self) -> u64 {
+        self.floor
+    }
+
+    /// Gives up everything below `address`.
+    #[inline]
+    pub fn rise_to(&mut self, address: u64) -> Result<(), Stop> {
+        if address < self.floor || address & (self.word - 1) != 0 {
+            return Err(self.fault(address));
+        }
+        self.floor = address;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn read(&self, address: u64) -> Result<u64, Stop> {
+        match self.read_below_floor(address) {
+            Some(value) if address >= self.floor && address & (self.word - 1) == 0 => Ok(value),
+            _ => Err(self.fault(address)),
+        }
+    }
+
+    /// For telling one fault from another; never a source of frames.
+    #[inline]
+    pub fn read_below_floor(&self, address: u64) -> Option<u64> {
+        let bytes = self.stack.from(address);
+        if self.word == 8 { self.order.u64(bytes, 0) } else { self.order.u32(bytes, 0).map(u64::from) }
+    }
+
+    #[cold]
+    fn fault(&self, address: u64) -> Stop {
+        if (address >= self.kernel_start) != (self.floor >= self.kernel_start) {
+            Stop::CrossesKernel
+        } else if address & (self.word - 1) != 0 {
+            Stop::Misaligned
+        } else if address < self.stack.address || address > self.stack.end().saturating_add(LARGEST_FRAME) {
+            Stop::OutsideStack
+        } else if address < self.floor {
+            Stop::Descending
+        } else {
+            Stop::StackEnded
+        }
+    }
+}
