@@ -1,0 +1,44 @@
+# `make help` lists the targets; docs/contributing.md describes them.
+
+CARGO ?= cargo
+INSTALL_PACKAGES = tools/install-packages.sh
+FPWALK = target/release/fpwalk
+# The features of the binary that goes on a board.
+MINI_FEATURES ?= cli
+
+.PHONY: build help demo demo-recording test lint clean
+
+build: ## Build target/release/fpwalk
+	$(CARGO) build --release --locked
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
+
+DEMO = -i tests/demo/perf.data --symfs tests/demo/sysroot
+
+demo: build ## Report on the riscv64 recording in tests/demo, and draw its flame graph
+	$(FPWALK) report $(DEMO)
+	$(FPWALK) flame $(DEMO) -o target/demo.svg
+
+demo-recording: ## Make that recording again, under qemu-system
+	@$(INSTALL_PACKAGES) demo-recording board-riscv64
+	qemu/record-demo.sh
+
+test: ## Install the Debian packages that the tests need, and run them
+	@$(INSTALL_PACKAGES) test
+	$(CARGO) test --locked
+
+CLIPPY = $(CARGO) clippy --locked
+
+lint: ## Run rustfmt, clippy on the full, small and no_std builds, and shellcheck
+	@$(INSTALL_PACKAGES) lint
+	$(CARGO) fmt --all --check
+	$(CLIPPY) --all-targets -- -D warnings
+	$(CLIPPY) --no-default-features --features $(MINI_FEATURES) -- -D warnings
+	$(CLIPPY) --no-default-features -- -D warnings
+	shellcheck -x .ci/run qemu/init $$(git ls-files '*.sh')
+
+clean: ## Remove all that was built or downloaded
+	$(CARGO) clean
+
+include $(wildcard */*.mk)
