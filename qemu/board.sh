@@ -1,0 +1,105 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# Sourced after common.sh: the emulated boards, and how to get their kernel, BusyBox and emulator.
+
+# shellcheck source=qemu/debian.sh
+. "$top/qemu/debian.sh"
+
+# select_board BOARD does select_arch, and sets the Debian suite and kernel package, and qemu's machine.
+select_board() {
+    select_arch "$1"
+    board=$cache/boards/$arch console=ttyS0
+    case $arch in
+    riscv64) suite=trixie kernel_package=linux-image-riscv64 machine=(-M virt -m 512) ;;
+    arm64) suite=bookworm kernel_package=linux-image-arm64 machine=(-M virt -cpu cortex-a53 -m 512) console=ttyAMA0 ;;
+    mipsel) suite=bookworm kernel_package=linux-image-4kc-malta machine=(-M malta -cpu 24Kf -m 256 -vga none) ;;
+    mips) suite='' kernel_package='' machine=(-M malta -cpu 24Kf -m 256 -vga none) ;;
+    *) die "no board '$arch': choose riscv64, arm64, mipsel or mips" ;;
+    esac
+}
+
+packaged_kernel() {
+    debian_use "$suite" "$arch"
+    debian_extract "$(apt-cache depends "$kernel_package" | grep -o 'linux-image-[0-9].*' | sed -n 1p)" './boot/vmlinu*' >out
+}
+
+packaged_busybox() {
+    debian_use "$suite" "$arch"
+    debian_extract busybox-static '*/bin/busybox' >out
+}
+
+# Debian has no big-endian mips port, so that board's kernel and BusyBox are built from Debian's source.
+built_kernel() {
+    need flex flex
+    need bison bison
+    need bc bc
+    echo "Building the $arch kernel, which takes several minutes."
+    debian_use bookworm "$(dpkg --print-architecture)"
+    debian_extract linux-source-6.1 './usr/src/linux-source-6.1.tar.xz' | tar -xJ --strip-components=1
+    local make=(make -s "-j$jobs" ARCH=mips "CROSS_COMPILE=$triple-")
+    "${make[@]}" KCONFIG_ALLCONFIG="$top/qemu/malta-kernel.config" allnoconfig
+    "${make[@]}" vmlinux
+    "$triple-strip" -o out vmlinux
+}
+
+built_busybox() {
+    debian_source busybox
+    local make=(make -s -C source "-j$jobs" "CROSS_COMPILE=$triple-") option
+    "${make[@]}" allnoconfig >/dev/null
+    for option in STATIC LFS BUSYBOX FEATURE_INSTALLER ASH ASH_ECHO ASH_TEST FEATURE_SH_MATH BASE64 CAT GZIP KILL \
+        MKDIR MOUNT REBOOT RM SLEEP FEATURE_FANCY_SLEEP FLOAT_DURATION TAR FEATURE_TAR_CREATE TIME; do
+        sed -i "s/^# CONFIG_$option is not set/CONFIG_$option=y/" source/.config
+    done
+    "${make[@]}" busybox >build.log 2>&1 || die "BusyBox did not build: see $PWD/build.log"
+    cp source/busybox out
+}
+
+newer_qemu() {
+    debian_use trixie "$(dpkg --print-architecture)"
+    debian_unpack qemu-system-mips
+    mv root out
+}
+
+# fetch_board gets what the selected board needs, and sets `emulator` to the command that runs it.
+fetch_board() {
+    local origin=built
+    [ -z "$suite" ] || origin=packaged
+    once "$board/kernel" "${origin}_kernel"
+    once "$board/busybox" "${origin}_busybox"
+    case $arch in
+    mips*)
+        # Debian 12's qemu 7.2 hangs on Malta when it counts instructions, so Debian 13's runs beside it.
+        once "$cache/qemu" newer_qemu
+        local libraries
+        libraries=$cache/qemu/usr/lib/$(gcc -print-multiarch)
+        emulator=("$libraries"/ld-linux-*.so.* --library-path "$libraries"
+            "$cache/qemu/usr/bin/qemu-system-$qemu_arch" -L "$cache/qemu/usr/share/qemu")
+        ;;
+    *) emulator=("qemu-system-$qemu_arch") ;;
+    esac
+}
+
+# copy_libraries PROGRAM FROM ROOT copies the loader and libraries that PROGRAM needs from under FROM to ROOT/lib.
+copy_libraries() {
+    local name file
+    mkdir -p "$3/lib"
+    for name in $(readelf -dlW "$1" | sed -n 's/.*\(Shared library: \[\|interpreter: .*\/\)\(.*\)\]/\2/p'); do
+        [ ! -e "$3/lib/$name" ] || continue
+        file=$(find "$2/" -name "$name" -xtype f -print -quit)
+        [ -n "$file" ] || die "$1 needs $name, which is not under $2"
+        cp "$file" "$3/lib/"
+        copy_libraries "$file" "$2" "$3"
+    done
+}
+
+packaged_perf() {
+    debian_use "$suite" "$arch"
+    debian_unpack linux-perf
+    install -D root/usr/bin/perf out/usr/bin/perf
+    copy_libraries root/usr/bin/perf root out
+}
+
+# install_perf ROOT adds Debian's perf for the selected board, with its libraries.
+install_perf() {
+    once "$board/perf" packaged_perf
+    cp -a "$board/perf/." "$1"
+}
