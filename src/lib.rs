@@ -14,6 +14,12 @@ mod walk;
 
 #[cfg(feature = "std")]
 mod symbols;
+#[cfg(feature = "std")]
+mod task;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 
 pub use abi::{ByteOrder, Region, Registers};
 pub use arch::Target;

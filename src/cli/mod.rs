@@ -1,0 +1,53 @@
+//! The command line: one file per subcommand, each with an `Args` and a `run`.
+
+mod error;
+
+use std::io::{self, BufWriter, StdoutLock, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+pub(crate) use error::{Error, Result};
+
+const EXAMPLES: &str = "\
+Examples:
+  fpwalk report perf.data --symfs rootfs/     Where the time went
+  fpwalk script perf.data --explain           Every stack, and how each frame was found
+  fpwalk info perf.data                       What was recorded, and which files are needed";
+
+/// True call stacks from any board's perf.data, on any host
+#[derive(Parser)]
+#[command(name = "fpwalk", version, after_help = EXAMPLES, arg_required_else_help = true)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+impl Command {
+    /// A subcommand with an exit status of its own returns `Error::Status`.
+    fn run(self) -> Result {
+        match self {}
+    }
+}
+
+/// Runs the command line of this process. The status is 0 if the result is usable, 1 on failure, 2 for wrong usage.
+pub fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => error.report(),
+    }
+}
+
+/// Buffered standard output, for results. Flush it before returning, so that a full disk is noticed.
+pub(crate) fn stdout() -> BufWriter<StdoutLock<'static>> {
+    BufWriter::with_capacity(1 << 16, io::stdout().lock())
+}
+
+/// Writes `fpwalk: TEXT` to standard error, where all remarks go.
+pub(crate) fn remark(text: impl std::fmt::Display) {
+    // Unlike `eprintln!`, this doesn't panic when nobody is listening.
+    let _ = writeln!(io::stderr(), "fpwalk: {text}");
+}

@@ -1,0 +1,5 @@
+//! The `fpwalk` command.
+
+fn main() -> std::process::ExitCode {
+    fpwalk::cli::main()
+}
