@@ -13,6 +13,8 @@ mod code;
 mod walk;
 
 #[cfg(feature = "std")]
+mod perf;
+#[cfg(feature = "std")]
 mod symbols;
 #[cfg(feature = "std")]
 mod task;

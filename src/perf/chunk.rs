@@ -1,0 +1,123 @@
+//! Cutting a stream of bytes into chunks of whole records.
+
+use std::io::{self, Read};
+
+use super::layout::{Fields, RecordHeader, kind};
+use super::record::Raw;
+use crate::abi::ByteOrder;
+
+/// Several times the largest record, and small enough to stay in a processor's cache.
+pub(super) const CHUNK_SIZE: usize = 256 << 10;
+const MAX_TRACING_DATA: u64 = 64 << 20;
+
+/// Bytes that records are borrowed from.
+#[derive(Debug)]
+pub(super) struct Chunk {
+    pub(super) bytes: Vec<u8>,
+    /// The file offset of the first byte. For compressed records, roughly that of the record that holds them.
+    pub(super) offset: u64,
+}
+
+pub(super) enum Scanned<'a> {
+    /// A record, and its place in the chunk.
+    Record(Raw<'a>, u32),
+    TracingData(Vec<u8>),
+    NeedsMore,
+    /// No record starts like this, so nothing after it can be found.
+    Garbage,
+}
+
+/// The chunk of one stream that is being filled.
+#[derive(Debug, Default)]
+pub(super) struct Framer {
+    bytes: Vec<u8>,
+    filled: usize,
+    scanned: usize,
+    /// The stream offset of `bytes[0]`.
+    offset: u64,
+    /// The rest of a payload that follows its record.
+    to_skip: u64,
+    /// The formats of tracepoints, which are such a payload in pipe mode.
+    tracing_data: Option<Vec<u8>>,
+}
+
+impl Framer {
+    pub(super) fn new(offset: u64) -> Self {
+        Self { offset, ..Self::default() }
+    }
+
+    /// The stream offset of the next record.
+    pub(super) fn position(&self) -> u64 {
+        self.offset + self.scanned as u64
+    }
+
+    /// The stream offset of the first byte not yet read.
+    pub(super) fn end(&self) -> u64 {
+        self.offset + self.filled as u64
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.filled == CHUNK_SIZE
+    }
+
+    pub(super) fn is_inside_record(&self) -> bool {
+        self.scanned < self.filled || self.to_skip > 0
+    }
+
+    /// Reads once, into a chunk that isn't full. Gives false at the end of the source.
+    pub(super) fn fill(&mut self, source: &mut dyn Read) -> io::Result<bool> {
+        if self.bytes.is_empty() {
+            self.bytes = vec![0; CHUNK_SIZE];
+        }
+        loop {
+            match source.read(&mut self.bytes[self.filled..]) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                result => return result.inspect(|count| self.filled += count).map(|count| count > 0),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn next(&mut self, order: ByteOrder) -> Scanned<'_> {
+        if self.to_skip > 0 {
+            let skipped = self.to_skip.min((self.filled - self.scanned) as u64);
+            if let Some(kept) = &mut self.tracing_data {
+                kept.extend_from_slice(&self.bytes[self.scanned..][..skipped as usize]);
+            }
+            self.scanned += skipped as usize;
+            self.to_skip -= skipped;
+            if let Some(kept) = self.tracing_data.take_if(|_| self.to_skip == 0) {
+                return Scanned::TracingData(kept);
+            }
+        }
+        let rest = &self.bytes[self.scanned..self.filled];
+        let Some(header) = Fields::new(rest, order).take::<RecordHeader>() else { return Scanned::NeedsMore };
+        // simpleperf numbers its own records from 32768. Nobody goes beyond 16 bits.
+        if !(1..=0xffff).contains(&header.kind.get(order))
+            || usize::from(header.size.get(order)) < size_of::<RecordHeader>()
+        {
+            return Scanned::Garbage;
+        }
+        let Some(record) = Raw::parse(rest, order) else { return Scanned::NeedsMore };
+        let place = self.scanned as u32;
+        self.scanned += record.size();
+        match record.kind {
+            kind::TRACING_DATA => {
+                self.to_skip = order.u32(record.body, 0).unwrap_or(0).into();
+                self.tracing_data = (1..=MAX_TRACING_DATA).contains(&self.to_skip).then(Vec::new);
+            }
+            kind::AUXTRACE => self.to_skip = order.u64(record.body, 0).unwrap_or(0),
+            _ => {}
+        }
+        Scanned::Record(record, place)
+    }
+
+    /// Gives up the scanned records, and goes on in `fresh`, which has `CHUNK_SIZE` bytes.
+    pub(super) fn seal(&mut self, mut fresh: Vec<u8>) -> Chunk {
+        let unscanned = &self.bytes[self.scanned..self.filled];
+        fresh[..unscanned.len()].copy_from_slice(unscanned);
+        let chunk = Chunk { bytes: std::mem::replace(&mut self.bytes, fresh), offset: self.offset };
+        (self.offset, self.filled, self.scanned) = (self.position(), self.filled - self.scanned, 0);
+        chunk
+    }
+}

@@ -1,0 +1,177 @@
+//! What was counted, and how its records are laid out.
+
+use bytemuck::Zeroable;
+
+use super::layout::{AttrBody, U16, U32, U64, field, flag};
+use crate::abi::ByteOrder;
+
+const HARDWARE: [&str; 10] = [
+    "cycles",
+    "instructions",
+    "cache-references",
+    "cache-misses",
+    "branches",
+    "branch-misses",
+    "bus-cycles",
+    "stalled-cycles-frontend",
+    "stalled-cycles-backend",
+    "ref-cycles",
+];
+const SOFTWARE: [&str; 12] = [
+    "cpu-clock",
+    "task-clock",
+    "page-faults",
+    "context-switches",
+    "cpu-migrations",
+    "minor-faults",
+    "major-faults",
+    "alignment-faults",
+    "emulation-faults",
+    "dummy",
+    "bpf-output",
+    "cgroup-switches",
+];
+
+/// The size of the first `perf_event_attr`, which a size field of 0 stands for.
+pub(super) const SMALLEST_ATTR: usize = 64;
+
+/// One event of a recording. Fields have the names of `perf_event_attr`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Event {
+    pub(crate) name: String,
+    pub(crate) ids: Vec<u64>,
+    pub(crate) kind: u32,
+    pub(crate) config: u64,
+    /// Samples a second, if `flag::FREQUENCY` is set.
+    pub(crate) period: u64,
+    pub(crate) sample_type: u64,
+    pub(crate) read_format: u64,
+    /// Bits of `flag`, whatever the byte order.
+    pub(crate) flags: u64,
+    pub(crate) branch_sample_type: u64,
+    pub(crate) sample_regs_user: u64,
+    pub(crate) sample_stack_user: u32,
+    pub(crate) sample_max_stack: u16,
+    /// The attr as it was read, for the sake of the fields that aren't listed here.
+    pub(crate) attr: Vec<u8>,
+}
+
+impl Event {
+    /// Reads an attr of any size, and gives it the name that follows from its type and config.
+    pub(crate) fn parse(attr: &[u8], order: ByteOrder) -> Self {
+        let body = known_part(attr);
+        let mut event = Self {
+            name: String::new(),
+            ids: Vec::new(),
+            kind: body.kind.get(order),
+            config: body.config.get(order),
+            period: body.period.get(order),
+            sample_type: body.sample_type.get(order),
+            read_format: body.read_format.get(order),
+            flags: bit_fields(body.flags.get(order), order),
+            branch_sample_type: body.branch_sample_type.get(order),
+            sample_regs_user: body.sample_regs_user.get(order),
+            sample_stack_user: body.sample_stack_user.get(order),
+            sample_max_stack: body.sample_max_stack.get(order),
+            attr: attr.to_vec(),
+        };
+        event.name = event.generic_name();
+        event
+    }
+
+    /// An attr of 112 bytes. perf refuses one that is longer than its own, and this size dates from Linux 4.1.
+    pub(super) fn encode(&self, order: ByteOrder) -> AttrBody {
+        AttrBody {
+            kind: U32::new(self.kind, order),
+            size: U32::new(size_of::<AttrBody>() as u32, order),
+            config: U64::new(self.config, order),
+            period: U64::new(self.period, order),
+            sample_type: U64::new(self.sample_type, order),
+            read_format: U64::new(self.read_format, order),
+            flags: U64::new(bit_fields(self.flags, order), order),
+            branch_sample_type: U64::new(self.branch_sample_type, order),
+            sample_regs_user: U64::new(self.sample_regs_user, order),
+            sample_stack_user: U32::new(self.sample_stack_user, order),
+            sample_max_stack: U16::new(self.sample_max_stack, order),
+            ..known_part(&self.attr)
+        }
+    }
+
+    /// Trades registers and stack dumps for a whole chain.
+    pub(super) fn finish_chains(&mut self) {
+        // Older perfs refuse flags that they don't know, from `DEFER_CALLCHAIN` up.
+        self.flags &= (flag::DEFER_CALLCHAIN - 1) & !flag::WRITE_BACKWARD;
+        if self.has_stacks() {
+            self.sample_type = self.sample_type & !(field::REGS_USER | field::STACK_USER) | field::CALLCHAIN;
+            self.flags &= !flag::EXCLUDE_CALLCHAIN_USER;
+            (self.sample_regs_user, self.sample_stack_user) = (0, 0);
+        }
+    }
+
+    /// Whether samples hold any of these bits of `field`.
+    #[inline]
+    pub(crate) fn has(&self, fields: u64) -> bool {
+        self.sample_type & fields != 0
+    }
+
+    /// Whether any of these bits of `flag` is set.
+    #[inline]
+    pub(crate) fn is(&self, flags: u64) -> bool {
+        self.flags & flags != 0
+    }
+
+    pub(crate) fn is_tracepoint(&self) -> bool {
+        self.kind == 2
+    }
+
+    /// Whether the period counts nanoseconds.
+    pub(crate) fn is_clock(&self) -> bool {
+        self.kind == 1 && self.config <= 1
+    }
+
+    pub(crate) fn has_stacks(&self) -> bool {
+        self.has(field::CALLCHAIN | field::STACK_USER)
+    }
+
+    /// The bytes that these fields take up, at eight each.
+    #[inline]
+    pub(super) fn size_of(&self, fields: u64) -> usize {
+        8 * (self.sample_type & fields).count_ones() as usize
+    }
+
+    /// The size of what ends each of the kernel's records other than samples.
+    pub(super) fn trailer_size(&self) -> usize {
+        let fields = field::TID | field::TIME | field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER;
+        if self.is(flag::SAMPLE_ID_ALL) { self.size_of(fields) } else { 0 }
+    }
+
+    fn generic_name(&self) -> String {
+        let listed = |names: &[&str]| Some(names.get(usize::try_from(self.config).ok()?)?.to_string());
+        let name = match self.kind {
+            0 => listed(&HARDWARE),
+            1 => listed(&SOFTWARE),
+            2 => Some(format!("tracepoint-{}", self.config)),
+            4 => Some(format!("r{:x}", self.config)),
+            _ => None,
+        };
+        let modifier = match (self.is(flag::EXCLUDE_KERNEL), self.is(flag::EXCLUDE_USER)) {
+            (true, false) => ":u",
+            (false, true) => ":k",
+            _ => "",
+        };
+        name.unwrap_or_else(|| format!("pmu{}/config={:#x}/", self.kind, self.config)) + modifier
+    }
+}
+
+/// A short attr is filled up with zeros, and a long one cut.
+fn known_part(attr: &[u8]) -> AttrBody {
+    let mut body = AttrBody::zeroed();
+    let length = attr.len().min(size_of::<AttrBody>());
+    bytemuck::bytes_of_mut(&mut body)[..length].copy_from_slice(&attr[..length]);
+    body
+}
+
+/// Big-endian compilers allocate bit fields from the top. The mapping is its own inverse.
+fn bit_fields(word: u64, order: ByteOrder) -> u64 {
+    if order == ByteOrder::Big { word.reverse_bits() } else { word }
+}

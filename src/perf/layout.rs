@@ -1,0 +1,204 @@
+//! The numbers and fixed structures of perf.data. Records may lie at any alignment and be of either byte order, so
+//! every field is a byte array.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::abi::ByteOrder;
+
+macro_rules! integers {
+    ($($name:ident($int:ty),)*) => {$(
+        #[derive(Clone, Copy, Debug, Pod, Zeroable)]
+        #[repr(transparent)]
+        pub(crate) struct $name([u8; size_of::<$int>()]);
+
+        impl $name {
+            #[inline]
+            pub(crate) fn new(value: $int, order: ByteOrder) -> Self {
+                Self(if order == ByteOrder::Big { value.to_be_bytes() } else { value.to_le_bytes() })
+            }
+
+            #[inline]
+            pub(crate) fn get(self, order: ByteOrder) -> $int {
+                if order == ByteOrder::Big { <$int>::from_be_bytes(self.0) } else { <$int>::from_le_bytes(self.0) }
+            }
+        }
+    )*};
+}
+
+integers! { U16(u16), U32(u32), U64(u64), }
+
+macro_rules! structures {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Pod, Zeroable)]
+        #[repr(C)]
+        pub(crate) struct $name { $(pub(crate) $field: $type),* }
+    )*};
+}
+
+structures! {
+    Section { offset: U64, size: U64 }
+    /// In pipe mode only `magic` and `size` are there.
+    FileHeader { magic: U64, size: U64, attr_size: U64, attrs: Section, data: Section, unused: Section, features: [u8; 32] }
+    RecordHeader { kind: U32, misc: U16, size: U16 }
+    MmapBody { pid: U32, tid: U32, start: U64, length: U64, offset: U64 }
+    /// Follows `MmapBody` in an MMAP2. Without `misc::MMAP_BUILD_ID` the first 24 bytes are a device and an inode.
+    Mmap2Body { id_length: u8, reserved: [u8; 3], id: [u8; 20], prot: U32, flags: U32 }
+    TaskBody { pid: U32, parent_pid: U32, tid: U32, parent_tid: U32, time: U64 }
+    KsymbolBody { address: U64, length: U32, kind: U16, flags: U16 }
+    BuildIdBody { pid: U32, id: [u8; 20], id_length: u8, reserved: [u8; 3] }
+    /// `perf_event_attr` as far as it matters here.
+    AttrBody {
+        kind: U32, size: U32, config: U64, period: U64, sample_type: U64, read_format: U64, flags: U64,
+        wakeup: U32, breakpoint: U32, config1: U64, config2: U64, branch_sample_type: U64, sample_regs_user: U64,
+        sample_stack_user: U32, clock: U32, sample_regs_intr: U64, aux_watermark: U32, sample_max_stack: U16,
+        reserved: U16
+    }
+}
+
+/// `PERFILE2`, as a number in the writer's byte order.
+pub(crate) const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
+pub(crate) const PIPE_HEADER_SIZE: usize = 16;
+
+/// Record types.
+pub(crate) mod kind {
+    pub(crate) const MMAP: u32 = 1;
+    pub(crate) const LOST: u32 = 2;
+    pub(crate) const COMM: u32 = 3;
+    pub(crate) const EXIT: u32 = 4;
+    pub(crate) const FORK: u32 = 7;
+    pub(crate) const SAMPLE: u32 = 9;
+    pub(crate) const MMAP2: u32 = 10;
+    pub(crate) const LOST_SAMPLES: u32 = 13;
+    pub(crate) const KSYMBOL: u32 = 17;
+    pub(crate) const CALLCHAIN_DEFERRED: u32 = 22;
+    /// From here on records come from perf, not from the kernel.
+    pub(crate) const ATTR: u32 = 64;
+    pub(crate) const EVENT_TYPE: u32 = 65;
+    pub(crate) const TRACING_DATA: u32 = 66;
+    pub(crate) const BUILD_ID: u32 = 67;
+    pub(crate) const FINISHED_ROUND: u32 = 68;
+    pub(crate) const AUXTRACE: u32 = 71;
+    pub(crate) const EVENT_UPDATE: u32 = 78;
+    pub(crate) const FEATURE: u32 = 80;
+    pub(crate) const COMPRESSED: u32 = 81;
+    pub(crate) const COMPRESSED2: u32 = 83;
+}
+
+/// Bits of a record header's `misc`.
+pub(crate) mod misc {
+    pub(crate) const MODE: u16 = 7;
+    pub(crate) const KERNEL: u16 = 1;
+    pub(crate) const USER: u16 = 2;
+    pub(crate) const MMAP_DATA: u16 = 1 << 13;
+    pub(crate) const COMM_EXEC: u16 = 1 << 13;
+    pub(crate) const FORK_EXISTED: u16 = 1 << 13;
+    pub(crate) const MMAP_BUILD_ID: u16 = 1 << 14;
+    pub(crate) const BUILD_ID_LENGTH: u16 = 1 << 15;
+}
+
+/// Bits of `sample_type`.
+pub(crate) mod field {
+    pub(crate) const IP: u64 = 1 << 0;
+    pub(crate) const TID: u64 = 1 << 1;
+    pub(crate) const TIME: u64 = 1 << 2;
+    pub(crate) const ADDR: u64 = 1 << 3;
+    pub(crate) const READ: u64 = 1 << 4;
+    pub(crate) const CALLCHAIN: u64 = 1 << 5;
+    pub(crate) const ID: u64 = 1 << 6;
+    pub(crate) const CPU: u64 = 1 << 7;
+    pub(crate) const PERIOD: u64 = 1 << 8;
+    pub(crate) const STREAM_ID: u64 = 1 << 9;
+    pub(crate) const RAW: u64 = 1 << 10;
+    pub(crate) const BRANCH_STACK: u64 = 1 << 11;
+    pub(crate) const REGS_USER: u64 = 1 << 12;
+    pub(crate) const STACK_USER: u64 = 1 << 13;
+    pub(crate) const IDENTIFIER: u64 = 1 << 16;
+}
+
+/// One-bit fields of an attr, numbered as on a little-endian machine.
+pub(crate) mod flag {
+    pub(crate) const INHERIT: u64 = 1 << 1;
+    pub(crate) const EXCLUDE_USER: u64 = 1 << 4;
+    pub(crate) const EXCLUDE_KERNEL: u64 = 1 << 5;
+    pub(crate) const FREQUENCY: u64 = 1 << 10;
+    pub(crate) const SAMPLE_ID_ALL: u64 = 1 << 18;
+    pub(crate) const EXCLUDE_CALLCHAIN_KERNEL: u64 = 1 << 21;
+    pub(crate) const EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
+    pub(crate) const WRITE_BACKWARD: u64 = 1 << 27;
+    pub(crate) const DEFER_CALLCHAIN: u64 = 1 << 38;
+}
+
+/// Feature numbers.
+pub(crate) mod feature {
+    pub(crate) const TRACING_DATA: u32 = 1;
+    pub(crate) const BUILD_ID: u32 = 2;
+    pub(crate) const HOSTNAME: u32 = 3;
+    pub(crate) const OS_RELEASE: u32 = 4;
+    pub(crate) const VERSION: u32 = 5;
+    pub(crate) const ARCH: u32 = 6;
+    pub(crate) const CPUS: u32 = 7;
+    pub(crate) const COMMAND_LINE: u32 = 11;
+    pub(crate) const EVENT_DESC: u32 = 12;
+    pub(crate) const DIRECTORY: u32 = 24;
+    pub(crate) const CLOCK_DATA: u32 = 29;
+    pub(crate) const SIMPLEPERF_META: u32 = 129;
+}
+
+/// Entries of a chain that say whose addresses follow.
+pub(crate) mod marker {
+    pub(crate) const KERNEL: u64 = 128u64.wrapping_neg();
+    pub(crate) const USER: u64 = 512u64.wrapping_neg();
+    pub(crate) const USER_DEFERRED: u64 = 640u64.wrapping_neg();
+    /// Entries from here up are markers.
+    pub(crate) const LOWEST: u64 = 4095u64.wrapping_neg();
+}
+
+/// Takes fields off the front of a slice. Every method gives `None` if too little is left.
+#[derive(Clone, Copy)]
+pub(crate) struct Fields<'a> {
+    pub(crate) rest: &'a [u8],
+    pub(crate) order: ByteOrder,
+}
+
+impl<'a> Fields<'a> {
+    #[inline]
+    pub(crate) fn new(rest: &'a [u8], order: ByteOrder) -> Self {
+        Self { rest, order }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&mut self, length: u64) -> Option<&'a [u8]> {
+        self.rest.split_off(..usize::try_from(length).ok()?)
+    }
+
+    #[inline]
+    pub(crate) fn take<T: Pod>(&mut self) -> Option<&'a T> {
+        bytemuck::try_from_bytes(self.rest.split_off(..size_of::<T>())?).ok()
+    }
+
+    #[inline]
+    pub(crate) fn u32(&mut self) -> Option<u32> {
+        Some(self.take::<U32>()?.get(self.order))
+    }
+
+    #[inline]
+    pub(crate) fn u64(&mut self) -> Option<u64> {
+        Some(self.take::<U64>()?.get(self.order))
+    }
+
+    #[inline]
+    pub(crate) fn words(&mut self, count: u64) -> Option<&'a [U64]> {
+        bytemuck::try_cast_slice(self.bytes(count.checked_mul(8)?)?).ok()
+    }
+
+    /// A length, and that many bytes of text and padding.
+    pub(crate) fn string(&mut self) -> Option<&'a [u8]> {
+        let length = self.u32()?;
+        self.bytes(length.into()).map(until_nul)
+    }
+}
+
+pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
+    memchr::memchr(0, bytes).map_or(bytes, |end| &bytes[..end])
+}

@@ -1,0 +1,24 @@
+//! The perf.data format: a streaming reader of what perf, simpleperf and hiperf write, and a writer.
+
+mod chunk;
+#[cfg(feature = "zstd")]
+mod compressed;
+mod error;
+mod event;
+mod header;
+pub(crate) mod layout;
+mod open;
+mod order;
+mod reader;
+mod record;
+mod sample;
+pub(crate) mod stored;
+pub(crate) mod write;
+
+pub(crate) use error::{Damage, Error};
+pub(crate) use event::Event;
+pub(crate) use header::{Header, KERNEL_NAME};
+pub(crate) use order::{Batch, WINDOW_BYTES};
+pub(crate) use reader::{Reader, Tally};
+pub(crate) use record::{Mmap, Raw, Record, Task};
+pub(crate) use sample::{NO_TASK, Sample};

@@ -1,0 +1,145 @@
+//! The kernel's records other than samples, borrowed in place.
+
+use super::layout::{Fields, KsymbolBody, Mmap2Body, MmapBody, RecordHeader, TaskBody, kind, misc, until_nul};
+use crate::abi::ByteOrder;
+
+/// Any record, not yet looked into.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Raw<'a> {
+    pub(crate) kind: u32,
+    pub(crate) misc: u16,
+    /// What follows the eight bytes of the header.
+    pub(crate) body: &'a [u8],
+}
+
+impl<'a> Raw<'a> {
+    /// The record at the start of `bytes`, if all of it is there.
+    #[inline]
+    pub(crate) fn parse(bytes: &'a [u8], order: ByteOrder) -> Option<Self> {
+        let header = Fields::new(bytes, order).take::<RecordHeader>()?;
+        let body = bytes.get(size_of::<RecordHeader>()..header.size.get(order).into())?;
+        Some(Self { kind: header.kind.get(order), misc: header.misc.get(order), body })
+    }
+
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        size_of::<RecordHeader>() + self.body.len()
+    }
+
+    #[inline]
+    pub(crate) fn in_kernel(&self) -> bool {
+        self.misc & misc::MODE == misc::KERNEL
+    }
+
+    /// From a hypervisor or a virtual machine, whose addresses mean nothing in the host's mappings.
+    #[inline]
+    pub(crate) fn in_guest(&self) -> bool {
+        self.misc & misc::MODE > misc::USER
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Mmap<'a> {
+    pub(crate) pid: u32,
+    pub(crate) tid: u32,
+    pub(crate) start: u64,
+    pub(crate) length: u64,
+    /// A file offset. For the kernel, the run-time address of the symbol that ends `path`.
+    pub(crate) offset: u64,
+    pub(crate) path: &'a [u8],
+    pub(crate) build_id: Option<&'a [u8]>,
+    pub(crate) executable: bool,
+    pub(crate) kernel: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Task {
+    pub(crate) pid: u32,
+    pub(crate) tid: u32,
+    pub(crate) parent_pid: u32,
+    pub(crate) parent_tid: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Record<'a> {
+    Mmap(Mmap<'a>),
+    Comm {
+        pid: u32,
+        tid: u32,
+        name: &'a [u8],
+        exec: bool,
+    },
+    /// `existed` marks a task that was running before the recording began.
+    Fork {
+        task: Task,
+        existed: bool,
+    },
+    Exit(Task),
+    /// Records of any type, dropped because a buffer was full.
+    Lost(u64),
+    /// Samples that the hardware dropped. Since 6.1 perf also sums up the other kind in one of these.
+    LostSamples(u64),
+    /// Code that the kernel made at run time, such as a BPF program.
+    KernelSymbol {
+        address: u64,
+        length: u32,
+        name: &'a [u8],
+    },
+    /// A sample, or of no interest.
+    Other,
+}
+
+impl<'a> Record<'a> {
+    /// `None` if the record is too short for its type.
+    pub(crate) fn parse(raw: Raw<'a>, order: ByteOrder) -> Option<Self> {
+        const PROT_EXEC: u32 = 4;
+        const UNREGISTER: u16 = 1;
+        let mut fields = Fields::new(raw.body, order);
+        Some(match raw.kind {
+            kind::MMAP | kind::MMAP2 if !raw.in_guest() => {
+                let body = fields.take::<MmapBody>()?;
+                let more = if raw.kind == kind::MMAP2 { Some(fields.take::<Mmap2Body>()?) } else { None };
+                let build_id = more.filter(|_| raw.misc & misc::MMAP_BUILD_ID != 0);
+                // Some writers leave `prot` at 0 for code, and some leave out the flag for data.
+                let is_data =
+                    more.map(|more| more.prot.get(order)).is_some_and(|prot| prot != 0 && prot & PROT_EXEC == 0);
+                Self::Mmap(Mmap {
+                    pid: body.pid.get(order),
+                    tid: body.tid.get(order),
+                    start: body.start.get(order),
+                    length: body.length.get(order),
+                    offset: body.offset.get(order),
+                    path: until_nul(fields.rest),
+                    build_id: build_id
+                        .and_then(|more| more.id.get(..more.id_length.into()))
+                        .filter(|id| !id.is_empty()),
+                    executable: raw.misc & misc::MMAP_DATA == 0 && !is_data,
+                    kernel: raw.in_kernel(),
+                })
+            }
+            kind::COMM => {
+                let (pid, tid) = (fields.u32()?, fields.u32()?);
+                Self::Comm { pid, tid, name: until_nul(fields.rest), exec: raw.misc & misc::COMM_EXEC != 0 }
+            }
+            kind::FORK | kind::EXIT => {
+                let body = fields.take::<TaskBody>()?;
+                let [pid, tid, parent_pid, parent_tid] =
+                    [body.pid, body.tid, body.parent_pid, body.parent_tid].map(|id| id.get(order));
+                let task = Task { pid, tid, parent_pid, parent_tid };
+                let existed = raw.misc & misc::FORK_EXISTED != 0;
+                if raw.kind == kind::FORK { Self::Fork { task, existed } } else { Self::Exit(task) }
+            }
+            kind::LOST => Self::Lost(order.u64(raw.body, 8)?),
+            kind::LOST_SAMPLES => Self::LostSamples(fields.u64()?),
+            kind::KSYMBOL => match fields.take::<KsymbolBody>()? {
+                body if body.flags.get(order) & UNREGISTER != 0 => Self::Other,
+                body => Self::KernelSymbol {
+                    address: body.address.get(order),
+                    length: body.length.get(order),
+                    name: until_nul(fields.rest),
+                },
+            },
+            _ => Self::Other,
+        })
+    }
+}

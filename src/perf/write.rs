@@ -1,0 +1,404 @@
+//! Writing a perf.data as it comes, so that whatever has been flushed can be read if the rest never follows.
+
+use std::collections::BTreeMap;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::mem::offset_of;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::event::Event;
+use super::header::{BuildId, Header, KERNEL_NAME};
+use super::layout::{
+    AttrBody, FileHeader, MAGIC, PIPE_HEADER_SIZE, RecordHeader, Section, U16, U32, U64, feature, field, kind, misc,
+};
+use super::record::{Mmap, Raw, Record};
+use super::sample::Sample;
+use super::stored::{self, Extension};
+use crate::{ByteOrder, Stop};
+
+/// The most that a record's 16-bit size allows.
+const MAX_BODY: usize = 0xfff8 - size_of::<RecordHeader>();
+/// Leaves room for the fields in front of a payload.
+const MAX_PAYLOAD: usize = MAX_BODY - 64;
+const BUFFER_SIZE: usize = 128 << 10;
+
+/// Bytes being put together in a recording's byte order.
+pub(crate) struct Body {
+    pub(crate) data: Vec<u8>,
+    order: ByteOrder,
+}
+
+impl Body {
+    pub(crate) fn new(order: ByteOrder) -> Self {
+        Self { data: Vec::new(), order }
+    }
+
+    pub(crate) fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.data.extend_from_slice(bytes);
+        self
+    }
+
+    fn put(&mut self, value: impl Pod) -> &mut Self {
+        self.bytes(bytemuck::bytes_of(&value))
+    }
+
+    pub(crate) fn u16(&mut self, value: u16) -> &mut Self {
+        self.put(U16::new(value, self.order))
+    }
+
+    pub(crate) fn u32(&mut self, value: u32) -> &mut Self {
+        self.put(U32::new(value, self.order))
+    }
+
+    pub(crate) fn u64(&mut self, value: u64) -> &mut Self {
+        self.put(U64::new(value, self.order))
+    }
+
+    fn pad(&mut self) -> &mut Self {
+        self.data.resize(self.data.len().next_multiple_of(8), 0);
+        self
+    }
+
+    /// Text, and NULs up to a multiple of eight bytes.
+    pub(crate) fn name(&mut self, name: &[u8]) -> &mut Self {
+        self.bytes(name).bytes(&[0; 8][name.len() % 8..])
+    }
+
+    /// The same after its length.
+    pub(crate) fn string(&mut self, text: &[u8]) -> &mut Self {
+        self.u32((text.len() + 1).next_multiple_of(8) as u32).name(text)
+    }
+}
+
+/// Writes the file or the pipe that `header` describes. In pipe mode it never seeks.
+pub(crate) struct Writer<W> {
+    output: W,
+    header: Header,
+    buffer: Body,
+    /// The start of the open record in `buffer`.
+    record: usize,
+    flushed: u64,
+    data_offset: u64,
+    entries: Vec<u64>,
+    notes: Vec<u8>,
+}
+
+impl<W: Write + Seek> Writer<W> {
+    /// For finished chains, pass `header.for_finished_chains()`. Each of several events needs its ids.
+    pub(crate) fn new(output: W, header: Header) -> io::Result<Self> {
+        let (buffer, entries, notes) = (Body::new(header.order), Vec::new(), Vec::new());
+        let mut writer = Self { output, header, buffer, record: 0, flushed: 0, data_offset: 0, entries, notes };
+        if writer.header.pipe { writer.start_pipe() } else { writer.start_file() }?;
+        writer.flush()?;
+        Ok(writer)
+    }
+
+    pub(crate) fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The size of the output so far.
+    pub(crate) fn size(&self) -> u64 {
+        self.flushed + self.buffer.data.len() as u64
+    }
+
+    /// Writes a record as it is.
+    pub(crate) fn copy(&mut self, record: Raw) -> io::Result<()> {
+        if let Some(Record::Mmap(mmap)) = Record::parse(record, self.header.order) {
+            self.list_build_id(&mmap);
+        }
+        self.open(record.kind, record.misc).bytes(record.body);
+        self.close()
+    }
+
+    /// Writes a record on behalf of the first event. Time 0 puts it before all samples.
+    pub(crate) fn record(&mut self, record: Record, time: u64) -> io::Result<()> {
+        const PROT_READ: u32 = 1;
+        const PROT_READ_EXEC: u32 = 5;
+        const MAP_PRIVATE: u32 = 2;
+        let id = self.header.events.first().and_then(|event| event.ids.first().copied()).unwrap_or(0);
+        let bit = |is_set: bool, bit: u16| if is_set { bit } else { 0 };
+        let (mut pid_of_record, mut tid_of_record) = (0, 0);
+        match record {
+            Record::Mmap(mmap) => {
+                self.list_build_id(&mmap);
+                let build_id = mmap.build_id.filter(|id| id.len() <= 20);
+                let mode = if mmap.kernel { misc::KERNEL } else { misc::USER };
+                let misc = mode | bit(!mmap.executable, misc::MMAP_DATA) | bit(build_id.is_some(), misc::MMAP_BUILD_ID);
+                let id = build_id.unwrap_or_default();
+                let body = self.open(kind::MMAP2, misc).u32(mmap.pid).u32(mmap.tid);
+                body.u64(mmap.start).u64(mmap.length).u64(mmap.offset);
+                body.bytes(&[id.len() as u8, 0, 0, 0]).bytes(id).bytes(&[0; 20][id.len()..]);
+                body.u32(if mmap.executable { PROT_READ_EXEC } else { PROT_READ }).u32(MAP_PRIVATE).name(mmap.path);
+                (pid_of_record, tid_of_record) = (mmap.pid, mmap.tid);
+            }
+            Record::Comm { pid, tid, name, exec } => {
+                self.open(kind::COMM, bit(exec, misc::COMM_EXEC)).u32(pid).u32(tid).name(name);
+                (pid_of_record, tid_of_record) = (pid, tid);
+            }
+            Record::Fork { task, .. } | Record::Exit(task) => {
+                let body = match record {
+                    Record::Fork { existed, .. } => self.open(kind::FORK, bit(existed, misc::FORK_EXISTED)),
+                    _ => self.open(kind::EXIT, 0),
+                };
+                body.u32(task.pid).u32(task.parent_pid).u32(task.tid).u32(task.parent_tid).u64(time);
+                (pid_of_record, tid_of_record) = (task.pid, task.tid);
+            }
+            Record::Lost(count) => _ = self.open(kind::LOST, 0).u64(id).u64(count),
+            Record::LostSamples(count) => _ = self.open(kind::LOST_SAMPLES, 0).u64(count),
+            Record::KernelSymbol { address, length, name } => {
+                const OUT_OF_LINE_CODE: u16 = 2;
+                self.open(kind::KSYMBOL, 0).u64(address).u32(length).u16(OUT_OF_LINE_CODE).u16(0).name(name);
+            }
+            Record::Other => return Ok(()),
+        }
+        if let Some(event) = self.header.events.first().filter(|event| event.trailer_size() > 0) {
+            if event.has(field::TID) {
+                self.buffer.u32(pid_of_record).u32(tid_of_record);
+            }
+            let words = [
+                (field::TIME, time),
+                (field::ID, id),
+                (field::STREAM_ID, id),
+                (field::CPU, 0),
+                (field::IDENTIFIER, id),
+            ];
+            for (_, value) in words.into_iter().filter(|&(field, _)| event.has(field)) {
+                self.buffer.u64(value);
+            }
+        }
+        self.close()
+    }
+
+    /// Writes `sample` with these frames in place of its chain, registers and stack dump. `misc` is its record's.
+    pub(crate) fn finished_sample(
+        &mut self,
+        misc: u16,
+        sample: &Sample,
+        frames: impl IntoIterator<Item = stored::Frame>,
+        stop: Stop,
+    ) -> io::Result<()> {
+        let [front, middle, back] = sample.parts;
+        // An entry takes eight bytes and a note. The count, the stop and the padding take up to 16.
+        let room = MAX_BODY.saturating_sub(front.len() + middle.len() + back.len() + 16) / 9;
+        stored::encode_chain(frames, stop, room, (&mut self.entries, &mut self.notes));
+        self.open(kind::SAMPLE, misc);
+        self.buffer.bytes(front).u64(self.entries.len() as u64);
+        for &entry in &self.entries {
+            self.buffer.u64(entry);
+        }
+        self.buffer.bytes(middle).bytes(back).pad().bytes(&self.notes);
+        self.close()
+    }
+
+    /// Embeds a vDSO image. Call it before the first sample.
+    pub(crate) fn vdso(&mut self, image: &[u8]) -> io::Result<()> {
+        image
+            .chunks(MAX_PAYLOAD)
+            .try_for_each(|piece| self.extension(Extension::Vdso { size: image.len() as u32, piece }))
+    }
+
+    /// Embeds the name of a kernel function. Call it once for each, before the first sample that needs it.
+    pub(crate) fn kernel_symbol(&mut self, address: u64, size: u64, name: &[u8]) -> io::Result<()> {
+        self.extension(Extension::KernelSymbol { address, size, name })
+    }
+
+    /// Promises that no later record is older than those before the last such call, and flushes.
+    pub(crate) fn end_round(&mut self) -> io::Result<()> {
+        self.open(kind::FINISHED_ROUND, 0);
+        self.close()?;
+        self.flush()
+    }
+
+    /// Completes the recording, and gives the output back.
+    pub(crate) fn finish(mut self) -> io::Result<W> {
+        self.end_round()?;
+        if !self.header.pipe {
+            let features = self.features();
+            let mut offset = self.size() + (features.len() * size_of::<Section>()) as u64;
+            let mut bitmap = [0; 32];
+            for (&number, bytes) in &features {
+                bitmap[self.header.feature_byte(number)] |= 1 << (number % 8);
+                self.buffer.u64(offset).u64(bytes.len() as u64);
+                offset += bytes.len() as u64;
+            }
+            features.values().for_each(|bytes| _ = self.buffer.bytes(bytes));
+            self.drain()?;
+            self.patch(offset_of!(FileHeader, features), &bitmap)?;
+        }
+        self.output.flush()?;
+        Ok(self.output)
+    }
+
+    fn start_pipe(&mut self) -> io::Result<()> {
+        self.buffer.u64(MAGIC).u64(PIPE_HEADER_SIZE as u64);
+        for event in self.header.events.clone() {
+            let attr = event.encode(self.header.order);
+            let body = self.open(kind::ATTR, 0).put(attr);
+            event.ids.iter().for_each(|&id| _ = body.u64(id));
+            self.close()?;
+        }
+        self.announce_version()?;
+        for (number, bytes) in self.features() {
+            if number == feature::TRACING_DATA {
+                self.open(kind::TRACING_DATA, 0).u32(bytes.len().next_multiple_of(8) as u32);
+                self.close()?;
+                self.buffer.bytes(&bytes).pad();
+            } else if number == feature::BUILD_ID {
+                // The table is a run of BUILD_ID records.
+                self.buffer.bytes(&bytes);
+            } else if bytes.len() <= MAX_PAYLOAD {
+                self.open(kind::FEATURE, 0).u64(number.into()).bytes(&bytes);
+                self.close()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn start_file(&mut self) -> io::Result<()> {
+        let (order, events) = (self.header.order, &self.header.events);
+        let entry_size = (size_of::<AttrBody>() + size_of::<Section>()) as u64;
+        let mut ids_offset = size_of::<FileHeader>() as u64;
+        let attrs_offset = ids_offset + events.iter().map(|event| 8 * event.ids.len() as u64).sum::<u64>();
+        self.data_offset = attrs_offset + entry_size * events.len() as u64;
+        let word = |value| U64::new(value, order);
+        self.buffer.put(FileHeader {
+            magic: word(MAGIC),
+            size: word(ids_offset),
+            attr_size: word(entry_size),
+            attrs: Section { offset: word(attrs_offset), size: word(self.data_offset - attrs_offset) },
+            data: Section { offset: word(self.data_offset), size: word(0) },
+            ..FileHeader::zeroed()
+        });
+        events.iter().flat_map(|event| &event.ids).for_each(|&id| _ = self.buffer.u64(id));
+        for event in events {
+            self.buffer.put(event.encode(order)).u64(ids_offset).u64(8 * event.ids.len() as u64);
+            ids_offset += 8 * event.ids.len() as u64;
+        }
+        self.announce_version()?;
+        if self.header.stored.is_some() {
+            for (number, bytes) in self.features().iter().filter(|(_, bytes)| bytes.len() <= MAX_PAYLOAD) {
+                self.extension(Extension::Feature(*number, bytes))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn announce_version(&mut self) -> io::Result<()> {
+        self.header.stored.map_or(Ok(()), |version| self.extension(Extension::Version(version)))
+    }
+
+    /// The features that stay true of a rewritten recording, and that perf 6.1 knows.
+    fn features(&self) -> BTreeMap<u32, Vec<u8>> {
+        const PMU_NAMES: u32 = 16;
+        const GROUPS: u32 = 17;
+        let is_kept = |number| matches!(number, ..feature::EVENT_DESC | PMU_NAMES | GROUPS | feature::CLOCK_DATA);
+        let kept = self.header.features.iter().filter(|&(&number, _)| is_kept(number));
+        let mut features: BTreeMap<_, _> = kept.map(|(&number, bytes)| (number, bytes.to_vec())).collect();
+        let order = self.header.order;
+        // perf tells the size of the bitmap's words by this one.
+        features.entry(feature::HOSTNAME).or_insert_with(|| std::mem::take(&mut Body::new(order).string(b"").data));
+        let mut names = Body::new(order);
+        names.u32(self.header.events.len() as u32).u32(size_of::<AttrBody>() as u32);
+        for event in &self.header.events {
+            names.put(event.encode(order)).u32(event.ids.len() as u32).string(event.name.as_bytes());
+            event.ids.iter().for_each(|&id| _ = names.u64(id));
+        }
+        features.insert(feature::EVENT_DESC, names.data);
+        let mut table = Body::new(order);
+        for (path, BuildId { id, kernel }) in &self.header.build_ids {
+            let Some(id) = id.as_ref().filter(|id| id.len() <= 20 && path.len() < MAX_PAYLOAD) else { continue };
+            let mode = if *kernel { misc::KERNEL } else { misc::USER };
+            table
+                .u32(kind::BUILD_ID)
+                .u16(mode | misc::BUILD_ID_LENGTH)
+                .u16((36 + path.len() + 1).next_multiple_of(8) as u16);
+            table.u32(u32::MAX).bytes(id).bytes(&[0; 20][id.len()..]).bytes(&[id.len() as u8, 0, 0, 0]);
+            table.bytes(path).bytes(&[0]).pad();
+        }
+        features.extend((!table.data.is_empty()).then_some((feature::BUILD_ID, table.data)));
+        features
+    }
+
+    /// Tools other than perf look for build ids only in the table.
+    fn list_build_id(&mut self, mmap: &Mmap) {
+        if let Some(id) = mmap.build_id {
+            self.header.add_build_id(
+                if mmap.path.starts_with(KERNEL_NAME) { KERNEL_NAME } else { mmap.path },
+                id,
+                mmap.kernel,
+            );
+        }
+    }
+
+    fn extension(&mut self, extension: Extension) -> io::Result<()> {
+        extension.encode(self.open(kind::EVENT_TYPE, 0));
+        self.close()
+    }
+
+    fn open(&mut self, kind: u32, misc: u16) -> &mut Body {
+        self.record = self.buffer.data.len();
+        self.buffer.u32(kind).u16(misc).u16(0)
+    }
+
+    fn close(&mut self) -> io::Result<()> {
+        let data = &mut self.buffer.pad().data;
+        let Ok(size) = u16::try_from(data.len() - self.record) else {
+            data.truncate(self.record);
+            return Err(io::Error::other("a record is longer than the 65528 bytes that perf.data allows"));
+        };
+        let size = U16::new(size, self.header.order);
+        data[self.record + offset_of!(RecordHeader, size)..][..2].copy_from_slice(bytemuck::bytes_of(&size));
+        if data.len() >= BUFFER_SIZE { self.drain() } else { Ok(()) }
+    }
+
+    fn drain(&mut self) -> io::Result<()> {
+        self.output.write_all(&self.buffer.data)?;
+        self.flushed += self.buffer.data.len() as u64;
+        self.buffer.data.clear();
+        Ok(())
+    }
+
+    /// With the size of the records kept up to date, perf too can read a file that is never finished.
+    fn flush(&mut self) -> io::Result<()> {
+        self.drain()?;
+        if !self.header.pipe {
+            let size = U64::new(self.flushed - self.data_offset, self.header.order);
+            self.patch(offset_of!(FileHeader, data.size), bytemuck::bytes_of(&size))?;
+        }
+        self.output.flush()
+    }
+
+    fn patch(&mut self, offset: usize, bytes: &[u8]) -> io::Result<()> {
+        self.output.seek(SeekFrom::Start(offset as u64))?;
+        self.output.write_all(bytes)?;
+        self.output.seek(SeekFrom::Start(self.flushed)).map(drop)
+    }
+}
+
+/// Describing a recording that is about to be written.
+impl Header {
+    /// Sets `feature::{HOSTNAME, OS_RELEASE, VERSION, ARCH}`.
+    pub(crate) fn set_text(&mut self, feature: u32, text: &[u8]) {
+        self.add_feature(feature, &Body::new(self.order).string(text).data);
+    }
+
+    pub(crate) fn set_cpus(&mut self, available: u32, online: u32) {
+        self.add_feature(feature::CPUS, &Body::new(self.order).u32(available).u32(online).data);
+    }
+
+    pub(crate) fn set_command_line<'a>(&mut self, arguments: impl ExactSizeIterator<Item = &'a [u8]>) {
+        let mut body = Body::new(self.order);
+        body.u32(arguments.len() as u32);
+        arguments.for_each(|argument| _ = body.string(argument));
+        self.add_feature(feature::COMMAND_LINE, &body.data);
+    }
+
+    /// This header as it is once every sample of an event that `has_stacks` has gone through `finished_sample`.
+    pub(crate) fn for_finished_chains(&self) -> Self {
+        let mut header = self.clone();
+        header.stored = Some(stored::VERSION);
+        header.events.iter_mut().for_each(Event::finish_chains);
+        header
+    }
+}
