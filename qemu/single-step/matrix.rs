@@ -1,0 +1,152 @@
+//! Which programs are built, with which compilers and flags.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::machine::*;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Compiler {
+    Gcc,
+    Clang,
+}
+
+#[derive(Clone)]
+pub struct Build {
+    /// Unique, and the name of the build's folder.
+    pub name: String,
+    pub machine: &'static Machine,
+    compiler: Compiler,
+    flags: String,
+    /// Relative to the project's root.
+    pub sources: Vec<String>,
+    /// Stepped from the entry point to the exit, with lazy binding; otherwise just inside `main`.
+    pub whole: bool,
+}
+
+const PROGRAMS: &str = "qemu/single-step/programs";
+const FRAME_POINTERS: &str = "-fno-omit-frame-pointer";
+const NO_FRAME_POINTERS: &str = "-fomit-frame-pointer";
+
+impl Build {
+    fn new(machine: &'static Machine, compiler: Compiler, level: &str, frame_pointers: bool) -> Build {
+        let compiler_name = if compiler == Compiler::Gcc { "gcc" } else { "clang" };
+        let (label, flag) = if frame_pointers { ("fp", FRAME_POINTERS) } else { ("nofp", NO_FRAME_POINTERS) };
+        let library = if machine.hosted { "hosted.c" } else { "freestanding.c" };
+        Build {
+            name: format!("{}.{compiler_name}.{level}.{label}", machine.name),
+            machine,
+            compiler,
+            flags: format!("-{level} {flag}"),
+            sources: vec![format!("{PROGRAMS}/shapes.c"), format!("{PROGRAMS}/{library}")],
+            whole: false,
+        }
+    }
+
+    fn with(mut self, label: &str, flags: &str) -> Build {
+        self.name += &format!(".{label}");
+        self.flags += &format!(" {flags}");
+        self
+    }
+
+    fn whole(self, label: &str, flags: &str) -> Build {
+        Build { whole: true, ..self.with(label, flags).with("whole", "-DWHOLE") }
+    }
+
+    /// Builds another program in place of shapes.c.
+    fn of(mut self, label: &str, program: &str) -> Build {
+        self.sources.truncate(if self.machine.hosted { 1 } else { 2 });
+        self.sources[0] = format!("{PROGRAMS}/{program}");
+        self.with(label, "")
+    }
+
+    fn hand_written(machine: &'static Machine, compiler: Compiler, frames: &str) -> Build {
+        let mut build = Build::new(machine, compiler, "O2", true).of("hand-written", "hand_written.c");
+        build.sources.push(frames.into());
+        build
+    }
+
+    /// The compiler's command, to be run in the project's root, and the Debian package that has it.
+    pub fn command(&self, output: &Path) -> (Command, String) {
+        let Machine { triple, flags, hosted, .. } = *self.machine;
+        let is_cpp = self.sources[0].ends_with(".cpp");
+        let gnu = if is_cpp { "g++" } else { "gcc" };
+        let (mut command, package) = match self.compiler {
+            Compiler::Gcc => (Command::new(format!("{triple}-{gnu}")), format!("{gnu}-{}", triple.replace('_', "-"))),
+            Compiler::Clang => (Command::new(if is_cpp { "clang++-19" } else { "clang-19" }), "clang-19".into()),
+        };
+        if self.compiler == Compiler::Clang {
+            let is_riscv32 = self.machine.uname == "riscv32";
+            command.arg(format!("--target={}", if is_riscv32 { "riscv32-linux-gnu" } else { triple }));
+            command.args((!hosted).then_some("-fuse-ld=lld"));
+        }
+        command.args(flags.split_whitespace()).args(self.flags.split_whitespace());
+        command.args(["-fasynchronous-unwind-tables", "-Wl,--build-id,--eh-frame-hdr"]);
+        if !hosted {
+            command.args(["-ffreestanding", "-nostdlib", "-static"]);
+        }
+        command.args(&self.sources).arg("-o").arg(output);
+        (command, package)
+    }
+}
+
+/// Every build. The quick cut is the subset that [`is_quick`] picks.
+pub fn all() -> Vec<Build> {
+    use Compiler::{Clang, Gcc};
+    let mut builds = Vec::new();
+    let mut cross = |machines: &[&'static Machine], compilers: &[Compiler], levels: &[&str]| {
+        for machine in machines {
+            for &compiler in compilers {
+                for level in levels {
+                    builds.extend([true, false].map(|keep| Build::new(machine, compiler, level, keep)));
+                }
+            }
+        }
+    };
+    cross(&[&RISCV64, &AARCH64, &MIPSEB], &[Gcc, Clang], &["O0", "O1", "O2", "O3", "Os"]);
+    cross(&[&RISCV32, &MIPS64EL, &ARM32, &THUMB, &AMD64], &[Gcc, Clang], &["O0", "O2", "Os"]);
+    cross(&[&MIPSEL, &MIPS_N32, &MIPS_R6, &MIPS64_R6], &[Gcc, Clang], &["O2"]);
+    cross(&[&RISCV32_ZCMP, &RISCV64_ZCMP], &[Clang], &["Os"]);
+
+    for machine in [&RISCV64, &AARCH64, &MIPSEB, &MIPS64EL, &THUMB, &AMD64] {
+        builds.push(Build::new(machine, Gcc, "O2", true).whole("dynamic", "-Wl,-z,lazy"));
+        builds.push(Build::new(machine, Gcc, "O2", false).whole("static", "-static"));
+    }
+    for machine in [&RISCV64, &AARCH64, &MIPSEB, &THUMB, &AMD64] {
+        builds.push(Build::new(machine, Gcc, "O2", false).of("c++", "exceptions.cpp"));
+    }
+    for compiler in [Gcc, Clang] {
+        for keep in [true, false] {
+            builds.push(Build::new(&RISCV64, compiler, "Os", keep).with("save-restore", "-msave-restore"));
+            builds.push(Build::new(&AARCH64, compiler, "O2", keep).with("signed", "-mbranch-protection=standard"));
+        }
+    }
+    builds.extend([
+        Build::new(&AARCH64, Clang, "O2", true).with("signed-leaves", "-mbranch-protection=pac-ret+leaf+b-key"),
+        Build::new(&MIPSEB, Gcc, "O2", false).with("plt", "-fno-pie -no-pie -mplt"),
+        Build::new(&ARM32, Gcc, "O2", true).with("apcs", "-mapcs-frame"),
+        Build::hand_written(&RISCV64, Gcc, "asm/riscv/frames.S"),
+        Build::hand_written(&RISCV32, Gcc, "asm/riscv/frames.S"),
+        Build::hand_written(&RISCV32_ZCMP, Clang, "asm/riscv/zcmp.S"),
+        Build::hand_written(&RISCV64_ZCMP, Clang, "asm/riscv/zcmp.S"),
+        Build::hand_written(&ARM32, Gcc, "asm/arm/apcs.S"),
+    ]);
+    builds
+}
+
+pub fn is_quick(build: &Build) -> bool {
+    const QUICK: [&str; 11] = [
+        "riscv64.gcc.O2.fp",
+        "riscv64.clang.Os.nofp",
+        "riscv64.gcc.O2.fp.hand-written",
+        "riscv32.gcc.O2.nofp",
+        "arm64.gcc.O2.fp.signed",
+        "arm64.clang.O2.nofp",
+        "mips.gcc.O2.nofp",
+        "mips64el.clang.O2.fp",
+        "arm.gcc.O2.fp.hand-written",
+        "thumb.gcc.O2.nofp",
+        "x86_64.gcc.O2.fp",
+    ];
+    QUICK.contains(&build.name.as_str())
+}

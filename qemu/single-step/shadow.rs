@@ -1,0 +1,106 @@
+//! The true call stack, kept from how registers change. Calls and returns are not decoded.
+
+use std::collections::HashSet;
+
+use crate::Result;
+use crate::guest::{Guest, State};
+use crate::machine::Machine;
+
+/// The longest instruction of x86-64; elsewhere a call and its delay slot take 8 bytes at most.
+const LONGEST_PUSHING_CALL: u64 = 15;
+const LONGEST_LINKING_CALL: u64 = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Call,
+    Millicode,
+    /// A signal stopped the code here.
+    Interrupted,
+    /// A handler returns here, to the code that ends the signal.
+    Trampoline,
+}
+
+#[derive(Clone, Copy)]
+pub struct Frame {
+    kind: Kind,
+    /// Where the program will go on, and with what sp.
+    pub pc: u64,
+    pub sp: u64,
+}
+
+pub struct Shadow {
+    machine: &'static Machine,
+    /// Outermost first.
+    pub frames: Vec<Frame>,
+    /// A call that runs twice in a row leaves its link register as it was, so calls are remembered.
+    known_calls: HashSet<u64>,
+    function_starts: HashSet<u64>,
+}
+
+impl Shadow {
+    pub fn new(machine: &'static Machine, function_starts: HashSet<u64>) -> Shadow {
+        Shadow { machine, frames: Vec::new(), known_calls: HashSet::new(), function_starts }
+    }
+
+    /// Follows one step of the program.
+    pub fn follow(&mut self, before: &State, after: &State, guest: &Guest) -> Result<()> {
+        if let Some(frame) = self.call(before, after, guest)? {
+            self.known_calls.insert(before.pc);
+            self.frames.push(frame);
+        } else if let Some(top) = self.frames.last() {
+            let jumped = !(before.pc..=before.pc + LONGEST_PUSHING_CALL).contains(&after.pc);
+            if after.pc == top.pc && (after.sp == top.sp || top.kind == Kind::Millicode) {
+                self.frames.pop();
+            } else if jumped && self.is_abandoned(after) {
+                self.frames.retain(|frame| frame.sp > after.sp);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether longjmp or a throw has moved sp above live frames and not jumped yet. No stack is true then.
+    pub fn is_abandoned(&self, state: &State) -> bool {
+        self.frames.last().is_some_and(|top| state.sp > top.sp && top.kind != Kind::Interrupted)
+    }
+
+    pub fn enter_handler(&mut self, interrupted: &State, handler: &State, guest: &Guest) -> Result<()> {
+        let (pc, sp) = match self.machine.family.link {
+            Some(link) => (self.address_in(handler, link), handler.sp),
+            None => (guest.read_pointer(handler.sp)?, handler.sp + 8),
+        };
+        self.frames.push(Frame { kind: Kind::Interrupted, pc: interrupted.pc, sp: interrupted.sp });
+        self.frames.push(Frame { kind: Kind::Trampoline, pc, sp });
+        Ok(())
+    }
+
+    fn address_in(&self, state: &State, register: usize) -> u64 {
+        state.registers[register] & self.machine.address_mask() & !self.machine.family.mode_bit
+    }
+
+    /// A call jumps away and leaves the address that follows it in a link register or on the stack.
+    fn call(&self, before: &State, after: &State, guest: &Guest) -> Result<Option<Frame>> {
+        let family = self.machine.family;
+        let calls = |next: u64, longest: u64| {
+            // A call to the next instruction only fetches the pc, unless a function starts there.
+            let stays = (before.pc..=next).contains(&after.pc) && !self.function_starts.contains(&after.pc);
+            (before.pc + 1..=before.pc + longest).contains(&next) && !stays
+        };
+        let Some(link) = family.link else {
+            let pushed = (after.sp + 8 == before.sp).then(|| guest.read_pointer(after.sp)).transpose()?;
+            let next = pushed.filter(|&next| calls(next, LONGEST_PUSHING_CALL));
+            return Ok(next.map(|pc| Frame { kind: Kind::Call, pc, sp: before.sp }));
+        };
+        let is_stub_jump = |top: &Frame| {
+            top.sp == after.sp && family.stub_link.is_some_and(|saved| self.address_in(after, saved) == top.pc)
+        };
+        if self.frames.last().is_some_and(is_stub_jump) {
+            return Ok(None);
+        }
+        let links = [(Some(link), Kind::Call), (family.millicode_link, Kind::Millicode)];
+        Ok(links.into_iter().find_map(|(register, kind)| {
+            let pc = self.address_in(after, register?);
+            let is_set = pc != self.address_in(before, register?) || self.known_calls.contains(&before.pc);
+            (is_set && calls(pc, LONGEST_LINKING_CALL)).then_some(Frame { kind, pc, sp: after.sp })
+        }))
+    }
+}

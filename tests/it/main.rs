@@ -1,0 +1,4 @@
+//! All integration tests, as modules of one binary.
+
+mod regs_load;
+mod tools;
