@@ -13,7 +13,11 @@ mod code;
 mod walk;
 
 #[cfg(feature = "std")]
+mod elf;
+#[cfg(feature = "std")]
 mod perf;
+#[cfg(feature = "std")]
+mod store;
 #[cfg(feature = "std")]
 mod symbols;
 #[cfg(feature = "std")]

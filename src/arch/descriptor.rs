@@ -14,6 +14,7 @@ pub(crate) struct Arch {
     /// Tells apart encodings that conflict, from ELF flags and the bytes of `attributes_section`.
     pub variant: fn(u32, &[u8]) -> u8,
     pub attributes_section: Option<&'static str>,
+    pub linking: super::Linking,
     pub orders: &'static [ByteOrder],
     /// The size of a pointer.
     pub word: u8,

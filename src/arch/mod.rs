@@ -3,12 +3,14 @@
 mod arm;
 mod arm64;
 mod descriptor;
+mod linking;
 mod mips;
 mod riscv;
 mod target;
 mod x86_64;
 
 pub(crate) use descriptor::{Arch, KernelChain, Record, SignalFrame};
+pub(crate) use linking::{ImplicitGot, Linking};
 pub use target::Target;
 
 static ARCHITECTURES: &[&Arch] =

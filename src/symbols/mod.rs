@@ -1,5 +1,12 @@
 //! Addresses to names.
 
-/// One mapped thing of a recording: a file, the vDSO, the kernel, a module or JIT code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct ObjectId(pub u32);
+mod demangle;
+mod kallsyms;
+mod kernel;
+mod lines;
+mod objects;
+mod perf_map;
+mod status;
+
+pub(crate) use objects::{Named, ObjectId, Objects, Placement};
+pub(crate) use status::{Kind, Status};

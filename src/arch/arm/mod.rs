@@ -7,10 +7,10 @@ mod signal;
 mod thumb;
 mod thumb_wide;
 
-use super::{Arch, KernelChain};
+use super::{Arch, KernelChain, Linking};
 use crate::ByteOrder;
 
-const EM_ARM: u16 = 40;
+pub(super) const EM_ARM: u16 = 40;
 
 pub(super) static ARM: Arch = Arch {
     name: "arm",
@@ -18,6 +18,7 @@ pub(super) static ARM: Arch = Arch {
     is_elf: |machine, _, _| machine == EM_ARM,
     variant: |_, _| 0,
     attributes_section: None,
+    linking: Linking { machines: &[EM_ARM], table_segment: Some((".ARM.exidx", 0x7000_0001)), ..Linking::PLAIN },
     orders: &[ByteOrder::Little, ByteOrder::Big],
     word: 4,
     // Under a 64-bit kernel a process has all four gigabytes.

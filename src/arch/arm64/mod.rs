@@ -5,7 +5,7 @@ mod insn;
 mod regs;
 mod signal;
 
-use super::{Arch, KernelChain};
+use super::{Arch, KernelChain, Linking};
 use crate::ByteOrder;
 
 const EM_AARCH64: u16 = 183;
@@ -16,6 +16,7 @@ pub(super) static ARM64: Arch = Arch {
     is_elf: |machine, is_64_bit, _| machine == EM_AARCH64 && is_64_bit,
     variant: |_, _| 0,
     attributes_section: None,
+    linking: Linking { machines: &[EM_AARCH64, super::arm::EM_ARM], ..Linking::PLAIN },
     orders: &[ByteOrder::Little, ByteOrder::Big],
     word: 8,
     kernel_start: 1 << 63,

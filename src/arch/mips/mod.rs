@@ -6,7 +6,7 @@ mod regs;
 mod release6;
 mod signal;
 
-use super::{Arch, KernelChain};
+use super::{Arch, ImplicitGot, KernelChain, Linking};
 use crate::ByteOrder;
 
 const EM_MIPS: u16 = 8;
@@ -14,12 +14,28 @@ const EF_MIPS_ABI2: u32 = 0x20;
 /// Release 6 gives new meanings to the encodings that it removed.
 const RELEASE_6: u8 = 1;
 
+const LINKING: Linking = Linking {
+    machines: &[EM_MIPS],
+    // STO_MICROMIPS, which is also set in STO_MIPS16.
+    mode_in_other: 0x80,
+    split_info: true,
+    // DT_MIPS_LOCAL_GOTNO, DT_MIPS_GOTSYM and DT_MIPS_SYMTABNO.
+    implicit_got: Some(ImplicitGot {
+        local_count_tag: 0x7000_000a,
+        first_symbol_tag: 0x7000_0013,
+        symbol_count_tag: 0x7000_0011,
+        stub_size: 16,
+    }),
+    ..Linking::PLAIN
+};
+
 const COMMON: Arch = Arch {
     name: "mips-o32",
     is_uname: |machine| matches!(machine, "mips" | "mipsel"),
     is_elf: |machine, is_64_bit, flags| machine == EM_MIPS && !is_64_bit && flags & EF_MIPS_ABI2 == 0,
     variant: |flags, _| if matches!(flags >> 28, 9 | 10) { RELEASE_6 } else { 0 },
     attributes_section: None,
+    linking: LINKING,
     orders: &[ByteOrder::Little, ByteOrder::Big],
     word: 4,
     kernel_start: 0x8000_0000,

@@ -6,7 +6,7 @@ mod insn;
 mod regs;
 mod signal;
 
-use super::{Arch, KernelChain};
+use super::{Arch, KernelChain, Linking};
 use crate::ByteOrder;
 
 const EM_RISCV: u16 = 243;
@@ -19,6 +19,7 @@ const COMMON: Arch = Arch {
     is_elf: |machine, is_64_bit, _| machine == EM_RISCV && is_64_bit,
     variant: |_, attributes| if attributes.windows(5).any(|name| name == b"_zcmp") { ZCMP } else { 0 },
     attributes_section: Some(".riscv.attributes"),
+    linking: Linking { machines: &[EM_RISCV], ..Linking::PLAIN },
     orders: &[ByteOrder::Little],
     word: 8,
     kernel_start: 1 << 63,

@@ -6,9 +6,10 @@ mod insn;
 mod regs;
 mod signal;
 
-use super::{Arch, KernelChain};
+use super::{Arch, KernelChain, Linking};
 use crate::ByteOrder;
 
+const EM_386: u16 = 3;
 const EM_X86_64: u16 = 62;
 
 pub(super) static X86_64: Arch = Arch {
@@ -17,6 +18,7 @@ pub(super) static X86_64: Arch = Arch {
     is_elf: |machine, is_64_bit, _| machine == EM_X86_64 && is_64_bit,
     variant: |_, _| 0,
     attributes_section: None,
+    linking: Linking { machines: &[EM_X86_64, EM_386], stub_alignment: 8, ..Linking::PLAIN },
     orders: &[ByteOrder::Little],
     word: 8,
     kernel_start: 1 << 63,

@@ -1,0 +1,222 @@
+//! A program as it is mapped: its file, its separate debug file, and indexes that are built on first use.
+
+use std::io;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use object::elf;
+use rustc_hash::FxHashMap;
+
+use super::dynamic::{Binding, Dynamic, Import};
+use super::file::{RawSymbol, Segment};
+use super::symbols::Table;
+use super::{BuildId, Bytes, File, Richness, Symbol, plt};
+use crate::abi::Region;
+use crate::arch::Target;
+
+pub(crate) struct Image {
+    file: File,
+    debug: Option<File>,
+    /// For kernel code, whose offsets are run-time addresses: how far it was moved from its ELF addresses.
+    slide: Option<u64>,
+    dynamic: OnceLock<Option<Dynamic>>,
+    imports: OnceLock<Vec<Import>>,
+    exports: OnceLock<FxHashMap<Box<[u8]>, Option<u64>>>,
+    symbols: OnceLock<Table>,
+}
+
+impl Image {
+    pub(crate) fn new(file: File, debug: Option<File>) -> Self {
+        let (dynamic, imports, exports, symbols) = Default::default();
+        Self { file, debug, slide: None, dynamic, imports, exports, symbols }
+    }
+
+    pub(crate) fn parse(bytes: impl Into<Bytes>) -> io::Result<Self> {
+        Ok(Self::new(File::parse(bytes.into())?, None))
+    }
+
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        Self::parse(Bytes::map(path)?)
+    }
+
+    /// Makes offsets mean run-time addresses, `slide` above the ELF addresses.
+    pub(crate) fn slid_by(self, slide: u64) -> Self {
+        Self { slide: Some(slide), ..self }
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub(crate) fn target(&self) -> Option<Target> {
+        self.file.target()
+    }
+
+    /// The entry point, with its Thumb or microMIPS bit.
+    pub(crate) fn entry(&self) -> u64 {
+        self.file.entry
+    }
+
+    pub(crate) fn build_id(&self) -> Option<BuildId> {
+        self.file.build_id()
+    }
+
+    pub(crate) fn richness(&self) -> Richness {
+        self.files().map(File::richness).fold(Richness::Bare, Richness::max)
+    }
+
+    fn files(&self) -> impl Iterator<Item = &File> {
+        [&self.file].into_iter().chain(&self.debug)
+    }
+
+    pub(crate) fn address_of_offset(&self, offset: u64) -> Option<u64> {
+        if let Some(slide) = self.slide {
+            return Some(offset.wrapping_sub(slide));
+        }
+        let holds = |segment: &&Segment| offset.checked_sub(segment.offset).is_some_and(|skip| skip < segment.size);
+        let segment = self.file.loads().filter(holds).max_by_key(|segment| segment.executable)?;
+        segment.address.checked_add(offset - segment.offset)
+    }
+
+    pub(crate) fn offset_of_address(&self, address: u64) -> Option<u64> {
+        if let Some(slide) = self.slide {
+            return Some(address.wrapping_add(slide));
+        }
+        let segment = self.file.load_at(address)?;
+        segment.offset.checked_add(address - segment.address)
+    }
+
+    fn region(&self, segment: &Segment) -> Option<Region<'_>> {
+        Some(Region::new(segment.address, self.file.slice(segment.offset, segment.size)?))
+    }
+
+    /// The whole executable segment that holds `address`.
+    pub(crate) fn code_at(&self, address: u64) -> Option<Region<'_>> {
+        self.region(self.file.load_at(address).filter(|segment| segment.executable)?)
+    }
+
+    /// The whole loaded segment that holds `address`.
+    pub(crate) fn data_at(&self, address: u64) -> Option<Region<'_>> {
+        self.region(self.file.load_at(address)?)
+    }
+
+    /// The address ranges that hold instructions: the code sections or, without any, the executable segments.
+    pub(crate) fn code_ranges(&self) -> Vec<std::ops::Range<u64>> {
+        if self.file.sections.is_empty() {
+            let code = self.file.loads().filter(|segment| segment.executable);
+            return code.map(|segment| segment.address..segment.address.saturating_add(segment.size)).collect();
+        }
+        self.file.sections.iter().filter(|section| section.is_code()).map(|section| section.addresses()).collect()
+    }
+
+    /// A section of the file or else of its debug file, decompressed.
+    pub(crate) fn section(&self, name: &str) -> Option<Region<'_>> {
+        let compressed_name = name.strip_prefix(".debug_").map(|rest| format!(".zdebug_{rest}"));
+        let listed = self.files().find_map(|file| {
+            let section = file.section(name).or_else(|| file.section(compressed_name.as_ref()?))?;
+            Some(Region::new(section.address, file.contents(section)?))
+        });
+        listed.or_else(|| match name {
+            ".eh_frame_hdr" => self.region(self.file.segment(elf::PT_GNU_EH_FRAME)?),
+            _ => {
+                let (_, kind) = self.target()?.arch.linking.table_segment.filter(|(section, _)| *section == name)?;
+                self.region(self.file.segment(kind)?)
+            }
+        })
+    }
+
+    fn dynamic(&self) -> Option<&Dynamic> {
+        self.dynamic.get_or_init(|| Dynamic::parse(&self.file)).as_ref()
+    }
+
+    fn imports(&self) -> &[Import] {
+        self.imports.get_or_init(|| self.dynamic().map(|dynamic| dynamic.imports(&self.file)).unwrap_or_default())
+    }
+
+    fn table(&self) -> &Table {
+        self.symbols.get_or_init(|| {
+            let needs_mini = self.richness() < Richness::Symbols;
+            let mini = needs_mini.then(|| self.file.mini_debug_info()).flatten();
+            let sources: Vec<_> = self.files().chain(&mini).collect();
+            let stubs = self.dynamic().map(|dynamic| plt::stubs(&self.file, dynamic, self.imports()));
+            Table::new(&self.file, &sources, self.dynamic(), &stubs.unwrap_or_default())
+        })
+    }
+
+    /// The function that covers `address`.
+    pub(crate) fn symbol_at(&self, address: u64) -> Option<Symbol<'_>> {
+        self.table().at(address)
+    }
+
+    /// The last function that starts at or before `address`, whether or not it reaches that far.
+    pub(crate) fn symbol_before(&self, address: u64) -> Option<Symbol<'_>> {
+        self.table().before(address)
+    }
+
+    /// The first function that starts after `address`.
+    pub(crate) fn symbol_after(&self, address: u64) -> Option<Symbol<'_>> {
+        self.table().after(address)
+    }
+
+    /// Sorted by address, one name for each.
+    pub(crate) fn symbols(&self) -> impl ExactSizeIterator<Item = Symbol<'_>> {
+        self.table().iter()
+    }
+
+    /// The value of any entry of `.symtab`, function or not.
+    pub(crate) fn symbol_value(&self, name: &[u8]) -> Option<u64> {
+        self.files().find_map(|file| {
+            let strings = file.bytes.get(file.symbol_strings()?)?;
+            let mut value = None;
+            file.each_symbol(&mut |symbol: RawSymbol| {
+                let rest = strings.get(symbol.name as usize..).and_then(|text| text.strip_prefix(name));
+                if rest.is_some_and(|rest| rest.first() == Some(&0)) && symbol.section != elf::SHN_UNDEF {
+                    value = Some(symbol.value);
+                }
+            });
+            value
+        })
+    }
+
+    /// Whether the dynamic symbol table defines a function or ifunc of this name.
+    pub(crate) fn defines(&self, name: &[u8]) -> bool {
+        self.exports().contains_key(name)
+    }
+
+    /// The start of an exported function. An ifunc has none, nor has a name whose versions differ in their code.
+    pub(crate) fn export(&self, name: &[u8]) -> Option<u64> {
+        *self.exports().get(name)?
+    }
+
+    fn exports(&self) -> &FxHashMap<Box<[u8]>, Option<u64>> {
+        /// Names can share their bytes, so a small file could list a great many long ones.
+        const MAX_NAME_BYTES: usize = 256 << 20;
+        self.exports.get_or_init(|| {
+            let mut exports = FxHashMap::default();
+            let Some(dynamic) = self.dynamic() else { return exports };
+            let mode_bit = self.target().map_or(0, |target| target.arch.mode_mask);
+            let is_function = |symbol: &RawSymbol| matches!(symbol.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC);
+            let mut name_bytes = 0;
+            for symbol in dynamic.symbols(&self.file).filter(|it| it.section != elf::SHN_UNDEF && is_function(it)) {
+                let name = dynamic.string(&self.file, symbol.name);
+                name_bytes += name.len();
+                if name_bytes > MAX_NAME_BYTES {
+                    return FxHashMap::default();
+                }
+                let start = (symbol.kind == elf::STT_FUNC).then_some(symbol.value & !mode_bit);
+                let known: &mut Option<u64> = exports.entry(name.into()).or_insert(start);
+                *known = known.filter(|_| *known == start);
+            }
+            exports
+        })
+    }
+
+    /// The name that a GOT slot is bound to.
+    pub(crate) fn import_at(&self, got_slot: u64) -> Option<&[u8]> {
+        let imports = self.imports();
+        match imports[imports.binary_search_by_key(&got_slot, |import| import.slot).ok()?].binding {
+            Binding::Name(name) => Some(self.dynamic()?.string(&self.file, name)),
+            Binding::Resolver(_) => None,
+        }
+    }
+}

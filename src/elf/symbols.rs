@@ -1,0 +1,275 @@
+//! The functions of one program, merged from all its symbol tables and sorted by address.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use object::elf;
+
+use super::Bytes;
+use super::dynamic::{Binding, Dynamic};
+use super::file::{File, RawSymbol, string_at};
+use super::plt::Stub;
+
+/// A function's other entry points are symbols inside it. A look-up steps back over this many of them.
+const MAX_NESTED: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Symbol<'a> {
+    pub(crate) start: u64,
+    /// 0 if nothing says where the function ends.
+    pub(crate) size: u64,
+    /// Mangled, and without a version or `@plt`.
+    pub(crate) name: &'a [u8],
+    /// The Thumb or microMIPS bit, which is cleared from `start`.
+    pub(crate) mode: u8,
+    pub(crate) is_plt: bool,
+    /// An untyped assembler label, which may mark the middle of a function.
+    pub(crate) is_label: bool,
+}
+
+/// Whether an assembler or linker made this name to mark a place: it is no function's.
+pub(crate) fn is_marker(name: &[u8]) -> bool {
+    matches!(name, [] | [b'$', ..] | [b'.', b'L', ..] | [b'L', b'0', 1, ..])
+}
+
+/// Linker scripts mark the edges of sections with such names.
+fn is_boundary(name: &[u8]) -> bool {
+    name.starts_with(b"__start_") || name.starts_with(b"__stop_") || matches!(name, b"_ftext" | b"_etext" | b"etext")
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Label,
+    Function,
+    Ifunc,
+    Plt,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    start: u64,
+    size: u32,
+    name: u32,
+    /// Which of the string tables holds the name.
+    strings: u8,
+    mode: u8,
+    kind: Kind,
+    binding: u8,
+    /// Whether its table lists static functions too, so that no unlisted function follows it.
+    from_full_table: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Table {
+    entries: Vec<Entry>,
+    strings: Vec<(Bytes, Range<usize>)>,
+}
+
+impl Table {
+    /// `sources` are the files whose `.symtab` describes `file`.
+    pub(super) fn new(file: &File, sources: &[&File], dynamic: Option<&Dynamic>, stubs: &[Stub]) -> Self {
+        let mut table = Self::default();
+        for source in sources {
+            let Some(strings) = source.symbol_strings() else { continue };
+            table.strings.push((source.bytes.clone(), strings));
+            let first = table.entries.len();
+            source.each_symbol(&mut |symbol| table.add(file, source, symbol));
+            let added = &mut table.entries[first..];
+            let is_full = added.iter().any(|entry| entry.binding == elf::STB_LOCAL && entry.kind == Kind::Function);
+            // MiniDebugInfo leaves out what the dynamic table has, so together they are full.
+            added.iter_mut().for_each(|entry| entry.from_full_table = is_full);
+        }
+        if let Some(dynamic) = dynamic {
+            table.strings.push((file.bytes.clone(), dynamic.strings()));
+            dynamic.symbols(file).for_each(|symbol| table.add(file, file, symbol));
+            table.add_stubs(stubs);
+        }
+        table.keep_best_aliases();
+        table.close_open_ends(file);
+        table.entries.shrink_to_fit();
+        table
+    }
+
+    /// Adds a symbol whose name is in the last string table.
+    fn add(&mut self, file: &File, source: &File, symbol: RawSymbol) {
+        let kind = match symbol.kind {
+            elf::STT_FUNC => Kind::Function,
+            elf::STT_GNU_IFUNC => Kind::Ifunc,
+            elf::STT_NOTYPE => Kind::Label,
+            _ => return,
+        };
+        if symbol.section == elf::SHN_UNDEF || symbol.section >= elf::SHN_LORESERVE || symbol.name == 0 {
+            return;
+        }
+        let section = source.sections.get(usize::from(symbol.section));
+        let value = match section {
+            Some(section) if !section.is_code() => return,
+            Some(section) if source.is_relocatable() => section.address.wrapping_add(symbol.value),
+            None if kind == Kind::Label => return,
+            _ => symbol.value,
+        };
+        let arch = file.target().map(|target| target.arch);
+        let mode_mask = arch.map_or(0, |arch| arch.mode_mask as u8);
+        let is_marked = arch.is_some_and(|arch| symbol.other & arch.linking.mode_in_other != 0);
+        let entry = Entry {
+            start: value & !u64::from(mode_mask),
+            size: u32::try_from(symbol.size).unwrap_or(0),
+            name: symbol.name,
+            strings: (self.strings.len() - 1) as u8,
+            mode: (value as u8 | u8::from(is_marked)) & mode_mask,
+            kind,
+            binding: symbol.binding,
+            from_full_table: false,
+        };
+        if kind != Kind::Label || !(is_marker(self.name(&entry)) || is_boundary(self.name(&entry))) {
+            self.entries.push(entry);
+        }
+    }
+
+    fn add_stubs(&mut self, stubs: &[Stub]) {
+        let mut ifuncs: Vec<_> = self.entries.iter().filter(|entry| entry.kind == Kind::Ifunc).copied().collect();
+        ifuncs.sort_by_key(|entry| (entry.start, Reverse(self.merit(entry))));
+        for Stub { addresses, binding } in stubs {
+            let (strings, name) = match *binding {
+                Binding::Name(name) => ((self.strings.len() - 1) as u8, name),
+                Binding::Resolver(address) => {
+                    let entered_at = |entry: &Entry| entry.start | u64::from(entry.mode);
+                    let ifunc = ifuncs.get(ifuncs.partition_point(|entry| entered_at(entry) < address));
+                    let Some(ifunc) = ifunc.filter(|entry| entered_at(entry) == address) else { continue };
+                    (ifunc.strings, ifunc.name)
+                }
+            };
+            let (start, size) = (addresses.start, (addresses.end - addresses.start) as u32);
+            let (kind, binding) = (Kind::Plt, elf::STB_GLOBAL);
+            self.entries.push(Entry { start, size, name, strings, mode: 0, kind, binding, from_full_table: false });
+        }
+    }
+
+    /// Among the names of one address: sized, typed, strong, global, few underscores, long. perf chooses likewise.
+    fn merit(&self, entry: &Entry) -> impl Ord + use<> {
+        let name = self.name(entry);
+        let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
+        let strength = (entry.binding != elf::STB_WEAK, entry.binding == elf::STB_GLOBAL);
+        (entry.size != 0, entry.kind, strength, Reverse(underscores), name.len(), Reverse((entry.strings, entry.name)))
+    }
+
+    fn keep_best_aliases(&mut self) {
+        let mut entries = std::mem::take(&mut self.entries);
+        entries.sort_unstable_by_key(|entry| entry.start);
+        entries.dedup_by(|next, kept| {
+            if next.start != kept.start {
+                return false;
+            }
+            let from_full_table = kept.from_full_table || next.from_full_table;
+            if self.merit(next) > self.merit(kept) {
+                *kept = *next;
+            }
+            kept.from_full_table = from_full_table;
+            true
+        });
+        let mut covered_to = 0;
+        entries.retain(|entry| {
+            let is_inner_label = entry.size == 0 && entry.start < covered_to;
+            covered_to = covered_to.max(entry.start.saturating_add(entry.size.into()));
+            !is_inner_label
+        });
+        self.entries = entries;
+    }
+
+    /// Gives a size to the symbols that have none, as far as there is evidence that no other function lies there.
+    fn close_open_ends(&mut self, file: &File) {
+        let frames = FrameIndex::of(file);
+        let mut sections: Vec<_> = file.sections.iter().filter(|section| section.is_code()).collect();
+        sections.sort_by_key(|section| (section.address, section.size));
+        for index in 0..self.entries.len() {
+            let Entry { start, size: 0, from_full_table, .. } = self.entries[index] else { continue };
+            let section = sections[..sections.partition_point(|section| section.address <= start)].last();
+            let is_alone = section.is_some_and(|section| matches!(file.section_name(section), b".init" | b".fini"));
+            let section_end = section.map(|section| section.addresses().end).filter(|_| from_full_table || is_alone);
+            let unlisted = frames.as_ref().and_then(|frames| frames.start_after(start)).unwrap_or(u64::MAX);
+            let end = frames.as_ref().and_then(|frames| frames.end_of(start));
+            let end = end.or(section_end.map(|end| end.min(unlisted))).unwrap_or(start);
+            let end = self.entries.get(index + 1).map_or(end, |next| end.min(next.start));
+            self.entries[index].size = u32::try_from(end.saturating_sub(start)).unwrap_or(0);
+        }
+    }
+
+    fn name(&self, entry: &Entry) -> &[u8] {
+        let (bytes, range) = &self.strings[usize::from(entry.strings)];
+        let name = string_at(bytes.get(range.clone()).unwrap_or_default(), entry.name);
+        &name[..memchr::memchr(b'@', name).filter(|&at| at != 0).unwrap_or(name.len())]
+    }
+
+    fn symbol(&self, entry: &Entry) -> Symbol<'_> {
+        let (is_plt, is_label) = (entry.kind == Kind::Plt, entry.kind == Kind::Label);
+        Symbol {
+            start: entry.start,
+            size: entry.size.into(),
+            name: self.name(entry),
+            mode: entry.mode,
+            is_plt,
+            is_label,
+        }
+    }
+
+    fn up_to(&self, address: u64) -> &[Entry] {
+        &self.entries[..self.entries.partition_point(|entry| entry.start <= address)]
+    }
+
+    pub(super) fn at(&self, address: u64) -> Option<Symbol<'_>> {
+        let mut nearest = self.up_to(address).iter().rev().take(MAX_NESTED);
+        nearest.find(|entry| address - entry.start < u64::from(entry.size.max(1))).map(|entry| self.symbol(entry))
+    }
+
+    pub(super) fn before(&self, address: u64) -> Option<Symbol<'_>> {
+        self.up_to(address).last().map(|entry| self.symbol(entry))
+    }
+
+    pub(super) fn after(&self, address: u64) -> Option<Symbol<'_>> {
+        self.entries.get(self.up_to(address).len()).map(|entry| self.symbol(entry))
+    }
+
+    pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = Symbol<'_>> {
+        self.entries.iter().map(|entry| self.symbol(entry))
+    }
+}
+
+/// The search table of `.eh_frame_hdr`, which knows where functions start even when they have no symbol.
+struct FrameIndex<'a> {
+    file: &'a File,
+    base: u64,
+    rows: &'a [[u8; 8]],
+}
+
+impl<'a> FrameIndex<'a> {
+    /// Version 1, with the 4-byte encodings that every linker uses.
+    const HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
+
+    fn of(file: &'a File) -> Option<Self> {
+        let segment = file.segment(elf::PT_GNU_EH_FRAME)?;
+        let rest = file.slice(segment.offset, segment.size)?.strip_prefix(&Self::HEADER)?;
+        let rows = rest.get(8..)?.as_chunks().0.get(..file.order.u32(rest, 4)? as usize)?;
+        Some(Self { file, base: segment.address, rows })
+    }
+
+    fn relative(&self, base: u64, bytes: &[u8], offset: usize) -> Option<u64> {
+        Some(base.wrapping_add_signed(self.file.order.u32(bytes, offset)?.cast_signed().into()))
+    }
+
+    fn count_up_to(&self, address: u64) -> usize {
+        self.rows.partition_point(|row| self.relative(self.base, row, 0) <= Some(address))
+    }
+
+    fn start_after(&self, address: u64) -> Option<u64> {
+        self.relative(self.base, self.rows.get(self.count_up_to(address))?, 0)
+    }
+
+    /// The end of the frame description that begins exactly at `start`.
+    fn end_of(&self, start: u64) -> Option<u64> {
+        let address = self.relative(self.base, self.rows[..self.count_up_to(start)].last()?, 4)?;
+        let description = self.file.bytes_from(address)?;
+        // A match also proves the usual pc-relative 4-byte encoding.
+        (self.relative(address.wrapping_add(8), description, 8)? == start).then_some(())?;
+        start.checked_add(self.file.order.u32(description, 12)?.into())
+    }
+}

@@ -1,0 +1,159 @@
+//! The only place that looks for files: root file systems, build-id caches, bundles and the host.
+
+mod bundle;
+mod host;
+mod programs;
+mod search;
+mod texts;
+mod tree;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+pub(crate) use programs::{Role, Wanted};
+pub(crate) use search::{Fault, Rejection, Search, Trust};
+pub(crate) use texts::Text;
+use tree::Tree;
+
+use crate::abi::ByteOrder;
+use crate::arch::Target;
+use crate::elf::{Bytes, File};
+
+/// Where the user says that files are.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    /// Root file systems, build-id caches and bundles.
+    pub(crate) symfs: Vec<PathBuf>,
+    /// The build-id cache to use in place of `~/.debug`.
+    pub(crate) buildid_dir: Option<PathBuf>,
+    pub(crate) kallsyms: Option<PathBuf>,
+    pub(crate) vmlinux: Option<PathBuf>,
+}
+
+/// What a recording says of the machine that it was made on. A killed recorder says next to nothing.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Recording {
+    /// `None` for a pipe.
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) order: Option<ByteOrder>,
+    pub(crate) target: Option<Target>,
+    /// The uname machine, also if fpwalk does not know it.
+    pub(crate) machine: Option<String>,
+    pub(crate) hostname: Option<String>,
+    pub(crate) release: Option<String>,
+    /// The samples are being taken on this machine now, so its files are the mapped ones.
+    pub(crate) live: bool,
+}
+
+/// The identity of a mapped file in an MMAP2 record that carries no build id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Inode {
+    pub(crate) major: u32,
+    pub(crate) minor: u32,
+    pub(crate) number: u64,
+}
+
+/// How a place came to be searched, which decides what may be taken from it without proof.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Named,
+    /// `FILE.tar.bz2` beside the recording.
+    Sidecar,
+    /// `~/.debug`, which collects the files of every machine and day.
+    HomeCache,
+    Host,
+}
+
+struct Source {
+    tree: Tree,
+    origin: Origin,
+}
+
+pub(crate) struct Store {
+    sources: Vec<Source>,
+    pub(crate) recording: Recording,
+    kallsyms: Option<(PathBuf, Bytes)>,
+    vmlinux: Option<(PathBuf, Bytes)>,
+    embedded_vdsos: Vec<Bytes>,
+}
+
+fn refusal(flag: &str, path: &Path, error: &io::Error, remedy: &str) -> io::Error {
+    io::Error::new(error.kind(), format!("{flag} {}: {error}; {remedy}", path.display()))
+}
+
+impl Store {
+    /// Checks that everything in `options` exists. No other file is touched until it is needed.
+    pub(crate) fn open(options: &Options, recording: Recording) -> io::Result<Self> {
+        let mut sources = Vec::new();
+        let named = options.symfs.iter().map(|path| ("--symfs", path));
+        for (flag, path) in named.chain(options.buildid_dir.iter().map(|path| ("--buildid-dir", path))) {
+            let remedy = "name the board's root file system, a build-id cache or a bundle from `perf archive`";
+            let is_directory = fs::metadata(path).map_err(|error| refusal(flag, path, &error, remedy))?.is_dir();
+            let tree = if is_directory { Tree::directory(path.clone()) } else { Tree::archive(path.clone()) };
+            if let Some(error) = tree.unusable() {
+                return Err(refusal(flag, path, error, remedy));
+            }
+            sources.push(Source { tree, origin: Origin::Named });
+        }
+        let sidecar = recording.path.as_ref().map(|path| path.with_added_extension("tar.bz2"));
+        let sidecar = sidecar.filter(|path| path.is_file() && !options.symfs.contains(path));
+        sources.extend(sidecar.map(|path| Source { tree: Tree::archive(path), origin: Origin::Sidecar }));
+        let cache = env::home_dir().map(|home| home.join(".debug")).filter(|_| options.buildid_dir.is_none());
+        sources.extend(cache.map(|path| Source { tree: Tree::directory(path), origin: Origin::HomeCache }));
+        sources.push(Source { tree: Tree::directory("/".into()), origin: Origin::Host });
+
+        let load = |flag, path: &Option<PathBuf>, read: fn(&Path) -> io::Result<Bytes>, remedy| {
+            let load = |path: &PathBuf| read(path).map_err(|error| refusal(flag, path, &error, remedy));
+            path.as_ref().map(|path| load(path).map(|bytes| (path.clone(), bytes))).transpose()
+        };
+        let read_elf =
+            |path: &Path| Bytes::map(path)?.decompressed().and_then(|it| File::parse(it.clone()).map(|_| it));
+        Ok(Self {
+            sources,
+            recording,
+            kallsyms: load("--kallsyms", &options.kallsyms, texts::read, "name a copy of the board's /proc/kallsyms")?,
+            vmlinux: load("--vmlinux", &options.vmlinux, read_elf, "name the vmlinux file of the kernel's build tree")?,
+            embedded_vdsos: Vec::new(),
+        })
+    }
+
+    pub(crate) fn embed_vdso(&mut self, image: Vec<u8>) {
+        /// One for each ABI of the machine.
+        const MAX_VDSOS: usize = 8;
+        if self.embedded_vdsos.len() < MAX_VDSOS {
+            self.embedded_vdsos.push(image.into());
+        }
+    }
+
+    /// What is wrong with the places that were searched, as opposed to single files.
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        let damaged = self.sources.iter().filter_map(|source| {
+            let (path, error) = (source.tree.location.display(), source.tree.damage()?);
+            Some(format!("{path} could not be read to its end: {error}; copy it again, or run `perf archive` again"))
+        });
+        let foreign = self.sources.iter().filter(|source| source.origin == Origin::Named).filter_map(|source| {
+            let programs = ["bin/sh", "bin/busybox", "sbin/init"].into_iter().map(Path::new);
+            let file = programs.filter_map(|path| File::parse(source.tree.open(path)?.ok()?).ok()).next()?;
+            let Fault::Machine { found, recorded } = self.check_machine(&file).err()? else { return None };
+            let path = source.tree.location.display();
+            Some(format!("--symfs {path} is for {found}, but the recording is from {recorded}; name that board's root"))
+        });
+        damaged.chain(foreign).collect()
+    }
+
+    /// Whether the recorded machine could have run `file`.
+    fn check_machine(&self, file: &File) -> Result<(), Fault> {
+        let recording = &self.recording;
+        let runs = match (recording.target, file.target()) {
+            (Some(kernel), _) => kernel.arch.linking.machines.contains(&file.machine()),
+            (None, program) => recording.machine.is_none() || program.is_none(),
+        };
+        let order = recording.order.or(recording.target.map(|target| target.order()));
+        if runs && order.is_none_or(|order| order == file.order()) {
+            return Ok(());
+        }
+        let recorded = recording.target.map(|target| target.name().to_string()).or(recording.machine.clone());
+        let recorded = recorded.unwrap_or_else(|| "a machine of the other byte order".into());
+        Err(Fault::Machine { found: file.machine_name(), recorded })
+    }
+}

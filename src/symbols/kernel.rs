@@ -1,0 +1,83 @@
+//! Matching a kernel's symbols to the boot that was recorded.
+
+use std::sync::Arc;
+
+use super::kallsyms::Kallsyms;
+use crate::elf::{BuildId, Image};
+use crate::store::{Fault, Role, Search, Store, Text, Trust, Wanted};
+
+/// No architecture randomises its kernel's address in smaller steps.
+const KASLR_ALIGNMENT: u64 = 1 << 16;
+
+/// A symbol whose run-time address the recording gives, in the name and the offset of the kernel's mapping.
+#[derive(Clone)]
+pub(super) struct Anchor {
+    pub(super) name: Vec<u8>,
+    pub(super) address: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Kernel {
+    pub(super) vmlinux: Option<Arc<Image>>,
+    /// With how far the recorded boot lay above the listed one.
+    pub(super) list: Option<(Kallsyms, u64)>,
+    pub(super) list_source: Option<(String, Trust)>,
+    pub(super) search: Search,
+}
+
+/// How far the recorded kernel lay above the addresses in a file, where the anchor has the value `listed`.
+fn slide(
+    anchor: Option<&Anchor>,
+    listed: impl Fn(&[u8]) -> Option<u64>,
+    trust: Trust,
+    store: &Store,
+) -> Result<u64, Fault> {
+    let refuse = |reason: &str| Err(Fault::Unusable(reason.into()));
+    let Some((anchor, listed)) = anchor.and_then(|anchor| Some((anchor.address, listed(&anchor.name)?))) else {
+        // With nothing to compare, only the recording or the user can say that the addresses are right.
+        return match anchor {
+            _ if store.recording.live => Ok(0),
+            None if trust == Trust::Unverified => Ok(0),
+            None => refuse(
+                "the recording does not say where the kernel was loaded; record as root, or name that boot's list with --kallsyms",
+            ),
+            Some(anchor) => refuse(&format!("it lacks the symbol {}", anchor.name.escape_ascii())),
+        };
+    };
+    let slide = anchor.wrapping_sub(listed);
+    let could_be_kaslr = slide % KASLR_ALIGNMENT == 0 && (anchor >> 32 == 0) == (listed >> 32 == 0);
+    match trust {
+        Trust::Unverified if !could_be_kaslr => refuse("its addresses do not fit the recorded kernel"),
+        Trust::SameMachine if slide != 0 => Err(Fault::Unproven),
+        _ => Ok(slide),
+    }
+}
+
+impl Kernel {
+    pub(super) fn load(store: &Store, build_id: Option<BuildId>, anchor: Option<&Anchor>, needs_list: bool) -> Self {
+        let mut search = Search::default();
+        let wanted = Wanted { role: Role::Kernel, path: b"[kernel.kallsyms]", build_id, inode: None };
+        let vmlinux = store.program(&wanted, &mut search).and_then(|image| {
+            let (place, trust) = search.found.take()?;
+            let slide = slide(anchor, |name| image.symbol_value(name), trust, store);
+            let slide = slide.map_err(|fault| search.reject(place.clone(), fault, true)).ok()?;
+            Some((Arc::new(image.slid_by(slide)), (place, trust)))
+        });
+        // Modules need the list even if there is a vmlinux.
+        let parse = |text: &Text| {
+            let list = Kallsyms::parse(text.bytes.clone()).map_err(|reason| Fault::Unusable(reason.into()))?;
+            let slide = slide(anchor, |name| list.address_of(name), text.trust, store)?;
+            Ok((list, slide))
+        };
+        let list = if needs_list { store.kallsyms(build_id, &mut search, parse) } else { None };
+        let (vmlinux, found) = vmlinux.unzip();
+        let list_source = search.found.take();
+        search.found = found.or(list_source.clone());
+        Self { vmlinux, list, list_source, search }
+    }
+
+    pub(super) fn listed_at(&self, address: u64) -> Option<(u64, &[u8])> {
+        let (list, slide) = self.list.as_ref()?;
+        list.in_kernel(address.wrapping_sub(*slide)).map(|(start, name)| (start.wrapping_add(*slide), name))
+    }
+}

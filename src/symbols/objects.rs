@@ -1,0 +1,358 @@
+//! Everything that a recording maps. Files are looked for when an address in them first needs a name or its code.
+
+use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::demangle::readable;
+use super::kernel::{Anchor, Kernel};
+use super::perf_map::PerfMap;
+use super::{Kind, Status};
+use crate::elf::{BuildId, Image};
+use crate::store::{Fault, Inode, Role, Search, Store, Text, Trust, Wanted};
+
+const KERNEL: &[u8] = b"[kernel.kallsyms]";
+
+/// Dense, from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ObjectId(pub(crate) u32);
+
+/// The rest of an MMAP or MMAP2 record.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Placement {
+    pub(crate) pid: u32,
+    pub(crate) start: u64,
+    /// The record's `pgoff`.
+    pub(crate) offset: u64,
+    pub(crate) inode: Option<Inode>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Named {
+    /// In the same space as the offset that was looked up.
+    pub(crate) start: u64,
+    /// Demangled, with `@plt` on a stub. It may hold control characters.
+    pub(crate) name: Arc<str>,
+}
+
+/// Mappings with equal keys hold the same code.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    kind: Kind,
+    path: Arc<[u8]>,
+    build_id: Option<BuildId>,
+    inode: Option<Inode>,
+    /// The address of kernel code, the process that generated code, or the word size of a vDSO's process.
+    instance: u64,
+}
+
+enum Contents {
+    Nothing,
+    Image(Arc<Image>),
+    /// See `Objects::kernel`.
+    Kernel,
+    /// A module that the kernel's list covers.
+    Listed(Vec<u8>),
+    Map(Arc<PerfMap>),
+    /// One function, which the kernel announced with its name.
+    Function,
+}
+
+struct Object {
+    key: Key,
+    shown_path: Arc<[u8]>,
+    loaded: Option<(Contents, Search)>,
+}
+
+pub(crate) struct Objects {
+    store: Store,
+    objects: Vec<Object>,
+    ids: FxHashMap<Key, ObjectId>,
+    /// The recording's build-id table. `None` for a path that it lists with different ids.
+    build_ids: FxHashMap<Vec<u8>, Option<BuildId>>,
+    kernel_key: Option<(Option<BuildId>, Option<Anchor>)>,
+    kernel: Option<Kernel>,
+    /// The size and name of the kernel and module functions that the recording carries, by address.
+    embedded: BTreeMap<u64, (u64, Box<[u8]>)>,
+    perf_maps: FxHashMap<u32, (Option<Arc<PerfMap>>, Search)>,
+    names: FxHashMap<(ObjectId, u64), Arc<str>>,
+}
+
+fn classify(path: &[u8], kernel: bool) -> Kind {
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| path.starts_with(prefix.as_bytes()));
+    let is_module_file = memchr::memmem::find(path, b".ko").is_some();
+    match kernel {
+        true if starts(&["[kernel.kallsyms"]) => Kind::Kernel,
+        true if starts(&["[guest", "__entry_SYSCALL"]) => Kind::Special,
+        true if starts(&["["]) || is_module_file => Kind::Module,
+        true if memchr::memmem::find(path, b"vmlinux").is_some() => Kind::Kernel,
+        true => Kind::Special,
+        false if starts(&["[vdso"]) => Kind::Vdso,
+        false if starts(&["//anon", "[anon", "[heap", "[stack", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:"]) => {
+            Kind::Generated
+        }
+        false if path.is_empty() || starts(&["[", "//"]) => Kind::Special,
+        false => Kind::File,
+    }
+}
+
+/// `[snd_pcm]` and `/lib/modules/.../snd-pcm.ko.xz` are both `snd_pcm`.
+fn module_name(path: &[u8]) -> Vec<u8> {
+    let file = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
+    let stem = file.iter().take_while(|&&byte| byte != b'.').filter(|byte| !matches!(byte, b'[' | b']'));
+    stem.map(|&byte| if byte == b'-' { b'_' } else { byte }).collect()
+}
+
+impl Objects {
+    pub(crate) fn new(store: Store) -> Self {
+        let (objects, ids, build_ids, kernel_key, kernel, embedded, perf_maps, names) = Default::default();
+        Self { store, objects, ids, build_ids, kernel_key, kernel, embedded, perf_maps, names }
+    }
+
+    /// For what a stream reveals only after it was opened: the machine, or an embedded vDSO.
+    pub(crate) fn store_mut(&mut self) -> &mut Store {
+        &mut self.store
+    }
+
+    /// An entry of the recording's build-id table. It may come before or after the mappings, but before samples.
+    pub(crate) fn add_build_id(&mut self, path: &[u8], build_id: &[u8], kernel: bool) {
+        let Some(id) = BuildId::new(build_id) else { return };
+        let path = if classify(path, kernel) == Kind::Kernel { KERNEL } else { path };
+        let known = self.build_ids.entry(path.into()).or_insert(Some(id));
+        *known = known.filter(|known| *known == id);
+    }
+
+    /// Notes a mapping. No file is touched.
+    pub(crate) fn register(&mut self, path: &[u8], build_id: Option<&[u8]>, kernel: bool, at: Placement) -> ObjectId {
+        let kind = classify(path, kernel);
+        let build_id = build_id.and_then(BuildId::new);
+        let instance = match kind {
+            Kind::Module => at.start,
+            Kind::Generated => at.pid.into(),
+            Kind::Vdso if at.start >> 32 == 0 => 4,
+            Kind::Vdso => 8,
+            _ => 0,
+        };
+        if kind == Kind::Kernel && self.kernel_key.as_ref().is_none_or(|(_, anchor)| anchor.is_none()) {
+            let name = path.strip_prefix(KERNEL).filter(|name| !name.is_empty() && at.offset != 0);
+            self.kernel_key = Some((build_id, name.map(|name| Anchor { name: name.into(), address: at.offset })));
+        }
+        let path = if kind == Kind::Kernel { KERNEL } else { path };
+        let inode = at.inode.filter(|inode| kind == Kind::File && inode.number != 0);
+        self.intern(Key { kind, path: path.into(), build_id, inode, instance })
+    }
+
+    /// Notes a KSYMBOL record: a BPF program or a trampoline, mapped on its own at `start`.
+    pub(crate) fn register_kernel_symbol(&mut self, name: &[u8], start: u64) -> ObjectId {
+        self.intern(Key { kind: Kind::KernelSymbol, path: name.into(), build_id: None, inode: None, instance: start })
+    }
+
+    /// Notes a kernel or module function that the recording carries, before the first sample in it.
+    /// A recording with such functions needs no kallsyms.
+    pub(crate) fn embed_kernel_symbol(&mut self, address: u64, size: u64, name: &[u8]) {
+        self.embedded.insert(address, (size, name.into()));
+    }
+
+    fn has_embedded_names(&self, id: ObjectId) -> bool {
+        matches!(self.kind(id), Kind::Kernel | Kind::Module) && !self.embedded.is_empty()
+    }
+
+    fn intern(&mut self, key: Key) -> ObjectId {
+        match self.ids.entry(key) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(slot) => {
+                let key = slot.key().clone();
+                self.objects.push(Object { shown_path: key.path.clone(), key, loaded: None });
+                *slot.insert(ObjectId(self.objects.len() as u32 - 1))
+            }
+        }
+    }
+
+    fn object(&self, id: ObjectId) -> &Object {
+        &self.objects[id.0 as usize]
+    }
+
+    pub(crate) fn ids(&self) -> impl ExactSizeIterator<Item = ObjectId> + use<> {
+        (0..self.objects.len() as u32).map(ObjectId)
+    }
+
+    pub(crate) fn kind(&self, id: ObjectId) -> Kind {
+        self.object(id).key.kind
+    }
+
+    /// What a mapping's `offset` must be for `address - start + offset` to be an offset into this object.
+    pub(crate) fn mapping_offset(&self, id: ObjectId, at: Placement) -> u64 {
+        match self.kind(id) {
+            Kind::File => at.offset,
+            // Old kernels put the vDSO's address there.
+            Kind::Vdso => 0,
+            _ => at.start,
+        }
+    }
+
+    /// As perf shows it. Generated code takes the name of its map once `symbol` has found one.
+    pub(crate) fn path(&self, id: ObjectId) -> &[u8] {
+        &self.object(id).shown_path
+    }
+
+    /// The id that the recording gives for the object.
+    pub(crate) fn build_id(&self, id: ObjectId) -> Option<BuildId> {
+        let key = &self.object(id).key;
+        let compat_vdso = (key.kind == Kind::Vdso && key.instance == 4).then(|| self.build_ids.get(&b"[vdso32]"[..]));
+        key.build_id.or_else(|| *compat_vdso.flatten().or_else(|| self.build_ids.get(&*key.path))?)
+    }
+
+    fn kernel(&mut self) -> &Kernel {
+        self.kernel.get_or_insert_with(|| {
+            let (build_id, anchor) = self.kernel_key.clone().unwrap_or_default();
+            let build_id = build_id.or_else(|| *self.build_ids.get(KERNEL)?);
+            Kernel::load(&self.store, build_id, anchor.as_ref(), self.embedded.is_empty())
+        })
+    }
+
+    fn ensure_loaded(&mut self, id: ObjectId) {
+        if self.object(id).loaded.is_none() {
+            self.objects[id.0 as usize].loaded = Some(self.load(id));
+        }
+    }
+
+    fn load(&mut self, id: ObjectId) -> (Contents, Search) {
+        let Key { kind, path, inode, instance, .. } = self.object(id).key.clone();
+        let mut search = Search::default();
+        let build_id = self.build_id(id);
+        let wanted = |role| Wanted { role, path: &path, build_id, inode };
+        let image = match kind {
+            Kind::File => self.store.program(&wanted(Role::Program), &mut search),
+            Kind::Vdso => self.store.program(&wanted(Role::Vdso { is_64: instance == 8 }), &mut search),
+            Kind::Kernel => return (Contents::Kernel, self.kernel().search.clone()),
+            Kind::Module => {
+                let (name, kernel) = (module_name(&path), self.kernel());
+                if kernel.list.as_ref().is_some_and(|(list, slide)| *slide == 0 && list.has_module(&name, instance)) {
+                    return (Contents::Listed(name), Search { found: kernel.list_source.clone(), ..search });
+                }
+                self.store.program(&wanted(Role::Module), &mut search).map(|image| image.slid_by(instance))
+            }
+            Kind::Generated => return self.load_perf_map(id, instance as u32),
+            Kind::KernelSymbol => {
+                return (
+                    Contents::Function,
+                    Search { found: Some(("the recording".into(), Trust::Embedded)), ..search },
+                );
+            }
+            Kind::Special => None,
+        };
+        (image.map_or(Contents::Nothing, |image| Contents::Image(Arc::new(image))), search)
+    }
+
+    fn load_perf_map(&mut self, id: ObjectId, pid: u32) -> (Contents, Search) {
+        let (map, search) = self.perf_maps.entry(pid).or_insert_with(|| {
+            let mut search = Search::default();
+            let parse = |text: &Text| PerfMap::parse(text.bytes.clone()).map_err(|why| Fault::Unusable(why.into()));
+            (self.store.perf_map(pid, &mut search, parse).map(Arc::new), search)
+        });
+        if map.is_some() {
+            self.objects[id.0 as usize].shown_path = format!("/tmp/perf-{pid}.map").as_bytes().into();
+        }
+        (map.clone().map_or(Contents::Nothing, Contents::Map), search.clone())
+    }
+
+    /// The object's file, if one was found that may be trusted. For the kernel, that is vmlinux.
+    pub(crate) fn image(&mut self, id: ObjectId) -> Option<Arc<Image>> {
+        if matches!(self.kind(id), Kind::Generated | Kind::Special) {
+            return None;
+        }
+        self.ensure_loaded(id);
+        self.loaded_image(id).cloned()
+    }
+
+    fn loaded_image(&self, id: ObjectId) -> Option<&Arc<Image>> {
+        match &self.object(id).loaded.as_ref()?.0 {
+            Contents::Image(image) => Some(image),
+            Contents::Kernel => self.kernel.as_ref()?.vmlinux.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// The start, the mangled name, and whether it is a PLT stub.
+    fn function_at(&self, id: ObjectId, offset: u64) -> Option<(u64, &[u8], bool)> {
+        let object = self.object(id);
+        if self.has_embedded_names(id)
+            && let Some((&start, (size, name))) = self.embedded.range(..=offset).next_back()
+            && offset - start < *size
+        {
+            return Some((start, name, false));
+        }
+        let in_image = self.loaded_image(id).and_then(|image| {
+            let address = image.address_of_offset(offset)?;
+            let symbol = image.symbol_at(address).filter(|symbol| !symbol.name.is_empty())?;
+            Some((offset.wrapping_sub(address - symbol.start), symbol.name, symbol.is_plt))
+        });
+        let listed = || match &object.loaded.as_ref()?.0 {
+            Contents::Kernel => self.kernel.as_ref()?.listed_at(offset),
+            Contents::Listed(name) => {
+                self.kernel.as_ref()?.list.as_ref()?.0.in_module(name, object.key.instance, offset)
+            }
+            Contents::Map(map) => map.at(offset),
+            Contents::Function => Some((object.key.instance, &*object.key.path)),
+            Contents::Image(_) | Contents::Nothing => None,
+        };
+        in_image.or_else(|| listed().map(|(start, name)| (start, name, false)))
+    }
+
+    /// The start of the function that covers `offset`, at less cost than its name.
+    pub(crate) fn symbol_start(&mut self, id: ObjectId, offset: u64) -> Option<u64> {
+        self.ensure_loaded(id);
+        self.function_at(id, offset).map(|(start, ..)| start)
+    }
+
+    /// The function that covers `offset`.
+    pub(crate) fn symbol(&mut self, id: ObjectId, offset: u64) -> Option<Named> {
+        self.ensure_loaded(id);
+        let (start, symbol, is_plt) = self.function_at(id, offset)?;
+        // Two entries of a perf map may start at the same address, and their names are seldom mangled.
+        let is_cached = self.kind(id) != Kind::Generated;
+        if let Some(name) = self.names.get(&(id, start)).filter(|_| is_cached) {
+            return Some(Named { start, name: name.clone() });
+        }
+        let name: Arc<str> = if is_plt { format!("{}@plt", readable(symbol)).into() } else { readable(symbol).into() };
+        self.names.insert((id, start), name.clone());
+        Some(Named { start, name })
+    }
+
+    /// Whether any address in the object has been asked about.
+    pub(crate) fn is_needed(&self, id: ObjectId) -> bool {
+        self.object(id).loaded.is_some()
+    }
+
+    /// Looks for the object's file, if that has not happened yet, and says how it went.
+    pub(crate) fn status(&mut self, id: ObjectId) -> Status {
+        self.ensure_loaded(id);
+        let mut search = self.object(id).loaded.as_ref().map(|(_, search)| search.clone()).unwrap_or_default();
+        if self.has_embedded_names(id) && search.found.is_none() {
+            search.found = Some(("the recording".into(), Trust::Embedded));
+        }
+        Status {
+            path: super::demangle::text(self.path(id)).into(),
+            kind: self.kind(id),
+            build_id: self.build_id(id),
+            richness: self.loaded_image(id).map(|image| image.richness()),
+            search,
+        }
+    }
+
+    /// The statuses of the objects that were needed and could have a file, one for each path and build id.
+    pub(crate) fn needed(&mut self) -> Vec<Status> {
+        let needed: Vec<_> = self.ids().filter(|&id| self.is_needed(id) && self.kind(id) != Kind::Special).collect();
+        let mut statuses: Vec<_> = needed.into_iter().map(|id| self.status(id)).collect();
+        statuses.sort_by_cached_key(|status| (status.path.clone(), status.build_id.map(|id| id.to_string())));
+        statuses.dedup_by(|a, b| (&a.path, a.build_id, &a.search.found) == (&b.path, b.build_id, &b.search.found));
+        statuses
+    }
+
+    /// Warnings about the needed files, each with its remedy. Their paths may hold control characters.
+    pub(crate) fn remarks(&mut self) -> Vec<String> {
+        [self.store.remarks(), super::status::remarks(&self.needed())].concat()
+    }
+}

@@ -1,0 +1,122 @@
+//! Where an object's names came from, and what to do if from nowhere.
+
+use crate::elf::{BuildId, Richness};
+use crate::store::{Fault, Rejection, Search, Trust};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    File,
+    Vdso,
+    Kernel,
+    Module,
+    /// A BPF program or trampoline, from a KSYMBOL record.
+    KernelSymbol,
+    /// Anonymous memory, where a JIT compiler puts its code.
+    Generated,
+    /// A mapping that has no names anywhere, such as `[sigpage]`.
+    Special,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Status {
+    pub(crate) path: String,
+    pub(crate) kind: Kind,
+    /// The recording's.
+    pub(crate) build_id: Option<BuildId>,
+    /// For an ELF file that was found, together with its debug file.
+    pub(crate) richness: Option<Richness>,
+    pub(crate) search: Search,
+}
+
+impl Status {
+    pub(crate) fn is_found(&self) -> bool {
+        self.search.found.is_some()
+    }
+
+    pub(crate) fn is_unverified(&self) -> bool {
+        matches!(self.search.found, Some((_, Trust::Unverified)))
+    }
+
+    /// The file that was passed over and that the user most likely meant. The host's count only if they are other
+    /// builds for the same machine, or the right file in a state that can't be used.
+    pub(crate) fn near_miss(&self) -> Option<&Rejection> {
+        let on_host = |rejection: &&Rejection| match rejection.fault {
+            Fault::Rebuilt { .. } => self.kind == Kind::File,
+            Fault::Unusable(_) => self.kind == Kind::Kernel,
+            _ => false,
+        };
+        let rejected = &self.search.rejected;
+        rejected.iter().find(|rejection| rejection.was_offered).or_else(|| rejected.iter().find(on_host))
+    }
+
+    /// How to get the file that was not found.
+    pub(crate) fn remedy(&self) -> &'static str {
+        let is_on_host = self.search.rejected.iter().any(|rejection| rejection.fault == Fault::Unproven);
+        match (self.kind, self.near_miss().map(|rejection| &rejection.fault)) {
+            (Kind::Kernel, _) => {
+                "pass --kallsyms with a copy of the board's /proc/kallsyms, read as root, or -k with its vmlinux"
+            }
+            (Kind::Module, _) => {
+                "pass --kallsyms with the /proc/kallsyms of the recorded boot, or --symfs with a root that has lib/modules"
+            }
+            (Kind::Vdso, _) => {
+                "run `perf archive` on the board and put its bundle beside the recording, or record with `fpwalk record`"
+            }
+            (Kind::Generated, _) => "have the runtime write /tmp/perf-PID.map, and put that file beside the recording",
+            (_, Some(Fault::Rebuilt { .. })) => "pass --symfs with the build that was recorded, or record again",
+            (_, Some(Fault::Machine { .. })) => "pass --symfs with the root file system of the recorded board",
+            (_, None) if is_on_host => {
+                "pass --symfs with the board's root file system, or `--symfs /` if it was recorded here"
+            }
+            _ => {
+                "pass --symfs with the board's root file system, or put the bundle from `perf archive` beside the recording"
+            }
+        }
+    }
+}
+
+/// `a, b, c and 4 more`.
+fn some_of(statuses: &[&Status]) -> String {
+    const SHOWN: usize = 3;
+    let paths: Vec<_> = statuses.iter().take(SHOWN).map(|status| status.path.as_str()).collect();
+    match statuses.len().saturating_sub(SHOWN) {
+        0 => paths.join(", "),
+        more => format!("{} and {more} more", paths.join(", ")),
+    }
+}
+
+/// One line for each cause, however many files it affects.
+pub(super) fn remarks(statuses: &[Status]) -> Vec<String> {
+    let mut remarks = Vec::new();
+    let mut missing: Vec<_> = statuses.iter().filter(|status| !status.is_found()).collect();
+    let cause = |status: &Status| (status.near_miss().map(|miss| std::mem::discriminant(&miss.fault)), status.remedy());
+    while let Some(&first) = missing.first() {
+        let group: Vec<_> = missing.extract_if(.., |status| cause(status) == cause(first)).collect();
+        let why = match (first.near_miss(), first.build_id) {
+            (Some(Rejection { place, fault: fault @ Fault::Rebuilt { .. }, .. }), Some(id)) => {
+                format!("{place} was not used: {fault}, and the recording has {id}")
+            }
+            (Some(Rejection { place, fault, .. }), _) => format!("{place} was not used: {fault}"),
+            (None, _) => "no matching file was found".into(),
+        };
+        remarks.push(format!("no names for {}: {why}; {}", some_of(&group), first.remedy()));
+    }
+    // The kernel's files are named one by one, so the user wants to know of each that it was passed over.
+    for status in statuses.iter().filter(|status| status.is_found() && status.kind == Kind::Kernel) {
+        let offered = status.search.rejected.iter().filter(|rejection| rejection.was_offered);
+        remarks.extend(offered.map(|Rejection { place, fault, .. }| format!("{place} was not used: {fault}")));
+    }
+    let unverified = statuses.iter().filter(|status| status.is_unverified() && status.kind != Kind::Generated);
+    let (lists, files): (Vec<_>, Vec<_>) = unverified.partition(|status| status.richness.is_none());
+    if !files.is_empty() {
+        remarks.push(format!(
+            "unverified: the recording has no build id for {}, so the names are right only if the files are the \
+             recorded builds; `perf record --buildid-mmap` always stores ids",
+            some_of(&files)
+        ));
+    }
+    if let Some((place, _)) = lists.first().and_then(|status| status.search.found.as_ref()) {
+        remarks.push(format!("unverified: nothing proves that {place} belongs to the recorded kernel"));
+    }
+    remarks
+}
