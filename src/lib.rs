@@ -22,6 +22,8 @@ mod store;
 mod symbols;
 #[cfg(feature = "std")]
 mod task;
+#[cfg(feature = "std")]
+mod text;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -1,0 +1,45 @@
+//! Names come from recordings and binaries, and are not to be trusted.
+
+use std::fmt::Write;
+
+/// The bytes as text that stays on its line and does nothing to a terminal. Control characters and invalid UTF-8
+/// become `\xNN`, and characters that reorder or break a line `\u{NNNN}`.
+pub(crate) fn printable(bytes: impl AsRef<[u8]>) -> String {
+    let bytes = bytes.as_ref();
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            match character {
+                '\0'..='\x1f' | '\x7f' => _ = write!(text, "\\x{:02x}", u32::from(character)),
+                '\u{80}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
+                    text.extend(character.escape_unicode());
+                }
+                _ => text.push(character),
+            }
+        }
+        chunk.invalid().iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
+    }
+    text
+}
+
+/// `1 sample` or `2 samples`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Nanoseconds as seconds with six decimals, the way perf prints a time.
+pub(crate) fn seconds(time: u64) -> String {
+    format!("{}.{:06}", time / 1_000_000_000, time % 1_000_000_000 / 1000)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_unsafe_is_escaped() {
+        assert_eq!(printable("operator<<(é&, \"a;b\")"), "operator<<(é&, \"a;b\")");
+        assert_eq!(printable(b"a\n\x1b[2J\xff"), r"a\x0a\x1b[2J\xff");
+        assert_eq!(printable("\u{9b}\u{202e}"), r"\u{9b}\u{202e}");
+    }
+}
