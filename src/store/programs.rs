@@ -106,6 +106,20 @@ impl Store {
         Image::new(file, debug.map(|(_, file)| file))
     }
 
+    /// The file into which `dwz` has moved the debug info that `image` shares with others.
+    #[cfg(feature = "inline")]
+    pub(crate) fn shared_debug_file(&self, image: &Image) -> Option<Image> {
+        let link = image.section(".gnu_debugaltlink")?.bytes;
+        let (name, id) = link.split_at(memchr::memchr(0, link)?);
+        let (name, id) = (path_of(name), BuildId::new(&id[1..])?);
+        let global = Path::new("usr/lib/debug");
+        let by_id = by_build_id("usr/lib/debug", &id.to_string()).with_added_extension("debug");
+        let paths = [name.into(), global.join(".dwz").join(name.file_name()?), by_id];
+        let trees = self.sources.iter().filter(|source| source.origin != Origin::Sidecar).map(|source| &source.tree);
+        let mut files = trees.flat_map(|tree| paths.iter().filter_map(|path| File::parse(tree.open(path)?.ok()?).ok()));
+        files.find(|file| file.build_id() == Some(id)).map(|file| Image::new(file, None))
+    }
+
     fn debug_file(
         &self,
         path: &Path,

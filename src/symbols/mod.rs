@@ -6,7 +6,11 @@ mod kernel;
 mod lines;
 mod objects;
 mod perf_map;
+#[cfg(feature = "inline")]
+mod source;
 mod status;
 
 pub(crate) use objects::{Named, ObjectId, Objects, Placement};
+#[cfg(feature = "inline")]
+pub(crate) use source::SourceFrame;
 pub(crate) use status::{Kind, Status};

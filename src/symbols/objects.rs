@@ -64,6 +64,8 @@ struct Object {
     key: Key,
     shown_path: Arc<[u8]>,
     loaded: Option<(Contents, Search)>,
+    #[cfg(feature = "inline")]
+    debug_info: std::cell::OnceCell<Option<super::source::DebugInfo>>,
 }
 
 pub(crate) struct Objects {
@@ -164,7 +166,13 @@ impl Objects {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(slot) => {
                 let key = slot.key().clone();
-                self.objects.push(Object { shown_path: key.path.clone(), key, loaded: None });
+                self.objects.push(Object {
+                    shown_path: key.path.clone(),
+                    key,
+                    loaded: None,
+                    #[cfg(feature = "inline")]
+                    debug_info: Default::default(),
+                });
                 *slot.insert(ObjectId(self.objects.len() as u32 - 1))
             }
         }
@@ -319,6 +327,14 @@ impl Objects {
         let name: Arc<str> = if is_plt { format!("{}@plt", readable(symbol)).into() } else { readable(symbol).into() };
         self.names.insert((id, start), name.clone());
         Some(Named { start, name })
+    }
+
+    /// The inlined functions and source lines at `offset`, innermost first. Empty without debug info.
+    #[cfg(feature = "inline")]
+    pub(crate) fn source(&mut self, id: ObjectId, offset: u64) -> Vec<super::SourceFrame> {
+        let Some(image) = self.image(id) else { return Vec::new() };
+        let load = || super::source::DebugInfo::load(image.clone(), self.store.shared_debug_file(&image));
+        self.object(id).debug_info.get_or_init(load).as_ref().map(|info| info.at(offset)).unwrap_or_default()
     }
 
     /// Whether any address in the object has been asked about.
