@@ -44,6 +44,17 @@ pub(crate) enum Effect {
     Clobber(u32),
 }
 
+impl Effect {
+    /// The mask of the registers that it writes.
+    pub fn written(&self) -> u64 {
+        match *self {
+            Self::Store { .. } => 0,
+            Self::Clobber(mask) => mask.into(),
+            Self::Add { to, .. } | Self::Constant { to, .. } | Self::Combine { to, .. } | Self::Bits { to, .. } | Self::Load { to, .. } => 1 << to,
+        }
+    }
+}
+
 /// Where control goes. Addresses carry the mode bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flow {

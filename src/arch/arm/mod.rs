@@ -6,6 +6,7 @@ mod regs;
 mod signal;
 mod thumb;
 mod thumb_wide;
+mod transfer;
 
 use super::{Arch, KernelChain, Linking};
 use crate::ByteOrder;

@@ -13,6 +13,16 @@ const EM_MIPS: u16 = 8;
 const EF_MIPS_ABI2: u32 = 0x20;
 /// Release 6 gives new meanings to the encodings that it removed.
 const RELEASE_6: u8 = 1;
+/// Cavium's cores branch on a bit with the encodings of coprocessor 2.
+const OCTEON: u8 = 2;
+
+fn variant(flags: u32, _attributes: &[u8]) -> u8 {
+    match (flags >> 28, flags >> 16 & 0xff) {
+        (9 | 10, _) => RELEASE_6,
+        (_, 0x8b | 0x8d | 0x8e) => OCTEON,
+        _ => 0,
+    }
+}
 
 const LINKING: Linking = Linking {
     machines: &[EM_MIPS],
@@ -33,7 +43,7 @@ const COMMON: Arch = Arch {
     name: "mips-o32",
     is_uname: |machine| matches!(machine, "mips" | "mipsel"),
     is_elf: |machine, is_64_bit, flags| machine == EM_MIPS && !is_64_bit && flags & EF_MIPS_ABI2 == 0,
-    variant: |flags, _| if matches!(flags >> 28, 9 | 10) { RELEASE_6 } else { 0 },
+    variant,
     attributes_section: None,
     linking: LINKING,
     orders: &[ByteOrder::Little, ByteOrder::Big],

@@ -1,0 +1,130 @@
+//! Weighs what the code before and after a pc says about its frame.
+
+use super::from_entry::{self, Entered, confirms};
+use super::machine::Machine;
+use super::prologue::{self, LONGEST_FUNCTION};
+use super::to_exit::{self, Exits, Trust};
+use super::{Code, Function};
+use crate::arch::{Arch, Record};
+use crate::walk::{Pc, Rule, Source};
+use crate::{Origin, Stop};
+
+/// In stripped code, this many prologues are tried before giving up.
+const PROLOGUES: usize = 3;
+
+/// A function's frame at one instruction.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub rule: Rule,
+    /// The origin of the frame that the rule finds.
+    pub origin: Origin,
+    /// The fixed record that is in place.
+    pub record: Option<&'static Record>,
+    /// The frame pointer that the kernel follows still has the caller's value.
+    pub pointer_intact: bool,
+}
+
+impl Layout {
+    pub fn new(arch: &'static Arch, rule: Rule) -> Self {
+        let origin = if matches!(rule.return_address, Source::Register(..)) { Origin::LinkRegister } else { Origin::Code };
+        let pointer_intact = arch.frame_pointers.first().is_some_and(|&fp| rule.frame_pointers[0] == Source::Register(fp, 0));
+        let record = arch.records.iter().find(|record| {
+            let fixed = record.rule(arch);
+            fixed.return_address == rule.return_address && rule.frame_pointers.contains(&fixed.frame_pointers[0])
+        });
+        Self { rule, origin, record, pointer_intact }
+    }
+
+    fn saves_return_address(&self) -> bool {
+        matches!(self.rule.return_address, Source::Memory(..))
+    }
+}
+
+/// The layout at `pc`, whose address has its mode bit.
+pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<Layout, Stop> {
+    match function {
+        Some(function) => in_known_function(code, pc, function),
+        None => in_stripped_code(code, pc).map(|(layout, _)| layout),
+    }
+}
+
+fn failure(entered: &Entered, exits: &Exits) -> Stop {
+    if exits.undecodable || (entered.undecodable && entered.at_pc.is_none()) { Stop::UnknownEncoding } else { Stop::UnknownLayout }
+}
+
+fn in_known_function(code: &Code<'_>, pc: Pc, function: Function) -> Result<Layout, Stop> {
+    let arch = code.target.arch;
+    let extent = arch.code_address(function.start)..arch.code_address(function.end);
+    let entered = match function.is_fragment {
+        true => Entered::default(),
+        false => from_entry::enter(code, function.start, extent.clone(), pc),
+    };
+    let reached = entered.at_pc.as_ref().and_then(|machine| Some((machine, entered.layout(machine)?)));
+    if let (Some((_, layout)), true) = (reached, pc.after_call) {
+        return Ok(layout);
+    }
+    // Hand-written code can break the rules of entry, so the instructions ahead have the last word.
+    let exits = to_exit::find(code, pc, extent, reached.is_none());
+    match (reached, exits.found) {
+        _ if exits.in_millicode => Err(Stop::UnknownLayout),
+        (Some((machine, _)), Some((rule, Trust::Certain))) if !confirms(machine, &rule) => Ok(Layout::new(arch, rule)),
+        (Some((_, layout)), _) => Ok(layout),
+        (None, _) => {
+            let body = entered.at_jump_table.as_ref().or(entered.at_call.as_ref());
+            unreached(code, &entered, body, &exits).ok_or_else(|| failure(&entered, &exits))
+        }
+    }
+}
+
+/// The layout at a pc to which only a jump table or an exception leads. `body` is the state after the prologue.
+fn unreached(code: &Code<'_>, entered: &Entered, body: Option<&Machine>, exits: &Exits) -> Option<Layout> {
+    let arch = code.target.arch;
+    // Where arguments are pushed, sp differs from place to place in a body.
+    let body = body.and_then(|machine| Some((machine, entered.layout(machine)?)));
+    let steady = body.map(|(_, layout)| layout).filter(|layout| arch.link.is_some() || layout.record.is_some());
+    match (exits.found, body) {
+        (Some((rule, Trust::Certain)), _) => Some(Layout::new(arch, rule)),
+        (Some((rule, _)), Some((machine, layout))) if confirms(machine, &rule) => Some(layout),
+        _ if exits.in_body && steady.is_some_and(|layout| layout.saves_return_address()) => steady,
+        (Some((rule, Trust::Likely)), _) => Some(Layout::new(arch, rule)),
+        // A frameless switch and a tail call come to the same.
+        (Some((rule, Trust::Guessed)), None) => Some(Layout::new(arch, rule)).filter(|layout| !layout.saves_return_address()),
+        _ => None,
+    }
+}
+
+/// The layout, and the prologue that it was read from.
+pub(super) fn in_stripped_code(code: &Code<'_>, pc: Pc) -> Result<(Layout, Option<u64>), Stop> {
+    let arch = code.target.arch;
+    let exits = to_exit::find(code, pc, 0..u64::MAX, true);
+    let forward = exits.found.map(|(rule, trust)| (Layout::new(arch, rule), trust));
+    match forward {
+        _ if exits.in_millicode => return Err(Stop::UnknownLayout),
+        Some((layout, Trust::Certain)) if layout.rule.cfa == Source::Register(arch.sp, 0) => return Ok((layout, None)),
+        _ => {}
+    }
+    for start in prologue::before(code, pc.address).take(PROLOGUES) {
+        let begin = arch.code_address(start);
+        let entered = from_entry::enter(code, start, begin..begin.saturating_add(LONGEST_FUNCTION), pc);
+        let reached = entered.at_pc.as_ref().and_then(|machine| Some((machine, entered.layout(machine)?)));
+        match (reached, forward) {
+            (Some((machine, layout)), Some((ahead, _))) if confirms(machine, &ahead.rule) => return Ok((layout, Some(start))),
+            (Some(_), Some((ahead, Trust::Certain))) => return Ok((ahead, None)),
+            // The instruction may be a second step, or an alloca, of a prologue further back.
+            (Some((_, layout)), _) if !layout.saves_return_address() && !code.runs_to(start, pc.address, 0) => {}
+            // The path ahead ran past a call that does not return.
+            (Some((_, layout)), _) => return Ok((layout, Some(start))),
+            (None, _) if entered.at_jump_table.is_some() => {
+                if let Some(layout) = unreached(code, &entered, entered.at_jump_table.as_ref(), &exits) {
+                    return Ok((layout, Some(start)));
+                }
+                if entered.at_jump_table.and_then(|machine| entered.layout(&machine)).is_some_and(|body| body.saves_return_address()) {
+                    return Err(failure(&Entered::default(), &exits));
+                }
+            }
+            (None, _) => {}
+        }
+    }
+    let nothing = Entered::default();
+    unreached(code, &nothing, None, &exits).map(|layout| (layout, None)).ok_or_else(|| failure(&nothing, &exits))
+}
