@@ -136,7 +136,12 @@ impl Explorer<'_> {
         Some(pending)
     }
 
-    fn branch<T>(&mut self, target: u64, machine: &Machine, visit: &mut dyn FnMut(Event<'_>) -> ControlFlow<T>) -> ControlFlow<T> {
+    fn branch<T>(
+        &mut self,
+        target: u64,
+        machine: &Machine,
+        visit: &mut dyn FnMut(Event<'_>) -> ControlFlow<T>,
+    ) -> ControlFlow<T> {
         if self.reach.into_tail_calls || self.is_inside(target) {
             self.enqueue(target, machine, true);
             return ControlFlow::Continue(());
@@ -166,7 +171,8 @@ impl Explorer<'_> {
                 self.enqueue(address.wrapping_add(insn.skip.into()), machine, true);
             }
             run(machine, &insn);
-            let returns_to = if let Flow::Return(register) = insn.flow { machine.get(register) } else { Value::Unknown };
+            let returns_to =
+                if let Flow::Return(register) = insn.flow { machine.get(register) } else { Value::Unknown };
             if insn.delay != Delay::None {
                 let Some(slot) = self.code.decode(address.wrapping_add(insn.length.into())) else {
                     return visit(Event::Undecodable);
@@ -181,10 +187,14 @@ impl Explorer<'_> {
             }
             address = match (insn.flow, returns_to) {
                 (Flow::Next | Flow::Syscall, _) => next,
-                (Flow::Jump(target), _) if in_millicode || self.reach.into_tail_calls || self.is_inside(target) => target,
+                (Flow::Jump(target), _) if in_millicode || self.reach.into_tail_calls || self.is_inside(target) => {
+                    target
+                }
                 (Flow::Jump(target), _) => return visit(Event::TailCall(Some(target), machine)),
                 (Flow::Branch(target), _) => {
-                    if sp_moved_at.is_some_and(|moved| target <= moved && address.wrapping_sub(target) <= PROBE_LOOP && self.is_visited(target)) {
+                    if sp_moved_at.is_some_and(|moved| {
+                        target <= moved && address.wrapping_sub(target) <= PROBE_LOOP && self.is_visited(target)
+                    }) {
                         leave_probe_loop(machine);
                     }
                     self.branch(target, machine, visit)?;
@@ -243,11 +253,13 @@ impl Explorer<'_> {
         machine: &Machine,
         visit: &mut dyn FnMut(Event<'_>) -> ControlFlow<T>,
     ) -> ControlFlow<T> {
-        let (bytes, order) = (self.code.region.from(self.code.target.arch.code_address(start)), self.code.target.order());
+        let (bytes, order) =
+            (self.code.region.from(self.code.target.arch.code_address(start)), self.code.target.order());
         let mut end = usize::MAX;
         for at in (0..).step_by(entry_size.into()) {
             let entry = if entry_size == 1 { bytes.get(at).copied().map(u16::from) } else { order.u16(bytes, at) };
-            let Some(distance) = entry.map(|entry| 2 * usize::from(entry)).filter(|&distance| at < end.min(distance)) else {
+            let Some(distance) = entry.map(|entry| 2 * usize::from(entry)).filter(|&distance| at < end.min(distance))
+            else {
                 break;
             };
             let Some(budget) = self.budget.checked_sub(1) else { break };
@@ -262,6 +274,7 @@ impl Explorer<'_> {
 fn leave_probe_loop(machine: &mut Machine) {
     let sp = machine.arch.sp;
     let Value::Start(base, top) = machine.get(sp) else { return };
-    let limit = machine.holder_of(|value| matches!(value, Value::Start(other, offset) if other == base && offset < top));
+    let limit =
+        machine.holder_of(|value| matches!(value, Value::Start(other, offset) if other == base && offset < top));
     machine.set(sp, limit.map_or(Value::Unknown, |register| machine.get(register)));
 }

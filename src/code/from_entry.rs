@@ -81,7 +81,9 @@ pub(super) fn record_of(machine: &Machine) -> Option<&'static Record> {
         let holds = |offset, register| machine.load(machine.sum(record.pointer, offset)) == Value::Start(register, 0);
         machine.is_in_stack(machine.get(record.pointer))
             && holds(record.saved_pointer, record.pointer)
-            && record.return_address.map_or_else(|| machine.saves_of(link).next().is_none(), |offset| holds(offset, link))
+            && record
+                .return_address
+                .map_or_else(|| machine.saves_of(link).next().is_none(), |offset| holds(offset, link))
     })
 }
 
@@ -112,7 +114,9 @@ impl Entered {
         let slot_with = |value| {
             let slots = machine.slots().filter(|slot| slot.value == value);
             let mut placed = anchors.iter().flatten().flat_map(|&anchor| slots.clone().map(move |slot| (anchor, slot)));
-            placed.find_map(|(anchor, slot)| relative(anchor, slot.base, slot.offset)).map(|(r, at)| Source::Memory(r, at))
+            placed
+                .find_map(|(anchor, slot)| relative(anchor, slot.base, slot.offset))
+                .map(|(r, at)| Source::Memory(r, at))
         };
         let first_value_of = |register: u8| {
             let value = Value::Start(register, 0);

@@ -50,7 +50,11 @@ impl Effect {
         match *self {
             Self::Store { .. } => 0,
             Self::Clobber(mask) => mask.into(),
-            Self::Add { to, .. } | Self::Constant { to, .. } | Self::Combine { to, .. } | Self::Bits { to, .. } | Self::Load { to, .. } => 1 << to,
+            Self::Add { to, .. }
+            | Self::Constant { to, .. }
+            | Self::Combine { to, .. }
+            | Self::Bits { to, .. }
+            | Self::Load { to, .. } => 1 << to,
         }
     }
 }

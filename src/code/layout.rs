@@ -26,8 +26,10 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub fn new(arch: &'static Arch, rule: Rule) -> Self {
-        let origin = if matches!(rule.return_address, Source::Register(..)) { Origin::LinkRegister } else { Origin::Code };
-        let pointer_intact = arch.frame_pointers.first().is_some_and(|&fp| rule.frame_pointers[0] == Source::Register(fp, 0));
+        let origin =
+            if matches!(rule.return_address, Source::Register(..)) { Origin::LinkRegister } else { Origin::Code };
+        let pointer_intact =
+            arch.frame_pointers.first().is_some_and(|&fp| rule.frame_pointers[0] == Source::Register(fp, 0));
         let record = arch.records.iter().find(|record| {
             let fixed = record.rule(arch);
             fixed.return_address == rule.return_address && rule.frame_pointers.contains(&fixed.frame_pointers[0])
@@ -49,7 +51,11 @@ pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Resul
 }
 
 fn failure(entered: &Entered, exits: &Exits) -> Stop {
-    if exits.undecodable || (entered.undecodable && entered.at_pc.is_none()) { Stop::UnknownEncoding } else { Stop::UnknownLayout }
+    if exits.undecodable || (entered.undecodable && entered.at_pc.is_none()) {
+        Stop::UnknownEncoding
+    } else {
+        Stop::UnknownLayout
+    }
 }
 
 fn in_known_function(code: &Code<'_>, pc: Pc, function: Function) -> Result<Layout, Stop> {
@@ -88,7 +94,9 @@ fn unreached(code: &Code<'_>, entered: &Entered, body: Option<&Machine>, exits: 
         _ if exits.in_body && steady.is_some_and(|layout| layout.saves_return_address()) => steady,
         (Some((rule, Trust::Likely)), _) => Some(Layout::new(arch, rule)),
         // A frameless switch and a tail call come to the same.
-        (Some((rule, Trust::Guessed)), None) => Some(Layout::new(arch, rule)).filter(|layout| !layout.saves_return_address()),
+        (Some((rule, Trust::Guessed)), None) => {
+            Some(Layout::new(arch, rule)).filter(|layout| !layout.saves_return_address())
+        }
         _ => None,
     }
 }
@@ -108,7 +116,9 @@ pub(super) fn in_stripped_code(code: &Code<'_>, pc: Pc) -> Result<(Layout, Optio
         let entered = from_entry::enter(code, start, begin..begin.saturating_add(LONGEST_FUNCTION), pc);
         let reached = entered.at_pc.as_ref().and_then(|machine| Some((machine, entered.layout(machine)?)));
         match (reached, forward) {
-            (Some((machine, layout)), Some((ahead, _))) if confirms(machine, &ahead.rule) => return Ok((layout, Some(start))),
+            (Some((machine, layout)), Some((ahead, _))) if confirms(machine, &ahead.rule) => {
+                return Ok((layout, Some(start)));
+            }
             (Some(_), Some((ahead, Trust::Certain))) => return Ok((ahead, None)),
             // The instruction may be a second step, or an alloca, of a prologue further back.
             (Some((_, layout)), _) if !layout.saves_return_address() && !code.runs_to(start, pc.address, 0) => {}
@@ -118,7 +128,11 @@ pub(super) fn in_stripped_code(code: &Code<'_>, pc: Pc) -> Result<(Layout, Optio
                 if let Some(layout) = unreached(code, &entered, entered.at_jump_table.as_ref(), &exits) {
                     return Ok((layout, Some(start)));
                 }
-                if entered.at_jump_table.and_then(|machine| entered.layout(&machine)).is_some_and(|body| body.saves_return_address()) {
+                if entered
+                    .at_jump_table
+                    .and_then(|machine| entered.layout(&machine))
+                    .is_some_and(|body| body.saves_return_address())
+                {
                     return Err(failure(&Entered::default(), &exits));
                 }
             }

@@ -70,7 +70,12 @@ impl Machine {
             guessed: false,
             dynamic: false,
         };
-        Self { arch, from_entry: false, registers: core::array::from_fn(|number| Value::Start(number as u8, 0)), history }
+        Self {
+            arch,
+            from_entry: false,
+            registers: core::array::from_fn(|number| Value::Start(number as u8, 0)),
+            history,
+        }
     }
 
     pub fn at_entry(arch: &'static Arch) -> Self {
@@ -165,8 +170,10 @@ impl Machine {
         let is_copy = self.from_entry && self.slots().any(|slot| (slot.base, slot.value) == (base, value));
         if in_frame && matters && !is_copy {
             let slots = &mut self.history.slots;
-            let same = slots.iter().position(|slot| slot.is_some_and(|slot| (slot.base, slot.offset) == (base, offset)));
-            if let Some(slot) = same.or_else(|| slots.iter().position(Option::is_none)).and_then(|at| slots.get_mut(at)) {
+            let same =
+                slots.iter().position(|slot| slot.is_some_and(|slot| (slot.base, slot.offset) == (base, offset)));
+            if let Some(slot) = same.or_else(|| slots.iter().position(Option::is_none)).and_then(|at| slots.get_mut(at))
+            {
                 *slot = Some(Slot { base, offset, value });
             }
         }
@@ -243,12 +250,16 @@ impl Machine {
             Value::Loaded(..) => self.is_precious(register),
             _ => false,
         };
-        let own = [self.arch.sp, self.arch.return_register()].into_iter().chain(self.arch.frame_pointers.iter().copied());
+        let own =
+            [self.arch.sp, self.arch.return_register()].into_iter().chain(self.arch.frame_pointers.iter().copied());
         // A leaf may keep its return address or frame pointer in another register.
         let moved = own.clone().skip(1).filter(|&first| self.get(first) != Value::Start(first, 0));
         let copies = moved.filter(|&first| self.saves_of(first).next().is_none());
         let holders = copies.filter_map(|first| self.holder_of(|value| value == Value::Start(first, 0)));
-        let mut kept = own.chain(holders).map(|number| (number, self.get(number))).filter(|&(number, value)| matters(number, value));
+        let mut kept = own
+            .chain(holders)
+            .map(|number| (number, self.get(number)))
+            .filter(|&(number, value)| matters(number, value));
         Snapshot { registers: core::array::from_fn(|_| kept.next()), history: self.history }
     }
 

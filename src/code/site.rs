@@ -23,7 +23,8 @@ pub(crate) fn standing(code: &Code<'_>, pc: Pc, function: Option<Function>) -> R
     if code.region.bytes.is_empty() {
         return Ok(Standing::Settled(if is_root { Next::Stop(Stop::Root) } else { Next::Unchecked }));
     }
-    let mode = || function.map_or_else(|| (arch.guess_mode)(code, pc.address), |function| function.start) & arch.mode_mask;
+    let mode =
+        || function.map_or_else(|| (arch.guess_mode)(code, pc.address), |function| function.start) & arch.mode_mask;
     let pc = if pc.after_call { pc } else { Pc::interrupted(pc.address | mode()) };
     if let Some(frame) = signal_frame(code, pc, function) {
         return Ok(Standing::Settled(Next::Signal(frame)));

@@ -130,7 +130,8 @@ fn arithmetic(word: u32) -> Insn {
 /// The words nearest to the pc weigh most, since a neighbouring function may use the other set.
 pub fn guess_mode(code: &Code<'_>, address: u64) -> u64 {
     const REACH: i32 = 12;
-    let looks_like_arm = |word: u32| word >> 28 == ALWAYS || word >> 24 == 0xf5 || bits(word, 24, 4) == 10 && word >> 28 < 4;
+    let looks_like_arm =
+        |word: u32| word >> 28 == ALWAYS || word >> 24 == 0xf5 || bits(word, 24, 4) == 10 && word >> 28 < 4;
     let votes = (-REACH..=REACH).filter_map(|index| {
         let weight = REACH + 1 - index.abs();
         word_at(code, displaced(address, 4 * index)).map(|word| if looks_like_arm(word) { weight } else { -weight })

@@ -64,10 +64,11 @@ pub fn block(insn: Insn, base: u8, list: u32, loads: bool, mode: Indexing) -> In
     // Only these can hold part of a frame. The base goes last, since loading it moves the others' slots.
     let followed = [R7, FP, if loads { SP } else { IP }, LR, PC];
     let listed = followed.iter().filter(|&&register| list >> register & 1 == 1 && (loads || register != PC));
-    let mut insn = listed.clone().filter(|&&r| r != base).chain(listed.filter(|&&r| r == base)).fold(insn, |insn, &r| {
-        let offset = lowest + 4 * (list & ((1 << r) - 1)).count_ones() as i32;
-        if loads { insn.load(r, base, offset) } else { insn.store(r, base, offset) }
-    });
+    let mut insn =
+        listed.clone().filter(|&&r| r != base).chain(listed.filter(|&&r| r == base)).fold(insn, |insn, &r| {
+            let offset = lowest + 4 * (list & ((1 << r) - 1)).count_ones() as i32;
+            if loads { insn.load(r, base, offset) } else { insn.store(r, base, offset) }
+        });
     if loads {
         insn = insn.with(Effect::Clobber(followed.iter().fold(list, |rest, register| rest & !(1 << register))));
     }

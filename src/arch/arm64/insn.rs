@@ -30,7 +30,9 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
         0b0101 | 0b1101 => with_registers(word),
         0b0100 | 0b0110 | 0b1100 | 0b1110 => memory(word),
         // Of the vector instructions, only conversions and moves write a general register.
-        0b0111 | 0b1111 if word & 0x5f20_fc00 == 0x1e20_0000 && !matches!(bits(word, 16, 3), 2 | 3 | 7) => write(PLAIN, rd),
+        0b0111 | 0b1111 if word & 0x5f20_fc00 == 0x1e20_0000 && !matches!(bits(word, 16, 3), 2 | 3 | 7) => {
+            write(PLAIN, rd)
+        }
         0b0111 if word & 0xbfe0_ec00 == 0x0e00_2c00 => write(PLAIN, rd),
         // `addvl` and `addpl` move sp by an amount that only the hardware knows.
         0b0010 if word & 0xffa0_f000 == 0x0420_5000 => PLAIN.clobber(rd),
