@@ -14,8 +14,12 @@ mod walk;
 
 #[cfg(feature = "std")]
 mod elf;
+#[cfg(feature = "cli")]
+mod output;
 #[cfg(feature = "std")]
 mod perf;
+#[cfg(feature = "std")]
+mod profile;
 #[cfg(feature = "std")]
 mod store;
 #[cfg(feature = "std")]

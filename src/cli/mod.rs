@@ -1,6 +1,12 @@
 //! The command line: one file per subcommand, each with an `Args` and a `run`.
 
 mod error;
+mod info;
+mod inject;
+mod input;
+mod progress;
+mod script;
+mod unsupported;
 
 use std::io::{self, BufWriter, StdoutLock, Write};
 use std::process::ExitCode;
@@ -24,21 +30,27 @@ pub(crate) struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Script(script::Args),
+    Info(info::Args),
+    Inject(inject::Args),
+}
 
 impl Command {
     /// A subcommand with an exit status of its own returns `Error::Status`.
     fn run(self) -> Result {
-        match self {}
+        match self {
+            Self::Script(args) => script::run(args),
+            Self::Info(args) => info::run(args),
+            Self::Inject(args) => inject::run(args),
+        }
     }
 }
 
 /// Runs the command line of this process. The status is 0 if the result is usable, 1 on failure, 2 for wrong usage.
 pub fn main() -> ExitCode {
-    match Cli::parse().command.run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => error.report(),
-    }
+    let cli = Cli::try_parse().map_err(|error| unsupported::refusal(&error).map_or_else(|| error.exit(), Error::Usage));
+    cli.and_then(|cli| cli.command.run()).map_or_else(Error::report, |()| ExitCode::SUCCESS)
 }
 
 /// Buffered standard output, for results. Flush it before returning, so that a full disk is noticed.

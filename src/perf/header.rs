@@ -90,20 +90,6 @@ impl Header {
         Target::from_uname(&self.text(feature::ARCH)?, self.order)
     }
 
-    /// The build id of a mapped path, from the table.
-    pub(crate) fn build_id(&self, path: &[u8]) -> Option<&[u8]> {
-        let entry = if path.starts_with(KERNEL_NAME) {
-            // perf lists the kernel under the path of its vmlinux, if it found one.
-            let is_module = |path: &[u8]| path.starts_with(b"[") || memchr::memmem::find(path, b".ko").is_some();
-            let is_image = |path: &[u8]| memchr::memmem::find(path, b"vmlinu").is_some() && !is_module(path);
-            let image = || self.build_ids.iter().find(|(path, entry)| entry.kernel && is_image(path));
-            self.build_ids.get(KERNEL_NAME).or_else(|| Some(image()?.1))
-        } else {
-            self.build_ids.get(path)
-        };
-        entry?.id.as_deref()
-    }
-
     pub(crate) fn event_of_id(&self, id: u64) -> Option<usize> {
         self.event_by_id.get(&id).map(|&index| index as usize)
     }

@@ -48,6 +48,8 @@ pub(crate) struct Mmap<'a> {
     pub(crate) offset: u64,
     pub(crate) path: &'a [u8],
     pub(crate) build_id: Option<&'a [u8]>,
+    /// The device's major and minor number and the inode, which an MMAP2 has in place of a build id.
+    pub(crate) inode: Option<(u32, u32, u64)>,
     pub(crate) executable: bool,
     pub(crate) kernel: bool,
 }
@@ -113,6 +115,10 @@ impl<'a> Record<'a> {
                     build_id: build_id
                         .and_then(|more| more.id.get(..more.id_length.into()))
                         .filter(|id| !id.is_empty()),
+                    inode: more.filter(|_| build_id.is_none()).and_then(|more| {
+                        let mut fields = Fields::new(bytemuck::bytes_of(more), order);
+                        Some((fields.u32()?, fields.u32()?, fields.u64()?))
+                    }),
                     executable: raw.misc & misc::MMAP_DATA == 0 && !is_data,
                     kernel: raw.in_kernel(),
                 })

@@ -128,7 +128,10 @@ impl<W: Write + Seek> Writer<W> {
                 let id = build_id.unwrap_or_default();
                 let body = self.open(kind::MMAP2, misc).u32(mmap.pid).u32(mmap.tid);
                 body.u64(mmap.start).u64(mmap.length).u64(mmap.offset);
-                body.bytes(&[id.len() as u8, 0, 0, 0]).bytes(id).bytes(&[0; 20][id.len()..]);
+                match mmap.inode.filter(|_| build_id.is_none()) {
+                    Some((major, minor, number)) => body.u32(major).u32(minor).u64(number).u64(0),
+                    None => body.bytes(&[id.len() as u8, 0, 0, 0]).bytes(id).bytes(&[0; 20][id.len()..]),
+                };
                 body.u32(if mmap.executable { PROT_READ_EXEC } else { PROT_READ }).u32(MAP_PRIVATE).name(mmap.path);
                 (pid_of_record, tid_of_record) = (mmap.pid, mmap.tid);
             }
@@ -189,6 +192,11 @@ impl<W: Write + Seek> Writer<W> {
         }
         self.buffer.bytes(middle).bytes(back).pad().bytes(&self.notes);
         self.close()
+    }
+
+    /// Adds to the table that `finish` writes.
+    pub(crate) fn add_build_ids(&mut self, header: &Header) {
+        self.header.build_ids.extend(header.build_ids.clone());
     }
 
     /// Embeds a vDSO image. Call it before the first sample.

@@ -47,6 +47,11 @@ impl Tasks {
         &self.kernel
     }
 
+    /// A space with nothing in it.
+    pub(crate) fn nowhere(&self) -> &AddressSpace {
+        &self.empty
+    }
+
     /// Empty if the process is unknown.
     pub(crate) fn space(&self, pid: u32) -> &AddressSpace {
         self.processes.get(&pid).map_or(&self.empty, |process| &process.space)

@@ -1,0 +1,362 @@
+//! The text of `perf script`, as perf 6.12 lays it out.
+
+use std::io::Write;
+use std::str::FromStr;
+
+use crate::perf::layout::field;
+use crate::perf::{Event, Header};
+use crate::profile::{Frame, Machine, Sample};
+use crate::task::CommId;
+use crate::text::printable;
+use crate::{Origin, Target};
+
+/// A set of the columns that `-F` names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Fields(u16);
+
+impl Fields {
+    const NAMES: [&str; 15] = [
+        "comm", "pid", "tid", "cpu", "time", "period", "event", "addr", "ip", "sym", "symoff", "dso", "dsoff",
+        "srcline", "uregs",
+    ];
+    const COMM: u16 = 1 << 0;
+    const PID: u16 = 1 << 1;
+    const TID: u16 = 1 << 2;
+    const CPU: u16 = 1 << 3;
+    const TIME: u16 = 1 << 4;
+    const PERIOD: u16 = 1 << 5;
+    const EVENT: u16 = 1 << 6;
+    const ADDR: u16 = 1 << 7;
+    const IP: u16 = 1 << 8;
+    const SYM: u16 = 1 << 9;
+    const SYMOFF: u16 = 1 << 10;
+    const DSO: u16 = 1 << 11;
+    const DSOFF: u16 = 1 << 12;
+    const SRCLINE: u16 = 1 << 13;
+    const UREGS: u16 = 1 << 14;
+
+    /// Fields that need something in the samples, and the option of `perf record` that puts it there.
+    const RECORDED: [(u16, u64, &str); 4] = [
+        (Self::CPU, field::CPU, "--sample-cpu"),
+        (Self::TIME, field::TIME, "-T"),
+        (Self::ADDR, field::ADDR, "-d"),
+        (Self::UREGS, field::REGS_USER, "--call-graph dwarf or --user-regs"),
+    ];
+
+    fn has(self, fields: u16) -> bool {
+        self.0 & fields != 0
+    }
+}
+
+/// The value of `-F`: a list of fields, or changes to the default such as `+pid,-period`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Selection {
+    replaces: bool,
+    added: Fields,
+    removed: Fields,
+}
+
+impl FromStr for Selection {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut selection = Self::default();
+        for word in text.split(',').map(str::trim) {
+            let name = word.strip_prefix(['+', '-']).unwrap_or(word);
+            let Some(index) = Fields::NAMES.iter().position(|known| *known == name) else {
+                return Err(format!("the field `{name}` isn't supported. These are: {}", Fields::NAMES.join(",")));
+            };
+            let set = if word.starts_with('-') { &mut selection.removed } else { &mut selection.added };
+            set.0 |= 1 << index;
+            selection.replaces |= name == word;
+        }
+        Ok(selection)
+    }
+}
+
+impl Selection {
+    /// The effect of giving both, one after the other.
+    pub(crate) fn then(self, next: Self) -> Self {
+        let (added, removed) = (self.added.0 | next.added.0, self.removed.0 & !next.added.0 | next.removed.0);
+        if next.replaces {
+            next
+        } else {
+            Self { replaces: self.replaces, added: Fields(added), removed: Fields(removed) }
+        }
+    }
+
+    pub(crate) fn wants_source_lines(self) -> bool {
+        Fields(self.added.0 & !self.removed.0).has(Fields::SRCLINE)
+    }
+
+    /// Names a field that was asked for and that no event recorded.
+    pub(crate) fn check(self, events: &[Event]) -> Result<(), String> {
+        for (column, recorded, option) in Fields::RECORDED {
+            if self.added.has(column) && !events.iter().any(|event| event.has(recorded)) {
+                let name = Fields::NAMES[column.trailing_zeros() as usize];
+                return Err(format!("the samples don't hold the field `{name}`. Record with {option}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn for_event(self, event: &Event) -> Fields {
+        let place = Fields::IP | Fields::SYM | Fields::SYMOFF | Fields::DSO;
+        let header = Fields::COMM | Fields::TID | Fields::CPU | Fields::TIME | Fields::EVENT;
+        let default = match (self.replaces, event.is_tracepoint()) {
+            (true, _) => 0,
+            (false, true) => header | if event.has_stacks() { place } else { 0 },
+            (false, false) => header | Fields::PERIOD | place,
+        };
+        let absent = Fields::RECORDED.iter().filter(|&&(_, recorded, _)| !event.has(recorded));
+        Fields(absent.fold((default | self.added.0) & !self.removed.0, |fields, (column, ..)| fields & !column))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Layout {
+    pub(crate) fields: Selection,
+    pub(crate) nanoseconds: bool,
+    pub(crate) explain: bool,
+    pub(crate) hide_stacks: bool,
+    pub(crate) max_stack: Option<usize>,
+}
+
+/// What all samples of one event share.
+struct EventText {
+    fields: Fields,
+    has_stacks: bool,
+    name: Vec<u8>,
+}
+
+/// Turns samples into text. Each distinct frame is formatted once.
+pub(crate) struct Printer {
+    layout: Layout,
+    /// The fields of a frame, which are the same for all events that print one.
+    frame_fields: Fields,
+    target: Option<Target>,
+    events: Vec<EventText>,
+    /// The columns up to the thread's number, for the last sample's event and thread.
+    thread: (Option<(usize, u32, u32, CommId)>, Vec<u8>),
+    /// By site: what follows the address, once for each inlined function and once for the frame itself.
+    frames: Vec<Vec<Box<[u8]>>>,
+}
+
+impl Printer {
+    pub(crate) fn new(layout: Layout, header: &Header) -> Self {
+        let frame_fields = layout.fields.for_event(&Event::default());
+        Self {
+            layout,
+            frame_fields,
+            target: header.target(),
+            events: Vec::new(),
+            thread: Default::default(),
+            frames: Vec::new(),
+        }
+    }
+
+    pub(crate) fn print(&mut self, sample: &Sample, machine: &mut Machine, out: &mut Vec<u8>) {
+        if sample.event >= self.events.len() {
+            self.describe_events(sample.header);
+        }
+        self.print_columns(sample, machine, out);
+        let EventText { fields, has_stacks, .. } = self.events[sample.event];
+        if has_stacks {
+            out.push(b'\n');
+            let shown = &sample.frames[..sample.frames.len().min(self.layout.max_stack.unwrap_or(usize::MAX))];
+            for frame in shown {
+                self.print_frame(frame, true, machine, out);
+            }
+            if self.layout.explain {
+                let _ = writeln!(out, "\tstop: {} ({})", sample.stop.name(), sample.stop.describe());
+            }
+        } else if let Some(frame) = sample.frames.first().filter(|_| fields.has(Fields::IP)) {
+            self.print_frame(frame, false, machine, out);
+        }
+        if fields.has(Fields::UREGS) {
+            self.print_registers(sample, out);
+        }
+        out.push(b'\n');
+    }
+
+    fn describe_events(&mut self, header: &Header) {
+        let names = header.events.iter().map(|event| printable(&event.name));
+        let width = names.clone().map(|name| name.chars().count()).max().unwrap_or(0);
+        let describe = |(event, name)| {
+            let fields = self.layout.fields.for_event(event);
+            let has_stacks = event.has_stacks() && fields.has(Fields::IP) && !self.layout.hide_stacks;
+            EventText { fields, has_stacks, name: format!("{name:>width$}: ").into_bytes() }
+        };
+        self.events = header.events.iter().zip(names).map(describe).collect();
+    }
+
+    fn print_columns(&mut self, sample: &Sample, machine: &Machine, out: &mut Vec<u8>) {
+        let EventText { fields, has_stacks, ref name } = self.events[sample.event];
+        let (key, text) = (Some((sample.event, sample.pid, sample.tid, sample.comm)), &mut self.thread.1);
+        if self.thread.0 != key {
+            self.thread.0 = key;
+            text.clear();
+            if fields.has(Fields::COMM) {
+                let _ = write!(text, "{:>1$} ", line_start(machine.comm(sample.comm)), if has_stacks { 0 } else { 16 });
+            }
+            let (pid, tid) = (sample.pid.cast_signed(), sample.tid.cast_signed());
+            let _ = match (fields.has(Fields::PID), fields.has(Fields::TID)) {
+                (true, true) => write!(text, "{pid:7}/{tid:<7} "),
+                (true, false) => write!(text, "{pid:7} "),
+                (false, true) => write!(text, "{tid:7} "),
+                (false, false) => Ok(()),
+            };
+        }
+        out.extend_from_slice(text);
+        if let Some(cpu) = sample.cpu.filter(|_| fields.has(Fields::CPU)) {
+            out.push(b'[');
+            if cpu == u32::MAX {
+                out.extend(b"-01")
+            } else {
+                decimal(out, cpu.into(), 3, b'0')
+            }
+            out.extend(b"] ");
+        }
+        if let Some(time) = sample.time.filter(|_| fields.has(Fields::TIME)) {
+            let fraction = time % 1_000_000_000;
+            decimal(out, time / 1_000_000_000, 5, b' ');
+            out.push(b'.');
+            if self.layout.nanoseconds {
+                decimal(out, fraction, 9, b'0')
+            } else {
+                decimal(out, fraction / 1000, 6, b'0')
+            }
+            out.extend(b": ");
+        }
+        if fields.has(Fields::PERIOD) {
+            decimal(out, sample.period, 10, b' ');
+            out.push(b' ');
+        }
+        if fields.has(Fields::EVENT) {
+            out.extend_from_slice(name);
+        }
+        if let Some(address) = sample.record.address.filter(|_| fields.has(Fields::ADDR)) {
+            out.extend(hexadecimal(address));
+        }
+    }
+
+    /// In a stack a frame has lines of its own. Otherwise it ends the sample's line.
+    #[inline]
+    fn print_frame(&mut self, frame: &Frame, in_stack: bool, machine: &mut Machine, out: &mut Vec<u8>) {
+        let index = frame.site.0 as usize;
+        if self.frames.get(index).is_none_or(Vec::is_empty) {
+            self.frames.resize_with(self.frames.len().max(index + 1), Vec::new);
+            self.frames[index] = describe_frame(frame, self.frame_fields, machine);
+        }
+        let (lines, address) = (&self.frames[index], hexadecimal(frame.address));
+        for line in &lines[if in_stack { 0 } else { lines.len() - 1 }..] {
+            out.push(if in_stack { b'\t' } else { b' ' });
+            out.extend(address);
+            out.extend_from_slice(line);
+            if self.layout.explain {
+                let _ = write!(out, " <{}>", frame.origin.name());
+            }
+            if in_stack {
+                out.push(b'\n');
+            }
+        }
+    }
+
+    fn print_registers(&self, sample: &Sample, out: &mut Vec<u8>) {
+        if sample.record.abi == 0 {
+            return;
+        }
+        let _ = write!(out, " ABI:{} ", sample.record.abi);
+        let names = self.target.map_or(&[][..], Target::register_names);
+        for (index, value) in sample.record.register_values(sample.recorded_event, sample.header.order) {
+            let _ = match names.get(index as usize) {
+                Some(name) => write!(out, "{name:>5}:{value:#x} "),
+                None => write!(out, "{:>5}:{value:#x} ", format!("r{index}")),
+            };
+        }
+    }
+}
+
+/// Parsers take a line that starts with a blank for a frame, and one that starts with `#` for a comment.
+fn line_start(comm: String) -> String {
+    match comm.as_bytes().first() {
+        None => "[unnamed]".into(),
+        Some(first @ (b' ' | b'#')) => format!("\\x{first:02x}{}", &comm[1..]),
+        Some(_) => comm,
+    }
+}
+
+#[cold]
+fn describe_frame(frame: &Frame, fields: Fields, machine: &mut Machine) -> Vec<Box<[u8]>> {
+    let place = machine.place(frame);
+    let line = |name: Option<&str>, source: Option<&str>, is_inlined: bool| {
+        let mut text = String::new();
+        if fields.has(Fields::SYM) {
+            text = format!(" {}", name.unwrap_or("[unknown]"));
+            if let Some(offset) = place.offset_in_symbol.filter(|_| fields.has(Fields::SYMOFF)) {
+                text += &format!("+{offset:#x}");
+            }
+        }
+        if is_inlined {
+            text += " (inlined)";
+        } else if fields.has(Fields::DSOFF) && place.object.is_some() {
+            text += &format!(" ({}+{:#x})", place.file, place.offset_in_file);
+        } else if fields.has(Fields::DSO | Fields::DSOFF) {
+            text += &format!(" ({})", place.file);
+        }
+        if fields.has(Fields::SRCLINE) && frame.origin != Origin::Missing {
+            text += &format!("\n  {}", source.unwrap_or("??:0"));
+        }
+        text.into_bytes().into()
+    };
+    let inlined = place.inlined.iter().map(|function| line(Some(&function.name), function.source.as_deref(), true));
+    inlined.chain([line(place.symbol.as_deref(), place.source.as_deref(), false)]).collect()
+}
+
+/// `%*u`, without the cost of `write!`.
+#[inline]
+fn decimal(out: &mut Vec<u8>, mut value: u64, width: usize, fill: u8) {
+    let mut digits = [fill; 20];
+    let mut start = digits.len();
+    loop {
+        start -= 1;
+        digits[start] = b'0' + (value % 10) as u8;
+        value /= 10;
+        if value == 0 {
+            break out.extend_from_slice(&digits[start.min(digits.len() - width)..]);
+        }
+    }
+}
+
+/// `%16x`, eight digits at a time.
+#[inline]
+fn hexadecimal(value: u64) -> [u8; 16] {
+    const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+    let digits = |half: u64| {
+        let spread = (half | half << 16) & 0x0000_ffff_0000_ffff;
+        let spread = (spread | spread << 8) & 0x00ff_00ff_00ff_00ff;
+        let nibbles = (spread | spread << 4) & (0x0f * EACH_BYTE);
+        let letters = (nibbles + 6 * EACH_BYTE) >> 4 & EACH_BYTE;
+        u128::from(nibbles + u64::from(b'0') * EACH_BYTE + letters * u64::from(b'a' - b'9' - 1))
+    };
+    // A blank differs from `0` in one bit.
+    let leading = !(u128::MAX >> (8 * ((value | 1).leading_zeros() / 4)));
+    let text = digits(value >> 32) << 64 | digits(value & 0xffff_ffff);
+    (text ^ (leading & u128::from_be_bytes([b'0' ^ b' '; 16]))).to_be_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_laid_out_as_printf_does() {
+        for value in (0..64).flat_map(|shift| [0xfedc_ba98_7654_3210 >> shift, 1 << shift, (1 << shift) - 1]) {
+            assert_eq!(hexadecimal(value), format!("{value:16x}").as_bytes());
+            let mut text = Vec::new();
+            decimal(&mut text, value, 10, b' ');
+            decimal(&mut text, value, 6, b'0');
+            assert_eq!(text, format!("{value:10}{value:06}").as_bytes());
+        }
+    }
+}

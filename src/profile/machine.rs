@@ -1,0 +1,216 @@
+//! The recorded machine, replayed record by record.
+
+use super::unwind::{self, Frame, Unwinder};
+use crate::perf::layout::{feature, marker};
+use crate::perf::stored::{self, Extension};
+use crate::perf::{self, Event, Header, KERNEL_NAME, Mmap, Raw, Record};
+use crate::store::{Inode, Recording, Store};
+use crate::symbols::{ObjectId, Objects, Placement};
+use crate::task::{AddressSpace, CommId, Mapping, Tasks};
+use crate::text::printable;
+use crate::{Origin, Stop, Target};
+
+/// The kernel's `perf_event_max_stack`, unless it was changed.
+const DEFAULT_CHAIN_LIMIT: u16 = 127;
+const MAX_VDSO_SIZE: u32 = 4 << 20;
+
+/// Where a sample's frames come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Method {
+    /// Walk and repair, unless the recording holds finished chains.
+    #[default]
+    Unwind,
+    /// The chain as it stands in the recording.
+    Raw,
+}
+
+pub(crate) struct Machine {
+    pub(crate) tasks: Tasks,
+    pub(crate) objects: Objects,
+    pub(crate) unwinder: Unwinder,
+    /// The kernel's architecture, if the recording names it.
+    pub(crate) target: Option<Target>,
+    /// Records that the kernel dropped for want of room, and samples that it counted as lost.
+    lost: (u64, u64),
+    pub(super) method: Method,
+    /// Whether `place` looks up inlined functions, and source lines.
+    pub(super) inline: bool,
+    pub(super) source_lines: bool,
+    /// The current chain, in the host's byte order.
+    chain: Vec<u64>,
+    /// The pieces so far of an embedded image.
+    vdso: Vec<u8>,
+}
+
+/// What the store needs to know of a recording. The caller adds its path.
+pub(super) fn describe(header: &Header) -> Recording {
+    Recording {
+        order: Some(header.order),
+        target: header.target(),
+        machine: header.text(feature::ARCH),
+        hostname: header.text(feature::HOSTNAME),
+        release: header.text(feature::OS_RELEASE),
+        ..Recording::default()
+    }
+}
+
+impl Machine {
+    pub(crate) fn new(store: Store, options: unwind::Options) -> Self {
+        Self {
+            tasks: Tasks::default(),
+            target: store.recording.target,
+            objects: Objects::new(store),
+            unwinder: Unwinder::new(options),
+            lost: (0, 0),
+            method: Method::Unwind,
+            inline: false,
+            source_lines: false,
+            chain: Vec::new(),
+            vdso: Vec::new(),
+        }
+    }
+
+    /// Takes in the table of build ids, which a pipe may still add to.
+    pub(super) fn read_build_ids(&mut self, header: &Header) {
+        for (path, entry) in &header.build_ids {
+            entry.id.iter().for_each(|id| self.objects.add_build_id(path, id, entry.kernel));
+        }
+    }
+
+    /// Follows one record. They must come in time order.
+    pub(crate) fn apply(&mut self, record: Record) {
+        match record {
+            Record::Mmap(mmap) => self.map(&mmap),
+            Record::Comm { pid, tid, name, exec: true } => self.tasks.exec(pid, tid, name),
+            Record::Comm { pid, tid, name, exec: false } => self.tasks.rename(pid, tid, name),
+            Record::Fork { task, existed } => {
+                self.tasks.fork((task.pid, task.tid), (task.parent_pid, task.parent_tid), existed)
+            }
+            Record::Exit(task) => self.tasks.exit(task.tid),
+            Record::Lost(count) => self.lost.0 = self.lost.0.saturating_add(count),
+            Record::LostSamples(count) => self.lost.1 = self.lost.1.saturating_add(count),
+            Record::KernelSymbol { address: start, length, name } => {
+                let (object, end) =
+                    (self.objects.register_kernel_symbol(name, start), start.saturating_add(length.into()));
+                self.tasks.map_kernel(Mapping { start, end, offset: start, object, executable: true });
+            }
+            Record::Other => {}
+        }
+    }
+
+    pub(super) fn apply_extension(&mut self, extension: Extension) {
+        match extension {
+            Extension::KernelSymbol { address, size, name } => self.objects.embed_kernel_symbol(address, size, name),
+            Extension::Vdso { size: size @ ..=MAX_VDSO_SIZE, piece } => {
+                self.vdso.extend_from_slice(piece);
+                if self.vdso.len() >= size as usize {
+                    self.objects.store_mut().embed_vdso(std::mem::take(&mut self.vdso));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn map(&mut self, mmap: &Mmap) {
+        let (mut start, mut end) = (mmap.start, mmap.start.saturating_add(mmap.length));
+        if mmap.kernel && mmap.path.starts_with(KERNEL_NAME) {
+            if mmap.length == 0 {
+                // kptr_restrict hid the extent.
+                end = u64::MAX;
+            } else if (start..end).contains(&mmap.offset) {
+                // perf 3.x starts the mapping at the first symbol of all, which is a per-CPU offset.
+                start = mmap.offset;
+            }
+        }
+        let inode = mmap.inode.map(|(major, minor, number)| Inode { major, minor, number });
+        let at = Placement { pid: mmap.pid, start, offset: mmap.offset, inode };
+        let object = self.objects.register(mmap.path, mmap.build_id, mmap.kernel, at);
+        let mapping = Mapping {
+            start,
+            end,
+            offset: self.objects.mapping_offset(object, at),
+            object,
+            executable: mmap.executable,
+        };
+        if mmap.kernel { self.tasks.map_kernel(mapping) } else { self.tasks.map(mmap.pid, mapping) }
+    }
+
+    /// Replaces `frames` with the sample's stack. `deferred` is the user part of its chain, if that came separately.
+    #[inline]
+    pub(crate) fn unwind(
+        &mut self,
+        (header, event): (&Header, &Event),
+        (raw, sample): (Raw, &perf::Sample),
+        deferred: Option<&[u64]>,
+        frames: &mut Vec<Frame>,
+    ) -> Stop {
+        frames.clear();
+        let (order, in_kernel, nowhere) = (header.order, raw.in_kernel(), self.tasks.nowhere());
+        let spaces = if raw.in_guest() { [nowhere; 2] } else { [self.tasks.space(sample.pid), self.tasks.kernel()] };
+        if header.stored.is_some()
+            && let Some((stored, stop)) = stored::decode_chain(sample, order)
+        {
+            frames.extend(stored.map(|frame| given_frame(&mut self.unwinder, frame, spaces)));
+            return stop;
+        }
+        self.chain.clear();
+        self.chain.extend(sample.chain.unwrap_or_default().iter().map(|entry| entry.get(order)));
+        if sample.deferred_cookie(order).is_some() {
+            self.chain.truncate(self.chain.len() - 2);
+            self.chain.extend(deferred.into_iter().flat_map(|user| [marker::USER].iter().chain(user)));
+        }
+        let ip = sample.ip.or_else(|| self.chain.iter().copied().find(|&entry| entry < marker::LOWEST)).unwrap_or(0);
+        if self.method == Method::Raw {
+            let mut kernel = in_kernel;
+            let mut origin = Origin::Sampled;
+            for &address in &self.chain {
+                if address >= marker::LOWEST {
+                    (kernel, origin) = (address == marker::KERNEL, Origin::Sampled);
+                } else {
+                    frames.push(given_frame(&mut self.unwinder, stored::Frame { address, origin, kernel }, spaces));
+                    origin = Origin::Chain;
+                }
+            }
+            if frames.is_empty() {
+                let frame = stored::Frame { address: ip, origin: Origin::Sampled, kernel: in_kernel };
+                frames.push(given_frame(&mut self.unwinder, frame, spaces));
+            }
+            return Stop::ChainEnded;
+        }
+        let registers = sample.user_registers(event, order);
+        let input = unwind::Input {
+            ip,
+            in_kernel,
+            chain: sample.chain.map(|_| &self.chain[..]),
+            chain_limit: if event.sample_max_stack == 0 { DEFAULT_CHAIN_LIMIT } else { event.sample_max_stack }.into(),
+            registers: registers.as_ref(),
+            stack: sample.stack,
+            target: self.target,
+        };
+        self.unwinder.unwind(&input, spaces[0], spaces[1], &mut self.objects, frames)
+    }
+
+    /// The number of records lost so far. perf 6.1 and later report the same loss in both ways.
+    pub(crate) fn lost(&self) -> u64 {
+        self.lost.0.max(self.lost.1)
+    }
+
+    /// A frame in the form that the writer stores.
+    pub(crate) fn to_stored(&self, frame: &Frame) -> stored::Frame {
+        stored::Frame { address: frame.address, origin: frame.origin, kernel: self.unwinder.site(frame.site).kernel }
+    }
+
+    /// A thread's name, safe to print.
+    pub(crate) fn comm(&self, comm: CommId) -> String {
+        printable(self.tasks.comm_name(comm))
+    }
+
+    /// The object that a frame lies in.
+    pub(crate) fn object_of(&self, frame: &Frame) -> Option<ObjectId> {
+        self.unwinder.site(frame.site).place.map(|(object, _)| object)
+    }
+}
+
+fn given_frame(unwinder: &mut Unwinder, frame: stored::Frame, [process, kernel]: [&AddressSpace; 2]) -> Frame {
+    unwinder.frame_at(frame.address, frame.origin, frame.kernel, if frame.kernel { kernel } else { process })
+}

@@ -1,0 +1,71 @@
+//! What to call a frame.
+
+use super::Frame;
+use super::Machine;
+use crate::Origin;
+use crate::symbols::ObjectId;
+use crate::text::printable;
+
+/// A frame's names. All text is safe to print.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Place {
+    pub(crate) symbol: Option<String>,
+    /// From the symbol's start to the frame's address.
+    pub(crate) offset_in_symbol: Option<u64>,
+    /// `None` outside all mappings, and for a missing frame.
+    pub(crate) object: Option<ObjectId>,
+    /// The mapped path, `[unknown]`, or `[fpwalk]` for a missing frame.
+    pub(crate) file: String,
+    pub(crate) offset_in_file: u64,
+    pub(crate) kernel: bool,
+    /// With `--inline`: the functions that were inlined into `symbol` here, innermost first.
+    pub(crate) inlined: Vec<Inlined>,
+    /// `FILE:LINE` within `symbol` itself, if source lines were asked for.
+    pub(crate) source: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Inlined {
+    pub(crate) name: String,
+    pub(crate) source: Option<String>,
+}
+
+impl Machine {
+    /// Frames of one site have the same place, so keep the answer by `SiteId`.
+    pub(crate) fn place(&mut self, frame: &Frame) -> Place {
+        let site = self.unwinder.site(frame.site);
+        let mut place = Place { offset_in_file: site.offset_in_object, kernel: site.kernel, ..Place::default() };
+        if frame.origin == Origin::Missing {
+            return Place { symbol: Some("[missing]".into()), file: "[fpwalk]".into(), ..place };
+        }
+        if let Some((object, offset)) = site.place {
+            let named = self.objects.symbol(object, offset);
+            place.offset_in_symbol = named.as_ref().map(|named| place.offset_in_file.wrapping_sub(named.start));
+            place.symbol = named.map(|named| printable(&*named.name));
+            place.object = Some(object);
+            #[cfg(feature = "inline")]
+            if (self.inline || self.source_lines) && frame.origin != Origin::Inferred {
+                self.add_source(&mut place, object, offset);
+            }
+        }
+        Place { file: self.file(place.object), ..place }
+    }
+
+    #[cfg(feature = "inline")]
+    fn add_source(&mut self, place: &mut Place, object: ObjectId, offset: u64) {
+        for level in self.objects.source(object, offset) {
+            let file_name = |path: &str| printable(path.rsplit('/').next().unwrap_or(path));
+            let source = level.line.map(|(path, line)| format!("{}:{line}", file_name(&path)));
+            match level.inlined {
+                Some(name) if self.inline => place.inlined.push(Inlined { name: printable(&*name), source }),
+                // Without inline frames, the line is that of the instruction itself, as in perf.
+                _ => place.source = place.source.take().or(source),
+            }
+        }
+    }
+
+    /// An object's path, safe to print.
+    pub(crate) fn file(&self, object: Option<ObjectId>) -> String {
+        object.map_or_else(|| "[unknown]".into(), |object| printable(self.objects.path(object)))
+    }
+}

@@ -1,0 +1,326 @@
+//! One pass over a recording.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use rustc_hash::FxHashMap;
+
+use super::Sample;
+use super::filter::{Filters, Sieve};
+use super::machine::{self, Machine, Method};
+use super::unwind::{self, Frame};
+use crate::perf::layout::{flag, kind};
+use crate::perf::stored::Extension;
+use crate::perf::{self, Batch, Damage, Error, Header, Raw, Reader, Record, Tally};
+use crate::store::{self, Recording, Store};
+use crate::text::{counted, printable};
+
+/// For all processes together, with a forked process's counted again.
+const MAX_MAPPINGS: usize = 1 << 24;
+/// A smaller file isn't worth a second thread.
+const READ_AHEAD_FROM: u64 = 4 << 20;
+
+/// Where a session tells the user how it is going.
+pub(crate) trait Progress {
+    /// So many bytes have been read, of a total that a pipe doesn't know.
+    fn advance(&mut self, bytes: u64, total: Option<u64>);
+    /// All has been read. The warnings are safe to print.
+    fn finish(&mut self, warnings: &[String]);
+}
+
+pub(crate) struct Options {
+    pub(crate) store: store::Options,
+    pub(crate) unwind: unwind::Options,
+    pub(crate) method: Method,
+    pub(crate) filters: Filters,
+    /// Fail on damage, where otherwise what is whole would be used.
+    pub(crate) strict: bool,
+    pub(crate) inline: bool,
+    pub(crate) source_lines: bool,
+    pub(crate) progress: Option<Box<dyn Progress>>,
+}
+
+/// What a recording holds, in time order.
+#[derive(Clone, Copy)]
+pub(crate) enum Item<'a> {
+    /// One that passed the filters.
+    Sample(&'a Sample<'a>),
+    /// Any other of the kernel's records, or one of our extensions. It has been applied to the machine.
+    Record(Raw<'a>),
+    /// All that has arrived so far has been handed out.
+    Pause,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Totals {
+    /// Samples before and after the filters.
+    pub(crate) all: u64,
+    pub(crate) kept: u64,
+    /// The times of the first and the last of all samples.
+    pub(crate) span: Option<(u64, u64)>,
+    pub(crate) tally: Tally,
+}
+
+impl Totals {
+    /// `1445 samples`, or `199 of 1445 samples`.
+    pub(crate) fn describe(&self) -> String {
+        let all = counted(self.all, "sample");
+        if self.kept == self.all { all } else { format!("{} of {all}", self.kept) }
+    }
+}
+
+pub(crate) struct Session {
+    /// The recording's path, safe to print.
+    pub(crate) name: String,
+    /// A pipe may add to it until all has been read.
+    pub(crate) header: Arc<Header>,
+    pub(crate) machine: Machine,
+    /// Complete once all has been read, as are the warnings.
+    pub(crate) totals: Totals,
+    pub(crate) warnings: Vec<String>,
+    reader: Option<Reader>,
+    sieve: Sieve,
+    strict: bool,
+    progress: Option<Box<dyn Progress>>,
+    frames: Vec<Frame>,
+    /// The last value of each counter that samples read, by id and thread.
+    counters: FxHashMap<(u64, u32), u64>,
+    /// The number of records that made no sense, and the offset of the first.
+    malformed: Option<(u64, u64)>,
+}
+
+impl Session {
+    /// Opens a file, a `--threads` directory, or `-` for standard input.
+    pub(crate) fn open(path: &Path, options: Options) -> Result<Self, Error> {
+        let is_stdin = path == "-";
+        let name = if is_stdin { "standard input".into() } else { printable(path.as_os_str().as_encoded_bytes()) };
+        let in_file = |error| Error(format!("{name}: {error}"));
+        let mut end = 0;
+        if options.filters.time.as_ref().is_some_and(|time| time.needs_end()) {
+            if is_stdin || !(path.is_file() || path.is_dir()) {
+                return Err(in_file(Error(
+                    "a pipe's length isn't known beforehand. Give --time in seconds, as in +1,+2".into(),
+                )));
+            }
+            end = Reader::open(path).and_then(last_sample_time).map_err(in_file)?;
+        }
+        let reader = Reader::open(path).map_err(in_file)?;
+        let recording =
+            Recording { path: (!is_stdin).then(|| PathBuf::from(path)), ..machine::describe(reader.header()) };
+        let mut machine = Machine::new(Store::open(&options.store, recording)?, options.unwind);
+        (machine.method, machine.inline, machine.source_lines) = (options.method, options.inline, options.source_lines);
+        machine.read_build_ids(reader.header());
+        Ok(Self {
+            name,
+            header: reader.header().clone(),
+            machine,
+            totals: Totals::default(),
+            warnings: Vec::new(),
+            reader: Some(reader),
+            sieve: Sieve::new(options.filters, end),
+            strict: options.strict,
+            progress: options.progress,
+            frames: Vec::new(),
+            counters: FxHashMap::default(),
+            malformed: None,
+        })
+    }
+
+    /// Hands out the samples that pass the filters, in time order, and then prints the warnings. It fails if
+    /// filters leave no sample.
+    pub(crate) fn read<E: From<Error>>(
+        &mut self,
+        mut visit: impl FnMut(&Sample, &mut Machine) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.read_items(|item, machine| if let Item::Sample(sample) = item { visit(sample, machine) } else { Ok(()) })
+    }
+
+    /// The same with the records between the samples.
+    pub(crate) fn read_items<E: From<Error>>(
+        &mut self,
+        mut visit: impl FnMut(Item, &mut Machine) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some(reader) = self.reader.take() else { return Ok(()) };
+        let size = reader.size();
+        let mut batches = batches(reader);
+        loop {
+            let batch = match batches().map_err(|error| self.error(error))? {
+                Next::Batch(batch) => batch,
+                Next::End(header, tally) => return Ok(self.finish(header, tally)?),
+            };
+            if batch.header.build_ids.len() != self.header.build_ids.len() {
+                self.machine.read_build_ids(&batch.header);
+            }
+            self.header = batch.header.clone();
+            for (raw, offset) in batch.records() {
+                let is_whole = if raw.kind == kind::SAMPLE {
+                    self.sample(raw, &batch, &mut visit)?
+                } else {
+                    self.record(raw, &mut visit)?
+                };
+                if !is_whole {
+                    self.malformed.get_or_insert((0, offset)).0 += 1;
+                }
+            }
+            visit(Item::Pause, &mut self.machine)?;
+            if let Some(progress) = &mut self.progress {
+                progress.advance(batch.bytes_read, size);
+            }
+        }
+    }
+
+    /// Gives false if the record is malformed.
+    fn record<E: From<Error>>(
+        &mut self,
+        raw: Raw,
+        visit: &mut impl FnMut(Item, &mut Machine) -> Result<(), E>,
+    ) -> Result<bool, E> {
+        if raw.kind == kind::EVENT_TYPE {
+            let Some(extension) = Extension::parse(raw.body, self.header.order) else { return Ok(true) };
+            self.machine.apply_extension(extension);
+        } else {
+            let Some(record) = Record::parse(raw, self.header.order) else { return Ok(false) };
+            self.machine.apply(record);
+            if self.machine.tasks.mapping_count() > MAX_MAPPINGS {
+                return Err(self
+                    .error(format!(
+                        "its processes have over {MAX_MAPPINGS} mappings at once, the limit. Record fewer, with -p"
+                    ))
+                    .into());
+            }
+        }
+        visit(Item::Record(raw), &mut self.machine).map(|()| true)
+    }
+
+    #[inline]
+    fn sample<E>(
+        &mut self,
+        raw: Raw,
+        batch: &Batch,
+        visit: &mut impl FnMut(Item, &mut Machine) -> Result<(), E>,
+    ) -> Result<bool, E> {
+        let (header, order) = (&*batch.header, batch.header.order);
+        let Some(index) = header.event_of(raw) else { return Ok(false) };
+        let event = &header.events[index];
+        let Some(record) = &perf::Sample::parse(raw.body, event, order) else { return Ok(false) };
+        let &perf::Sample { pid, tid, cpu, time, period, .. } = record;
+        if let Some(time) = time {
+            let (first, last) = self.totals.span.unwrap_or((time, time));
+            self.totals.span = Some((first.min(time), last.max(time)));
+        }
+        let deferred = record.deferred_cookie(order).and_then(|cookie| batch.deferred_chain(tid, cookie));
+        let stop = self.machine.unwind((header, event), (raw, record), deferred, &mut self.frames);
+        let (comm, frames) = (self.machine.tasks.comm(pid, tid), &self.frames[..]);
+        let mut sample = Sample {
+            event: index,
+            pid,
+            tid,
+            comm,
+            cpu,
+            time,
+            period,
+            frames,
+            stop,
+            header,
+            recorded_event: event,
+            raw,
+            record,
+            repeats_record: false,
+        };
+        let mut deliver = |event, period| {
+            (sample.event, sample.period) = (event, period);
+            self.totals.all += 1;
+            if self.sieve.passes(&sample, &self.machine) {
+                self.totals.kept += 1;
+                visit(Item::Sample(&sample), &mut self.machine)?;
+                sample.repeats_record = true;
+            }
+            Ok(true)
+        };
+        let Some(counters) = record.counters(event, order) else { return deliver(index, period) };
+        for (id, value) in counters {
+            let Some(member) = header.event_of_id(id) else { return Ok(false) };
+            // An inherited counter is read for each thread on its own.
+            let last = self.counters.insert((id, if event.is(flag::INHERIT) { tid } else { 0 }), value).unwrap_or(0);
+            let period = value.checked_sub(last).unwrap_or(value);
+            if period > 0 || member == index {
+                deliver(member, period)?;
+            }
+        }
+        Ok(true)
+    }
+
+    fn finish(&mut self, header: Arc<Header>, tally: Tally) -> Result<(), Error> {
+        let skipped = self.malformed.map(|(count, offset)| Damage {
+            offset,
+            text: format!("{} made no sense, the first at byte {offset}", counted(count, "record")),
+        });
+        let faults: Vec<_> = skipped.iter().chain(&tally.damage).map(|damage| damage.text.as_str()).collect();
+        let fault = Some(faults.join("; ")).filter(|text| !text.is_empty());
+        (self.header, self.totals.tally) = (header, Tally { damage: skipped.or(tally.damage), ..tally });
+        let Totals { all, kept, span, .. } = self.totals;
+        let failure = match &fault {
+            Some(fault) if self.strict => Some(format!("{fault}. Without --strict, the whole samples are used")),
+            _ if kept == 0 && all > 0 => Some(self.sieve.complaint(all, span)),
+            _ => None,
+        };
+        let (lost, late) = (self.machine.lost(), self.totals.tally.late);
+        let about_file = [
+            fault.filter(|_| !self.strict).map(|fault| format!("{fault}; {} could be read", counted(all, "whole sample"))),
+            (all == 0 && self.totals.tally.damage.is_none()).then(|| "it holds no samples; record for longer, or with a higher -F".into()),
+            (lost > 0).then(|| format!("the kernel lost {} while recording; use a larger -m or a lower -F", counted(lost, "record"))),
+            (late > 0).then(|| {
+                let (late, window) = (counted(late, "record"), perf::WINDOW_BYTES >> 20);
+                format!("{late} lay over {window} MiB from their place in time and were taken out of order; record with a smaller -m")
+            }),
+        ];
+        self.warnings = about_file.into_iter().flatten().map(|text| format!("{}: {text}", self.name)).collect();
+        if failure.is_none() {
+            self.warnings.extend(self.machine.objects.remarks().iter().map(printable));
+        }
+        if let Some(mut progress) = self.progress.take() {
+            progress.finish(&self.warnings);
+        }
+        failure.map_or(Ok(()), |failure| Err(self.error(failure)))
+    }
+
+    fn error(&self, cause: impl std::fmt::Display) -> Error {
+        Error(format!("{}: {cause}", self.name))
+    }
+}
+
+enum Next {
+    Batch(Batch),
+    End(Arc<Header>, Tally),
+}
+
+/// Reading, inflating and sorting go to a second processor if there is one. The batches are the same either way.
+fn batches(mut reader: Reader) -> Box<dyn FnMut() -> Result<Next, Error>> {
+    let is_large = reader.size().is_none_or(|size| size >= READ_AHEAD_FROM) || reader.tally().compressed;
+    let mut next = move || {
+        Ok(reader.next_batch()?.map_or_else(|| Next::End(reader.header().clone(), reader.tally()), Next::Batch))
+    };
+    if !is_large || thread::available_parallelism().is_ok_and(|count| count.get() == 1) {
+        return Box::new(next);
+    }
+    let (sender, receiver) = mpsc::sync_channel(1);
+    let started = thread::Builder::new().spawn(move || {
+        let mut goes_on = true;
+        while goes_on {
+            let item = next();
+            goes_on = matches!(item, Ok(Next::Batch(_))) & sender.send(item).is_ok();
+        }
+    });
+    let failure = started.err().map_or_else(String::new, |error| format!(": {error}"));
+    Box::new(move || receiver.recv().map_err(|_| Error(format!("the thread that reads it failed{failure}")))?)
+}
+
+fn last_sample_time(mut reader: Reader) -> Result<u64, Error> {
+    let mut last = 0;
+    while let Some(batch) = reader.next_batch()? {
+        let samples = batch.records().filter(|(raw, _)| raw.kind == kind::SAMPLE);
+        last = samples.filter_map(|(raw, _)| batch.header.time_of(raw)).fold(last, u64::max);
+    }
+    Ok(last)
+}
