@@ -85,6 +85,6 @@ pub fn jump_by_register(insn: Insn, link: u8, target: u8) -> Insn {
 /// `auipc t3, high; ld t3, low(t3)`
 pub fn got_slot(code: &Code<'_>, address: u64) -> Option<u64> {
     let load = word_at(code, address.wrapping_add(4))?;
-    let loads_t3 = load & 0x7f == LOAD && bits(load, 7, 5) == T3.into() && bits(load, 15, 5) == T3.into();
+    let loads_t3 = load & 0x7f == LOAD && bits(load, 7, 5) == u32::from(T3) && bits(load, 15, 5) == u32::from(T3);
     upper_address(code, address, T3).filter(|_| loads_t3).map(|upper| displaced(upper, signed(load >> 20, 12)))
 }
