@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const SIGTRAP_REPLY: [&[u8]; 2] = [b"T05", b"S05"];
 
 /// Registers by perf's numbers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct State {
     pub registers: [u64; 33],
     pub pc: u64,

@@ -6,7 +6,7 @@
 //! - `names`, with a line for each address in `truth`;
 //! - `symbols/` and `stripped/`, two roots that hold the program.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::fmt::Write;
 use std::fs;
 use std::ops::Range;
@@ -25,13 +25,15 @@ const HANDLERS: [(&str, u8); 2] = [("on_signal", 30), ("on_signal_info", 31)];
 const SIGNAL_INTERVAL: usize = 3;
 /// `main` is called this deep at most. Deeper calls before it are run at full speed.
 const DEPTH_OF_MAIN: usize = 3;
-const MOST_STEPS: usize = 2_000_000;
+const LONGEST_EXCLUSIVE_LOOP: usize = 6;
+const MOST_STEPS: usize = 500_000;
 
 struct Tracer<'a> {
     machine: &'static Machine,
     folder: &'a Path,
     guest: Guest,
     state: State,
+    recent: VecDeque<State>,
     stack_end: u64,
     shadow: Shadow,
     files: Vec<Loaded>,
@@ -61,6 +63,7 @@ pub fn record(qemu: &Path, machine: &'static Machine, folder: &Path, whole: bool
         folder,
         guest,
         state,
+        recent: VecDeque::new(),
         // The arguments lie above, as in a real dump.
         stack_end: state.sp + 64,
         shadow: Shadow::new(machine, starts),
@@ -114,7 +117,22 @@ impl Tracer<'_> {
         let Some(after) = self.guest.step(self.state.pc)? else { return Ok(false) };
         self.shadow.follow(&self.state, &after, &self.guest)?;
         self.state = after;
+        if self.machine.uname == "aarch64" {
+            self.leave_exclusive_loop()?;
+        }
         Ok(true)
+    }
+
+    /// arm64's exclusive store never succeeds while it is stepped, so its loop comes round with nothing changed.
+    fn leave_exclusive_loop(&mut self) -> Result<()> {
+        if let Some(start) = self.recent.iter().position(|recent| *recent == self.state) {
+            let last = self.recent.drain(..).skip(start).map(|recent| recent.pc).max().unwrap_or(self.state.pc);
+            self.state = self.guest.run_to(last + 4, None)?;
+        } else if self.recent.len() == LONGEST_EXCLUSIVE_LOOP {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(self.state);
+        Ok(())
     }
 
     fn hurry_to(&mut self, main: u64) -> Result<()> {
