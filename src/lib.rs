@@ -5,12 +5,19 @@
 //! With default features off the crate is `no_std`, and a walk allocates nothing.
 
 #![cfg_attr(not(any(feature = "std", test)), no_std)]
+// Assembly for mips is not stable yet.
+#![cfg_attr(all(feature = "live", any(target_arch = "mips", target_arch = "mips64")), feature(asm_experimental_arch))]
 #![warn(missing_docs)]
 
 mod abi;
 mod arch;
 mod code;
 mod walk;
+
+#[cfg(feature = "capi")]
+mod capi;
+#[cfg(all(feature = "live", unix))]
+pub mod live;
 
 #[cfg(feature = "std")]
 mod elf;

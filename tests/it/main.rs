@@ -2,3 +2,5 @@
 
 mod regs_load;
 mod tools;
+
+mod walker;

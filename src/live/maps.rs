@@ -1,0 +1,114 @@
+//! /proc/self/maps, read with nothing but `open`, `read` and `close`, so that a signal handler may do it.
+
+use core::ops::ControlFlow;
+
+use crate::Region;
+
+/// Enough for the columns and any usual path. Longer lines are cut, and lose their path.
+const LONGEST_LINE: usize = 512;
+
+/// One line of the file.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Area<'a> {
+    pub start: u64,
+    pub end: u64,
+    pub readable: bool,
+    pub executable: bool,
+    pub offset: u64,
+    pub path: &'a [u8],
+}
+
+impl<'a> Area<'a> {
+    fn parse(line: &'a [u8], is_whole: bool) -> Option<Self> {
+        let hex = |digits| u64::from_str_radix(core::str::from_utf8(digits).ok()?, 16).ok();
+        let mut columns = line.splitn(6, |&byte| byte == b' ');
+        let mut range = columns.next()?.split(|&byte| byte == b'-');
+        let (start, end) = (hex(range.next()?)?, hex(range.next()?)?);
+        let (permissions, offset) = (columns.next()?, hex(columns.next()?)?);
+        let path = columns.nth(2).filter(|_| is_whole).unwrap_or_default();
+        let (readable, executable) = (permissions.contains(&b'r'), permissions.contains(&b'x'));
+        Some(Self { start, end, readable, executable, offset, path: path.trim_ascii_start() })
+    }
+
+    /// The area's bytes from `address` up; none if it can't be read.
+    ///
+    /// # Safety
+    ///
+    /// The area must stay mapped while the region is in use.
+    pub unsafe fn bytes_from(&self, address: u64) -> Region<'static> {
+        let start = address.clamp(self.start, self.end);
+        if !self.readable || start == 0 {
+            return Region::new(start, &[]);
+        }
+        let pointer = core::ptr::with_exposed_provenance(start as usize);
+        // SAFETY: the kernel lists these bytes as readable, and the caller keeps them so.
+        Region::new(start, unsafe { core::slice::from_raw_parts(pointer, (self.end - start) as usize) })
+    }
+}
+
+/// Shows each area to `visit` in address order, until it breaks. Without /proc there are none.
+pub(super) fn scan<T>(visit: impl FnMut(Area<'_>) -> ControlFlow<T>) -> Option<T> {
+    // SAFETY: the path ends in a NUL.
+    let file = unsafe { libc::open(c"/proc/self/maps".as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC) };
+    if file < 0 {
+        return None;
+    }
+    // SAFETY: the pointer and the length are those of one buffer.
+    let read = |buffer: &mut [u8]| unsafe { libc::read(file, buffer.as_mut_ptr().cast(), buffer.len()) };
+    let found = scan_text(|buffer| usize::try_from(read(buffer)).unwrap_or(0), visit);
+    // SAFETY: nothing else knows the descriptor.
+    unsafe { libc::close(file) };
+    found
+}
+
+fn scan_text<T>(
+    mut read: impl FnMut(&mut [u8]) -> usize,
+    mut visit: impl FnMut(Area<'_>) -> ControlFlow<T>,
+) -> Option<T> {
+    let (mut chunk, mut line, mut length) = ([0; 1024], [0; LONGEST_LINE], 0);
+    loop {
+        let size = read(&mut chunk);
+        for &byte in chunk.get(..size).filter(|bytes| !bytes.is_empty())? {
+            if byte != b'\n' {
+                line[length.min(LONGEST_LINE - 1)] = byte;
+                length += 1;
+                continue;
+            }
+            let area = Area::parse(&line[..length.min(LONGEST_LINE)], length <= LONGEST_LINE);
+            if let Some(ControlFlow::Break(found)) = area.map(&mut visit) {
+                return Some(found);
+            }
+            length = 0;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn lines_survive_spaces_long_paths_and_chunk_boundaries() {
+        let text = format!(
+            "10000-12000 r-xp 00001000 08:01 42      /opt/my app\n12000-13000 --xp 00000000 08:01 43 /{}\n\
+             ffff0000-ffff1000 rw-p 00000000 00:00 0\n",
+            "long/".repeat(400)
+        );
+        let (mut rest, mut areas) = (text.as_bytes(), Vec::new());
+        scan_text::<()>(
+            |buffer| rest.read(&mut buffer[..7]).unwrap(),
+            |area| {
+                areas.push((area.start..area.end, area.readable, area.executable, area.offset, area.path.to_vec()));
+                ControlFlow::Continue(())
+            },
+        );
+        let expected = [
+            (0x10000..0x12000, true, true, 0x1000, b"/opt/my app".to_vec()),
+            (0x12000..0x13000, false, true, 0, Vec::new()),
+            (0xffff0000..0xffff1000, true, false, 0, Vec::new()),
+        ];
+        assert_eq!(areas, expected);
+    }
+}
