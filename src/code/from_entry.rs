@@ -2,9 +2,10 @@
 
 use core::ops::{ControlFlow, Range};
 
+use super::Code;
 use super::explore::{Event, Reach, explore};
+use super::layout::Layout;
 use super::machine::{Machine, Value};
-use super::{Code, Layout};
 use crate::Origin;
 use crate::arch::Record;
 use crate::walk::{Pc, Rule, Source};
