@@ -10,6 +10,8 @@ pub(crate) const VERSION: u32 = 1;
 
 /// Starts the body of each of our records. Their type is EVENT_TYPE, which perf has skipped since 3.12.
 const TAG: &[u8; 6] = b"fpwalk";
+/// perf 7 warns of an EVENT_TYPE record that is shorter than it used to be.
+const SHORTEST_BODY: usize = 72;
 
 /// An inferred frame is stored this far into its function, because other readers step back from a caller's address.
 const INTO_FUNCTION: u64 = 2;
@@ -50,6 +52,7 @@ impl<'a> Extension<'a> {
     }
 
     pub(super) fn encode(self, body: &mut Body) {
+        let start = body.data.len();
         body.bytes(TAG);
         match self {
             Self::Version(version) => body.u16(1).u32(version),
@@ -58,6 +61,7 @@ impl<'a> Extension<'a> {
             Self::KernelSymbol { address, size, name } => body.u16(4).u64(address).u64(size).name(name),
             Self::Unknown => body.u16(0),
         };
+        body.data.resize(body.data.len().max(start + SHORTEST_BODY), 0);
     }
 }
 
