@@ -1,0 +1,7 @@
+//! Finding files and naming addresses, on programs that are built here and recordings that are made up.
+
+mod fixture;
+mod kernel;
+mod places;
+mod programs;
+mod recording;
