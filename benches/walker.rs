@@ -9,9 +9,10 @@ use fpwalk::{Function, Program, Region, Registers, Walker, live};
 use framehop::{CacheNative, ExplicitModuleSectionInfo, MayAllocateDuringUnwind, Module, Unwinder, UnwinderNative};
 use object::{Object, ObjectSection, ObjectSymbol};
 
-const STACKS: u64 = 500;
+/// Few enough to stay in the processor's cache, so that the walkers are timed and not the memory.
+const STACKS: u64 = 50;
 const DEPTH: usize = 32;
-const ROUNDS: usize = 200;
+const ROUNDS: usize = 5000;
 
 struct Sample {
     registers: Registers,
@@ -135,7 +136,7 @@ fn main() {
         }
     };
 
-    // The two take turns, so that a busy machine slows both.
+    // The two take turns, and the best round counts, so that a busy machine favours neither.
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     let (mut our_times, mut their_times) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
@@ -143,9 +144,6 @@ fn main() {
         their_times.push(time(&descent.samples, &mut theirs, &mut framehop));
         assert!(ours == theirs && ours.len() == STACKS as usize * DEPTH, "the walkers disagree");
     }
-    let [ours, theirs] = [our_times, their_times].map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[ROUNDS / 2]
-    });
+    let [ours, theirs] = [our_times, their_times].map(|times| times.into_iter().fold(f64::MAX, f64::min));
     println!("fpwalk {ours:.1} ns a frame, framehop {theirs:.1} ns a frame, ratio {:.2}", ours / theirs);
 }

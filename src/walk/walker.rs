@@ -6,7 +6,9 @@ use super::{Frame, Guide, MAX_DEPTH, Next, Origin, Pc, Program, ReturnAddress, S
 use crate::code::{Code, first_pass};
 use crate::{Region, Registers, Target};
 
-const CACHE_ENTRIES: usize = 256;
+const CACHE_SETS: usize = 64;
+/// Reading a function costs as much as hundreds of steps, so two busy addresses must not push each other out.
+const CACHE_WAYS: usize = 4;
 
 /// Walks stacks by their frame records and machine code. It never allocates and reads only the memory it is given.
 ///
@@ -35,13 +37,13 @@ const CACHE_ENTRIES: usize = 256;
 pub struct Walker {
     target: Target,
     max_depth: usize,
-    cache: [Option<(Pc, Next)>; CACHE_ENTRIES],
+    cache: [[Option<(Pc, Next)>; CACHE_WAYS]; CACHE_SETS],
 }
 
 impl Walker {
     /// A walker for one target, which reports at most 1024 frames.
     pub const fn new(target: Target) -> Self {
-        Self { target, max_depth: MAX_DEPTH, cache: [None; CACHE_ENTRIES] }
+        Self { target, max_depth: MAX_DEPTH, cache: [[None; CACHE_WAYS]; CACHE_SETS] }
     }
 
     /// Sets the most frames that a walk reports before it ends with [`Stop::TooDeep`].
@@ -51,7 +53,7 @@ impl Walker {
 
     /// Drops the remembered layouts. Call it when code is unmapped or replaced.
     pub fn forget_code(&mut self) {
-        self.cache.fill(None);
+        self.cache.as_flattened_mut().fill(None);
     }
 
     /// Reports the frames of a thread to `visit`, innermost first, and returns why the stack ends.
@@ -87,11 +89,15 @@ impl<P: Program, V: FnMut(Frame) -> ControlFlow<()>> Guide for ProgramGuide<'_, 
     #[inline]
     fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
         let target = self.walker.target;
-        let index = (pc.address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize;
-        let next = match &mut self.walker.cache[index % CACHE_ENTRIES] {
-            Some((cached, next)) if *cached == pc => *next,
-            entry => match study(target, self.program, pc) {
-                Ok(next) => entry.insert((pc, next)).1,
+        let set = &mut self.walker.cache[(pc.address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize % CACHE_SETS];
+        let next = match set.iter().flatten().find(|(cached, _)| *cached == pc) {
+            Some((_, next)) => *next,
+            None => match study(target, self.program, pc) {
+                Ok(next) => {
+                    set.rotate_right(1);
+                    set[0] = Some((pc, next));
+                    next
+                }
                 Err(stop) if origin == Origin::Sampled => Next::Stop(stop),
                 Err(stop) => return Err(stop),
             },
