@@ -20,6 +20,8 @@ mod capi;
 pub mod live;
 
 #[cfg(feature = "std")]
+mod chain;
+#[cfg(feature = "std")]
 mod elf;
 #[cfg(feature = "cli")]
 mod output;
@@ -31,10 +33,14 @@ mod profile;
 mod store;
 #[cfg(feature = "std")]
 mod symbols;
+#[cfg(feature = "dwarf")]
+mod tables;
 #[cfg(feature = "std")]
 mod task;
 #[cfg(feature = "std")]
 mod text;
+#[cfg(feature = "std")]
+mod unwind;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

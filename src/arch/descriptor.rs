@@ -1,6 +1,6 @@
 //! What an architecture tells the rest of fpwalk, in the manner of a kernel ops table.
 
-use crate::ByteOrder;
+use crate::{ByteOrder, Stop};
 use crate::code::{Code, Insn};
 use crate::walk::{Pc, Rule, Source};
 
@@ -79,11 +79,19 @@ impl Arch {
         self.code_address(pc.address).wrapping_sub(pc.after_call.into())
     }
 
-    /// Fills the bits above an address with bit 55, which selects the user or the kernel half.
+    /// Tries a return address without its signature. No recording says how many bits that takes, so the widest
+    /// address that is code wins. Bit 55 selects the user or the kernel half.
     #[inline]
-    pub fn strip_signature(&self, address: u64, bits: u8) -> u64 {
-        let signature = u64::MAX << bits;
-        if address >> 55 & 1 == 0 { address & !signature } else { address | signature }
+    pub fn try_unsigned<T>(&self, address: u64, mut attempt: impl FnMut(u64) -> Result<T, Stop>) -> Result<T, Stop> {
+        let unsigned = |bits: &u8| if address >> 55 & 1 == 0 { address & !(u64::MAX << bits) } else { address | u64::MAX << bits };
+        let mut widths = self.address_bits.iter();
+        let mut candidate = widths.next().map_or(address, unsigned);
+        loop {
+            match (attempt(candidate), widths.next()) {
+                (Err(Stop::NotCode), Some(bits)) => candidate = unsigned(bits),
+                (result, _) => return result,
+            }
+        }
     }
 
     /// The register that holds the return address at entry; the pc stands in where it is pushed.
@@ -130,6 +138,18 @@ pub(crate) struct KernelChain {
     pub starts_with_link: bool,
     /// The records that the kernel itself pushes for a signal handler.
     pub signal_records: usize,
+    pub without_pc: WithoutPc,
+}
+
+/// What it means when the kernel part of a chain does not start with the sampled pc.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum WithoutPc {
+    /// The hardware gave a more precise pc than that of the registers from which the chain starts.
+    Skid,
+    /// The walker left the pc out.
+    FirstFrameLost,
+    /// The walker listed every word on the stack that points into the kernel's code, stale ones too.
+    StackScan,
 }
 
 /// Where the kernel saves the interrupted registers, as offsets from sp at the trampoline.

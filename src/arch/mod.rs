@@ -9,7 +9,7 @@ mod riscv;
 mod target;
 mod x86_64;
 
-pub(crate) use descriptor::{Arch, KernelChain, Record, SignalFrame};
+pub(crate) use descriptor::{Arch, KernelChain, Record, SignalFrame, WithoutPc};
 pub(crate) use linking::{ImplicitGot, Linking};
 pub use target::Target;
 

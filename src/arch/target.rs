@@ -69,6 +69,13 @@ impl Target {
         Self { variant: self.variant | (self.arch.variant)(0, attributes), ..self }
     }
 
+    /// The pointer at `address`.
+    #[inline]
+    pub(crate) fn read_word(self, memory: Region<'_>, address: u64) -> Option<u64> {
+        let bytes = memory.from(address);
+        if self.arch.word == 8 { self.order.u64(bytes, 0) } else { self.order.u32(bytes, 0).map(u64::from) }
+    }
+
     /// The GOT slot through which the PLT stub at `address` jumps.
     pub(crate) fn got_slot(self, code: Region<'_>, address: u64) -> Option<u64> {
         (self.arch.got_slot)(&Code { target: self, region: code }, address).map(|slot| slot & self.arch.word_mask())

@@ -20,8 +20,8 @@ const PROBE_LOOP: u64 = 32;
 pub(super) enum Event<'a> {
     /// The instruction at an address is about to run.
     Before(u64, &'a Machine),
-    /// A call, with its delay slot done.
-    Call(Option<u64>, &'a Machine),
+    /// A call with its delay slot done: its target if it is direct, and its return address.
+    Call(Option<u64>, u64, &'a Machine),
     /// The path ends in a return to a value, through a register.
     Return(Value, u8, &'a Machine),
     /// The path leaves the function, by a jump to an address if that is known.
@@ -204,7 +204,7 @@ impl Explorer<'_> {
                     next
                 }
                 (Flow::Call(target), _) => {
-                    visit(Event::Call(target, machine))?;
+                    visit(Event::Call(target, next, machine))?;
                     // A call at a function's very end does not return.
                     if self.reach.past_calls && (self.is_inside(next) || !self.is_inside(address)) {
                         machine.return_from_call();

@@ -25,16 +25,13 @@ pub(super) struct Entered {
 
 pub(super) fn enter(code: &Code<'_>, start: u64, function: Range<u64>, pc: Pc) -> Entered {
     let arch = code.target.arch;
-    // A call that never returns may be the function's last instruction, so the state is taken at the call.
-    let goal = if pc.after_call { code.call_before(pc.address).map_or(pc.address, |call| call.0) } else { pc.address };
-    let (mut seen, mut at_goal) = (Entered::default(), false);
+    let mut seen = Entered::default();
     let reach = Reach { function, into_tail_calls: false, past_calls: true, guess: false };
     explore(code, start, Machine::at_entry(arch), reach, &mut |event| {
         let mut arrived = None;
         match event {
             Event::Before(address, machine) => {
-                at_goal = address == goal;
-                arrived = (at_goal && !pc.after_call).then_some(*machine);
+                arrived = (address == pc.address && !pc.after_call).then_some(machine).copied();
                 seen.dynamic |= machine.history.dynamic;
                 if let Some(at_pc) = &seen.at_pc
                     && !at_pc.floats()
@@ -44,11 +41,12 @@ pub(super) fn enter(code: &Code<'_>, start: u64, function: Range<u64>, pc: Pc) -
                     return ControlFlow::Break(());
                 }
             }
-            Event::Call(_, machine) if at_goal || seen.at_call.is_none() => {
+            // A call that never returns may be the last instruction, so its state is taken at the call.
+            Event::Call(_, next, machine) if next == pc.address || seen.at_call.is_none() => {
                 let mut returned = *machine;
                 returned.return_from_call();
                 seen.at_call.get_or_insert(returned);
-                arrived = (at_goal && pc.after_call).then_some(returned);
+                arrived = (next == pc.address && pc.after_call).then_some(returned);
             }
             Event::Indirect(machine) if machine.get(arch.sp) != Value::Start(arch.sp, 0) => {
                 seen.at_jump_table.get_or_insert_with(|| {

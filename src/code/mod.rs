@@ -19,7 +19,7 @@ pub(crate) use site::first_pass;
 #[cfg(feature = "std")]
 pub(crate) use {
     layout::{Layout, read},
-    outline::{Outline, Transfer, likely_start, outline},
+    outline::{Transfer, likely_start, outline},
     site::{Standing, standing},
 };
 

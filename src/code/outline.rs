@@ -14,6 +14,8 @@ use crate::walk::Pc;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Transfer {
     Call(u64),
+    /// The return address of a call, direct or not.
+    ReturnsTo(u64),
     TailCall(u64),
     /// An indirect call, or a jump table behind which there may be any call.
     UnknownCall,
@@ -27,7 +29,9 @@ pub(crate) struct Outline {
     pub record: Option<&'static Record>,
     /// It sets a frame pointer that lies at no fixed distance from the saved registers.
     pub floats: bool,
-    pub calls: bool,
+    pub returns: bool,
+    /// It can leave without having made a call.
+    pub returns_first: bool,
 }
 
 /// Follows a function from its entry, and shows `transfer` each call and tail call.
@@ -44,8 +48,9 @@ pub(crate) fn outline(code: &Code<'_>, function: Function, mut transfer: impl Fn
                 }
                 outline.floats |= machine.floats();
             }
-            Event::Call(target, _) => {
-                outline.calls = true;
+            Event::Return(.., machine) => {
+ outline.returns = true; outline.returns_first |= !machine.history.called; }
+ Event::Call(target, next, _) => { transfer(Transfer::ReturnsTo(next));
                 transfer(target.map_or(Transfer::UnknownCall, Transfer::Call));
             }
             Event::TailCall(Some(target), machine) if is_frameless(machine) => transfer(Transfer::TailCall(target)),

@@ -56,7 +56,7 @@ pub(super) fn find(code: &Code<'_>, pc: Pc, function: Range<u64>, past_calls: bo
                 Some(value @ Value::Loaded(..)) => rule(machine, value, 0),
                 _ => None,
             },
-            Event::Call(_, machine) => {
+            Event::Call(.., machine) => {
                 let unmoved = machine.get(arch.sp) == Value::Start(arch.sp, 0) && !machine.history.guessed;
                 exits.in_body |= unmoved && arch.link.is_some_and(|link| machine.saves_of(link).next().is_none());
                 None

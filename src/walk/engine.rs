@@ -82,17 +82,11 @@ impl<'a> Walk<'a> {
         Stop::TooDeep
     }
 
-    /// No recording says how many bits a signature takes, so the widest address that is code wins.
     #[inline]
     fn enter(&self, guide: &mut impl Guide, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
-        let mut widths = if pc.after_call { self.arch.address_bits } else { &[] }.iter();
-        let strip = |bits: &u8| Pc { address: self.arch.strip_signature(pc.address, *bits), ..pc };
-        let mut candidate = widths.next().map_or(pc, strip);
-        loop {
-            match (guide.enter(candidate, origin), widths.next()) {
-                (Err(Stop::NotCode), Some(bits)) => candidate = strip(bits),
-                (entered, _) => return entered,
-            }
+        match pc.after_call {
+            true => self.arch.try_unsigned(pc.address, |address| guide.enter(Pc::returning_to(address), origin)),
+            false => guide.enter(pc, origin),
         }
     }
 

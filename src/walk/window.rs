@@ -1,7 +1,7 @@
 //! The part of a stack that a walk may still read.
 
 use super::Stop;
-use crate::{ByteOrder, Region, Target};
+use crate::{Region, Target};
 
 /// An address this far past the saved bytes is taken for a wild pointer, not for a deeper frame.
 const LARGEST_FRAME: u64 = 1 << 20;
@@ -11,14 +11,12 @@ pub(super) struct Window<'a> {
     stack: Region<'a>,
     floor: u64,
     word: u64,
-    order: ByteOrder,
-    kernel_start: u64,
+    target: Target,
 }
 
 impl<'a> Window<'a> {
     pub fn new(target: Target, stack: Region<'a>, floor: u64) -> Self {
-        let arch = target.arch;
-        Self { stack, floor, word: arch.word.into(), order: target.order(), kernel_start: arch.kernel_start }
+        Self { stack, floor, word: target.arch.word.into(), target }
     }
 
     #[inline]
@@ -47,13 +45,13 @@ impl<'a> Window<'a> {
     /// For telling one fault from another; never a source of frames.
     #[inline]
     pub fn read_below_floor(&self, address: u64) -> Option<u64> {
-        let bytes = self.stack.from(address);
-        if self.word == 8 { self.order.u64(bytes, 0) } else { self.order.u32(bytes, 0).map(u64::from) }
+        self.target.read_word(self.stack, address)
     }
 
     #[cold]
     fn fault(&self, address: u64) -> Stop {
-        if (address >= self.kernel_start) != (self.floor >= self.kernel_start) {
+        let kernel_start = self.target.arch.kernel_start;
+ if (address >= kernel_start) != (self.floor >= kernel_start) {
             Stop::CrossesKernel
         } else if address & (self.word - 1) != 0 {
             Stop::Misaligned

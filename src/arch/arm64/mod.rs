@@ -5,7 +5,7 @@ mod insn;
 mod regs;
 mod signal;
 
-use super::{Arch, KernelChain, Linking};
+use super::{Arch, KernelChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_AARCH64: u16 = 183;
@@ -34,7 +34,7 @@ pub(super) static ARM64: Arch = Arch {
     records: &[frame::RECORD],
     unchecked_record: Some(&frame::RECORD),
     floating_pointer: None,
-    kernel_chain: KernelChain { record: Some(&frame::RECORD), starts_with_link: false, signal_records: 1 },
+    kernel_chain: KernelChain { record: Some(&frame::RECORD), starts_with_link: false, signal_records: 1, without_pc: WithoutPc::Skid },
     decode: insn::decode,
     alignment: 4,
     call_lengths: &[4],

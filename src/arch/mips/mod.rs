@@ -6,7 +6,7 @@ mod regs;
 mod release6;
 mod signal;
 
-use super::{Arch, ImplicitGot, KernelChain, Linking};
+use super::{Arch, ImplicitGot, KernelChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_MIPS: u16 = 8;
@@ -63,7 +63,7 @@ const COMMON: Arch = Arch {
     records: &[],
     unchecked_record: None,
     floating_pointer: Some(frame::POINTER),
-    kernel_chain: KernelChain { record: None, starts_with_link: false, signal_records: 0 },
+    kernel_chain: KernelChain { record: None, starts_with_link: false, signal_records: 0, without_pc: WithoutPc::StackScan },
     decode: insn::decode,
     alignment: 4,
     call_lengths: &[8, 4],

@@ -1,0 +1,124 @@
+//! The user part of a chain. Each entry is the return address in a frame record, and the code says whose record it was.
+
+use super::infer::{owner_of, same_function};
+use crate::arch::Arch;
+use crate::unwind::{Frame, Job, Study};
+use crate::walk::{Next, Pc, Source};
+use crate::{Origin, Registers, Stop, Target};
+
+/// The return addresses of the records that the kernel read, in order.
+struct Records<'a> {
+    /// The kernel read a record but did not report its return address.
+    first_is_lost: bool,
+    entries: &'a [u64],
+}
+
+impl Records<'_> {
+    /// `Some(None)` for the lost one.
+    fn next(&mut self) -> Option<Option<u64>> {
+        if std::mem::take(&mut self.first_is_lost) {
+            return Some(None);
+        }
+        self.entries.split_off_first().copied().map(Some)
+    }
+}
+
+/// `entries` starts with the pc, unless it is empty.
+pub(crate) fn follow_user(job: &mut Job<'_>, target: Target, pc: u64, entries: &[u64], registers: Option<&Registers>) -> Stop {
+    let (arch, style) = (target.arch, &target.arch.kernel_chain);
+    let frame = job.frame(Pc::interrupted(pc & arch.word_mask()), Origin::Sampled);
+    job.frames.push(frame);
+    let (link, rest) = match (style.starts_with_link, entries) {
+        (true, [_, link, rest @ ..]) => (Some(*link), rest),
+        _ => (None, entries.get(1..).unwrap_or_default()),
+    };
+    let mut records = Records { first_is_lost: link.is_some(), entries: rest };
+    let link = link.or_else(|| registers?.get(arch.link?.into()));
+    if entries.is_empty() && link.is_none() {
+        job.complete |= !matches!(job.study(frame).next, Err(_)) && job.study(frame).completes;
+        return Stop::NotRecorded;
+    }
+    let stop = match leave_innermost(job, arch, frame, link, &mut records) {
+        Ok(caller) => follow(job, arch, caller, records),
+        Err(stop) => stop,
+    };
+    if entries.is_empty() && stop != Stop::Root { Stop::NotRecorded } else { stop }
+}
+
+/// Goes on from the last frame of a walk, which left the first `passed` of the kernel's records behind.
+pub(crate) fn splice(job: &mut Job<'_>, target: Target, entries: &[u64], passed: usize) -> Stop {
+    let Some(&last) = job.frames.last() else { return Stop::StackEnded };
+    let first_is_lost = passed == 0 && target.arch.kernel_chain.starts_with_link;
+    let entries = entries.get(1 + passed + usize::from(first_is_lost)..).unwrap_or_default();
+    follow(job, target.arch, last, Records { first_is_lost, entries })
+}
+
+/// The frame of a return address, if it passes the checks.
+#[inline]
+fn caller(job: &mut Job<'_>, arch: &Arch, address: u64, origin: Origin) -> Result<Frame, Stop> {
+    if address == 0 {
+        return Err(Stop::NullFrame);
+    }
+    arch.try_unsigned(address & arch.word_mask(), |address| {
+        let frame = job.frame(Pc::returning_to(address), origin);
+        job.study(frame).next.map(|_| frame)
+    })
+}
+
+/// Takes the caller of the sampled function from the link register, where that is right. Returns the frame to go on from.
+fn leave_innermost(job: &mut Job<'_>, arch: &Arch, frame: Frame, link: Option<u64>, records: &mut Records<'_>) -> Result<Frame, Stop> {
+    let Study { next, record, pointer_intact, completes } = *job.study(frame);
+    job.complete |= completes;
+    let in_link = matches!(next?, Next::Rule(rule, _) if Some(rule.return_address) == arch.link.map(|link| Source::Register(link, 0)));
+    let has_record = record.is_some_and(|record| record.kernel_follows) || matches!(next, Ok(Next::Unchecked));
+    let is_wanted = matches!(next, Ok(Next::Rule(..) | Next::Unchecked)) && (!has_record || records.first_is_lost);
+    let Some(link) = link.filter(|_| is_wanted) else { return Ok(frame) };
+    // Once the function has made a call, the link register points into the function itself.
+    let found = match caller(job, arch, link, Origin::LinkRegister) {
+        Ok(found) if in_link || ((has_record || pointer_intact) && !same_function(job, frame, found)) => found,
+        Err(stop) if in_link => return Err(stop),
+        _ => return Ok(frame),
+    };
+    job.frames.push(found);
+    if has_record {
+        records.next();
+    } else if !pointer_intact {
+        job.complete |= job.study(found).completes;
+        return Err(if record.is_some_and(|record| record.return_address.is_none()) { Stop::ShortLeafRecord } else { Stop::NoFrameRecord });
+    }
+    Ok(found)
+}
+
+/// Appends the callers of `frame`.
+fn follow(job: &mut Job<'_>, arch: &Arch, mut frame: Frame, mut records: Records<'_>) -> Stop {
+    loop {
+        let study = job.sites.study(frame.site, job.objects);
+        job.complete |= study.completes;
+        // Whether the next record is this frame's own. If it is an ancestor's, the frames up to that one are lost.
+        let is_own = match study.next {
+            Err(stop) | Ok(Next::Stop(stop)) => return stop,
+            Ok(Next::Unchecked) => true,
+            Ok(Next::Rule(..)) if study.record.is_some_and(|record| record.kernel_follows) => true,
+            Ok(Next::Rule(..)) if study.pointer_intact => false,
+            Ok(Next::Rule(..)) => return Stop::NoFrameRecord,
+            Ok(Next::Signal(_)) => {
+                (0..arch.kernel_chain.signal_records).for_each(|_| _ = records.next());
+                false
+            }
+        };
+        let (entry, is_own) = match records.next() {
+            Some(None) => (records.next().flatten(), false),
+            entry => (entry.flatten(), is_own),
+        };
+        let found = match entry.map(|entry| caller(job, arch, entry, Origin::Chain)) {
+            Some(Ok(found)) => found,
+            Some(Err(stop)) => return stop,
+            None => return Stop::ChainEnded,
+        };
+        if !is_own {
+            owner_of(job, frame, found);
+        }
+        job.frames.push(found);
+        frame = found;
+    }
+}

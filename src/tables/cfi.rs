@@ -1,0 +1,202 @@
+//! DWARF call frame information, from `.eh_frame` and `.debug_frame`.
+
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
+
+use gimli::{
+    BaseAddresses, CallFrameInstruction, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, EndianSlice,
+    FrameDescriptionEntry, Register, RegisterRule, RunTimeEndian, UnwindContext, UnwindSection, UnwindTableRow, Vendor,
+};
+
+use super::expression;
+use crate::elf::Image;
+use crate::walk::{Next, Rule, Source};
+use crate::{ByteOrder, Function, Origin, Region, Stop, Target};
+
+pub(super) type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
+type Fde<'a> = FrameDescriptionEntry<Slice<'a>>;
+/// The addresses of each description, and its offset in the section. Sorted.
+type Index = Vec<(Range<u64>, usize)>;
+
+pub(super) struct Cfi {
+    target: Target,
+    context: RefCell<UnwindContext<usize>>,
+    eh_index: OnceCell<Index>,
+    debug_index: OnceCell<Index>,
+}
+
+/// A description with what it takes to read it.
+struct Entry<'a, S> {
+    section: S,
+    bases: BaseAddresses,
+    fde: Fde<'a>,
+}
+
+/// Evaluates the same expression on an entry of `.eh_frame` or, failing that, of `.debug_frame`.
+macro_rules! with_entry {
+    ($cfi:ident, $image:ident, $address:ident, |$entry:ident| $answer:expr) => {
+        match $cfi.in_eh_frame($image, $address) {
+            Some($entry) => $answer,
+            None => $cfi.in_debug_frame($image, $address).and_then(|$entry| $answer),
+        }
+    };
+}
+
+fn index_of<'a, S: UnwindSection<Slice<'a>>>(section: &S, bases: &BaseAddresses) -> Index {
+    let (mut entries, mut index) = (section.entries(bases), Index::new());
+    while let Ok(Some(entry)) = entries.next() {
+        let CieOrFde::Fde(partial) = entry else { continue };
+        // The linker leaves the descriptions of discarded functions at address 0.
+        if let Some(fde) = partial.parse(S::cie_from_offset).ok().filter(|fde| fde.initial_address() != 0) {
+            index.push((fde.initial_address()..fde.end_address(), fde.offset()));
+        }
+    }
+    index.sort_unstable_by_key(|(addresses, _)| addresses.start);
+    index
+}
+
+fn search<'a, S: UnwindSection<Slice<'a>>>(section: S, bases: BaseAddresses, index: &OnceCell<Index>, address: u64) -> Option<Entry<'a, S>> {
+    let index = index.get_or_init(|| index_of(&section, &bases));
+    let before = index.partition_point(|(addresses, _)| addresses.start <= address).checked_sub(1)?;
+    let &(_, offset) = index.get(before).filter(|(addresses, _)| addresses.contains(&address))?;
+    let fde = section.fde_from_offset(&bases, offset.into(), S::cie_from_offset).ok()?;
+    Some(Entry { section, bases, fde })
+}
+
+impl Cfi {
+    pub fn new(target: Target) -> Self {
+        let (context, eh_index, debug_index) = Default::default();
+        Self { target, context, eh_index, debug_index }
+    }
+
+    fn endian(&self) -> RunTimeEndian {
+        if self.target.order() == ByteOrder::Little { RunTimeEndian::Little } else { RunTimeEndian::Big }
+    }
+
+    /// Opcode 0x2d toggles the signing state where return addresses can be signed.
+    fn vendor(&self) -> Vendor {
+        if self.target.arch.address_bits.is_empty() { Vendor::Default } else { Vendor::AArch64 }
+    }
+
+    fn header<'a>(&self, image: &'a Image) -> Option<(gimli::ParsedEhFrameHdr<Slice<'a>>, BaseAddresses)> {
+        let header = image.section(".eh_frame_hdr")?;
+        let bases = BaseAddresses::default().set_eh_frame_hdr(header.address);
+        Some((EhFrameHdr::new(header.bytes, self.endian()).parse(&bases, self.target.arch.word).ok()?, bases))
+    }
+
+    fn eh_frame<'a>(&self, image: &'a Image) -> Option<(EhFrame<Slice<'a>>, BaseAddresses)> {
+        let region = image.section(".eh_frame").or_else(|| {
+            let address = self.header(image)?.0.eh_frame_ptr().direct().ok()?;
+            Some(Region::new(address, image.data_at(address)?.from(address)))
+        })?;
+        let mut section = EhFrame::new(region.bytes, self.endian());
+        section.set_address_size(self.target.arch.word);
+        section.set_vendor(self.vendor());
+        Some((section, BaseAddresses::default().set_eh_frame(region.address)))
+    }
+
+    fn debug_frame<'a>(&self, image: &'a Image) -> Option<DebugFrame<Slice<'a>>> {
+        let mut section = DebugFrame::new(image.section(".debug_frame")?.bytes, self.endian());
+        section.set_address_size(self.target.arch.word);
+        section.set_vendor(self.vendor());
+        Some(section)
+    }
+
+    fn in_eh_frame<'a>(&self, image: &'a Image, address: u64) -> Option<Entry<'a, EhFrame<Slice<'a>>>> {
+        let (section, mut bases) = self.eh_frame(image)?;
+        let header = self.header(image);
+        let Some((table, header_bases)) = header.as_ref().and_then(|(header, bases)| Some((header.table()?, bases))) else {
+            return search(section, bases, &self.eh_index, address);
+        };
+        bases.eh_frame_hdr = header_bases.eh_frame_hdr.clone();
+        let fde = table.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset).ok()?;
+        Some(Entry { section, bases, fde })
+    }
+
+    fn in_debug_frame<'a>(&self, image: &'a Image, address: u64) -> Option<Entry<'a, DebugFrame<Slice<'a>>>> {
+        search(self.debug_frame(image)?, BaseAddresses::default(), &self.debug_index, address)
+    }
+
+    pub fn next(&self, image: &Image, address: u64) -> Option<Next> {
+        with_entry!(self, image, address, |entry| self.next_in(&entry, address))
+    }
+
+    pub fn function(&self, image: &Image, address: u64) -> Option<Function> {
+        with_entry!(self, image, address, |entry| Some(self.function_of(&entry)))
+    }
+
+    pub fn starts(&self, image: &Image) -> Vec<u64> {
+        let in_eh_frame = self.eh_frame(image).map(|(section, bases)| index_of(&section, &bases));
+        let in_debug_frame = self.debug_frame(image).map(|section| index_of(&section, &BaseAddresses::default()));
+        in_eh_frame.into_iter().chain(in_debug_frame).flatten().map(|(addresses, _)| addresses.start).collect()
+    }
+
+    /// A description that begins with a frame in place is of a function's cold part.
+    fn function_of<'a, S: UnwindSection<Slice<'a>>>(&self, entry: &Entry<'a, S>) -> Function {
+        let (arch, start) = (self.target.arch, entry.fde.initial_address());
+        let at_entry = Source::Register(arch.sp, arch.entry_frame());
+        let is_entry = matches!(self.next_in(entry, start), Some(Next::Rule(rule, _)) if rule.cfa == at_entry);
+        Function { is_fragment: !is_entry, ..Function::new(start, entry.fde.len()) }
+    }
+
+    fn next_in<'a, S: UnwindSection<Slice<'a>>>(&self, entry: &Entry<'a, S>, address: u64) -> Option<Next> {
+        let Entry { section, bases, fde } = entry;
+        let (arch, column) = (self.target.arch, fde.cie().return_address_register());
+        let mut context = self.context.borrow_mut();
+        let row = fde.unwind_info_for_address(section, bases, &mut context, address).ok()?;
+        if row.register(column) == RegisterRule::Undefined && is_declared_undefined(entry, column, address) {
+            return Some(Next::Stop(Stop::Root));
+        }
+        // Signal frames are known by their code, and a millicode helper's caller has no frame yet.
+        if fde.is_signal_trampoline() || (arch.from_dwarf)(column.0) != Some(arch.return_register()) {
+            return None;
+        }
+        let cfa = match row.cfa() {
+            &CfaRule::RegisterAndOffset { register, offset } => Source::Register((arch.from_dwarf)(register.0)?, offset.try_into().ok()?),
+            CfaRule::Expression(bytes) => expression::evaluate(arch, bytes.get(section).ok()?, fde.cie().encoding(), address, None)?,
+        };
+        let source = |number: u8| self.source(entry, row, address, cfa, number).unwrap_or(Source::Unknown);
+        let frame_pointers = [0, 1].map(|index| arch.frame_pointers.get(index).map_or(Source::Unknown, |&fp| source(fp)));
+        Some(Next::Rule(Rule { cfa, return_address: source(arch.return_register()), frame_pointers }, Origin::Dwarf))
+    }
+
+    /// Where the caller's value of a register is.
+    fn source<'a, S: UnwindSection<Slice<'a>>>(&self, entry: &Entry<'a, S>, row: &UnwindTableRow<usize>, address: u64, cfa: Source, number: u8) -> Option<Source> {
+        let arch = self.target.arch;
+        let found = row.registers().find(|(register, _)| (arch.from_dwarf)(register.0) == Some(number));
+        let (base, bias) = if let Source::Register(base, bias) = cfa { (base, bias) } else { (Rule::CFA, 0) };
+        let evaluate = |bytes: &gimli::UnwindExpression<usize>| {
+            let initial = Some(Source::Register(base, bias));
+            expression::evaluate(arch, bytes.get(&entry.section).ok()?, entry.fde.cie().encoding(), address, initial)
+        };
+        let from_cfa = |offset: i64| bias.checked_add(offset.try_into().ok()?);
+        Some(match found.map(|(_, rule)| rule) {
+            None | Some(RegisterRule::SameValue) => Source::Register(number, 0),
+            Some(&RegisterRule::Offset(offset)) => Source::Memory(base, from_cfa(offset)?),
+            Some(&RegisterRule::ValOffset(offset)) => Source::Register(base, from_cfa(offset)?),
+            Some(RegisterRule::Register(other)) => Source::Register((arch.from_dwarf)(other.0)?, 0),
+            Some(RegisterRule::Expression(bytes)) => expression::dereference(evaluate(bytes)?)?,
+            Some(RegisterRule::ValExpression(bytes)) => evaluate(bytes)?,
+            Some(_) => return None,
+        })
+    }
+}
+
+/// A thread's first function declares that it has no return address. gimli reports that like "still in its register".
+fn is_declared_undefined<'a, S: UnwindSection<Slice<'a>>>(entry: &Entry<'a, S>, column: Register, address: u64) -> bool {
+    let Entry { section, bases, fde } = entry;
+    let (mut location, mut undefined) = (fde.initial_address(), false);
+    for mut instructions in [fde.cie().instructions(section, bases), fde.instructions(section, bases)] {
+        while let Some(instruction) = instructions.next().ok().flatten().filter(|_| location <= address) {
+            match instruction {
+                CallFrameInstruction::AdvanceLoc { delta } => {
+                    location = location.saturating_add(fde.cie().code_alignment_factor().saturating_mul(delta.into()));
+                }
+                CallFrameInstruction::Undefined { register } if register == column => undefined = true,
+                CallFrameInstruction::RestoreState => undefined = false,
+                _ => {}
+            }
+        }
+    }
+    undefined
+}

@@ -1,0 +1,71 @@
+//! Reduces a DWARF expression to a rule's source, so that it can be cached like any other.
+
+use gimli::{Encoding, Expression, Operation};
+
+use super::cfi::Slice;
+use crate::arch::Arch;
+use crate::walk::Source;
+
+#[derive(Clone, Copy)]
+enum Term {
+    Number(i64),
+    Source(Source),
+}
+
+pub(super) fn dereference(address: Source) -> Option<Source> {
+    let Source::Register(base, offset) = address else { return None };
+    Some(Source::Memory(base, offset))
+}
+
+fn add(left: Term, right: Term) -> Option<Term> {
+    match (left, right) {
+        (Term::Number(left), Term::Number(right)) => Some(Term::Number(left.wrapping_add(right))),
+        (Term::Source(Source::Register(base, offset)), Term::Number(amount))
+        | (Term::Number(amount), Term::Source(Source::Register(base, offset))) => {
+            Some(Term::Source(Source::Register(base, offset.checked_add(amount.try_into().ok()?)?)))
+        }
+        _ => None,
+    }
+}
+
+/// `None` if the value takes more than one register and one load. The pc counts as a constant, as PLTs need.
+pub(super) fn evaluate(arch: &Arch, expression: Expression<Slice<'_>>, encoding: Encoding, pc: u64, initial: Option<Source>) -> Option<Source> {
+    let mut stack: Vec<_> = initial.into_iter().map(Term::Source).collect();
+    let mut operations = expression.operations(encoding);
+    while let Some(operation) = operations.next().ok()? {
+        let term = match operation {
+            Operation::UnsignedConstant { value } => Term::Number(value as i64),
+            Operation::SignedConstant { value } => Term::Number(value),
+            Operation::RegisterOffset { register, offset, .. } => match (arch.from_dwarf)(register.0)? {
+                number if number == arch.pc => Term::Number((pc as i64).wrapping_add(offset)),
+                number => Term::Source(Source::Register(number, offset.try_into().ok()?)),
+            },
+            Operation::Deref { size, .. } if size == arch.word => match stack.pop()? {
+                Term::Source(address) => Term::Source(dereference(address)?),
+                Term::Number(_) => return None,
+            },
+            Operation::PlusConstant { value } => add(stack.pop()?, Term::Number(value as i64))?,
+            Operation::Plus => add(stack.pop()?, stack.pop()?)?,
+            Operation::Drop => {
+                stack.pop()?;
+                continue;
+            }
+            _ => match (operation, stack.pop()?, stack.pop()?) {
+                (Operation::Minus, Term::Number(right), left) => add(left, Term::Number(right.wrapping_neg()))?,
+                (operation, Term::Number(right), Term::Number(left)) => Term::Number(match operation {
+                    Operation::And => left & right,
+                    Operation::Mul => left.wrapping_mul(right),
+                    Operation::Ge => (left >= right).into(),
+                    Operation::Shl => left.checked_shl(right.try_into().ok()?)?,
+                    _ => return None,
+                }),
+                _ => return None,
+            },
+        };
+        stack.push(term);
+    }
+    match stack.pop()? {
+        Term::Source(source) => Some(source),
+        Term::Number(_) => None,
+    }
+}

@@ -1,0 +1,50 @@
+//! The second pass: unwind tables. An address goes in, and the same rule as every other method's comes out.
+
+mod cfi;
+pub(crate) mod ehabi;
+mod expression;
+
+use crate::elf::Image;
+use crate::walk::{Next, Pc};
+use crate::{Function, Origin, Target};
+
+/// One file's tables. Each is indexed when it is first asked.
+pub(crate) struct Tables {
+    target: Target,
+    cfi: cfi::Cfi,
+}
+
+impl Tables {
+    pub fn new(target: Target) -> Self {
+        Self { target, cfi: cfi::Cfi::new(target) }
+    }
+
+    /// How to leave the frame at `pc`, an ELF address.
+    pub fn next(&self, image: &Image, pc: Pc) -> Option<Next> {
+        let address = self.target.arch.lookup_address(pc);
+        // EHABI describes a function's body only, so it is wrong in prologues and epilogues.
+        let at_call = || self.ehabi(image, address).filter(|_| pc.after_call);
+        self.cfi.next(image, address).or_else(at_call)
+    }
+
+    fn ehabi(&self, image: &Image, address: u64) -> Option<Next> {
+        let index = image.section(self.target.arch.linking.table_segment?.0)?;
+        let rule = ehabi::rule(self.target, index, |address| image.data_at(address), address)?;
+        Some(Next::Rule(rule, Origin::Ehabi))
+    }
+
+    /// The extent of the function at `address`, without its mode bit.
+    pub fn function(&self, image: &Image, address: u64) -> Option<Function> {
+        self.cfi.function(image, address)
+    }
+
+    /// Whether some table describes the function at `address`.
+    pub fn covers(&self, image: &Image, address: u64) -> bool {
+        self.function(image, address).is_some() || self.ehabi(image, address).is_some()
+    }
+
+    /// The starts of all functions that DWARF describes.
+    pub fn starts(&self, image: &Image) -> Vec<u64> {
+        self.cfi.starts(image)
+    }
+}

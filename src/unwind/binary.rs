@@ -1,0 +1,137 @@
+//! One ELF file as the walker sees it. All addresses here are the file's own.
+
+use std::sync::Arc;
+
+use super::roots;
+use crate::arch::Record;
+use crate::code::{self, Code, Layout, Standing};
+use crate::elf::Image;
+#[cfg(feature = "dwarf")]
+use crate::tables::Tables;
+use crate::walk::{Next, Pc};
+use crate::{Function, Origin, Stop, Target};
+
+/// What is known about leaving the frame at one place.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Study {
+    /// An error if the place is no frame at all.
+    pub next: Result<Next, Stop>,
+    pub record: Option<&'static Record>,
+    /// The frame pointer that the kernel follows still has the caller's value.
+    pub pointer_intact: bool,
+    /// The function is `main` or a start routine, so a stack that holds it is complete.
+    pub completes: bool,
+}
+
+impl Study {
+    pub fn settled(next: Result<Next, Stop>) -> Self {
+        Self { next, record: None, pointer_intact: false, completes: false }
+    }
+
+    fn of(layout: Layout) -> Self {
+        let Layout { rule, origin, record, pointer_intact } = layout;
+        Self { next: Ok(Next::Rule(rule, origin)), record, pointer_intact, completes: false }
+    }
+}
+
+pub(crate) struct Binary {
+    pub image: Arc<Image>,
+    pub target: Target,
+    #[cfg(feature = "dwarf")]
+    pub tables: Option<Tables>,
+}
+
+impl Binary {
+    /// `None` for an unknown architecture.
+    pub fn new(image: Arc<Image>, #[cfg_attr(not(feature = "dwarf"), expect(unused_variables))] tables: bool) -> Option<Self> {
+        let target = image.target()?;
+        let attributes = target.arch.attributes_section.and_then(|name| image.section(name));
+        let target = attributes.map_or(target, |section| target.with_attributes(section.bytes));
+        Some(Self {
+            image,
+            target,
+            #[cfg(feature = "dwarf")]
+            tables: tables.then(|| Tables::new(target)),
+        })
+    }
+
+    pub fn code(&self, address: u64) -> Option<Code<'_>> {
+        Some(Code { target: self.target, region: self.image.code_at(self.target.arch.code_address(address))? })
+    }
+
+    /// The function that holds `address`, by its symbol or else by the tables.
+    pub fn function(&self, address: u64) -> Option<Function> {
+        let symbol = self.image.symbol_at(address).filter(|symbol| symbol.size != 0 && !symbol.is_label);
+        let named = symbol.map(|symbol| Function {
+            is_fragment: symbol.is_plt || memchr::memmem::find(symbol.name, b".cold").is_some(),
+            ..Function::new(symbol.start | u64::from(symbol.mode), symbol.size)
+        });
+        named.or_else(|| self.described_function(address))
+    }
+
+    #[cfg(feature = "dwarf")]
+    fn described_function(&self, address: u64) -> Option<Function> {
+        let function = self.tables.as_ref()?.function(&self.image, address)?;
+        let mode = (self.target.arch.guess_mode)(&self.code(address)?, self.target.arch.code_address(address) & !1);
+        Some(Function { start: function.start | mode, ..function })
+    }
+
+    #[cfg(not(feature = "dwarf"))]
+    fn described_function(&self, _: u64) -> Option<Function> {
+        None
+    }
+
+    /// Where the function around `pc` starts, from the code if nothing else says.
+    pub fn function_start(&self, pc: Pc) -> Option<u64> {
+        let inside = self.target.arch.lookup_address(pc);
+        let function = self.function(inside).map(|function| self.target.arch.code_address(function.start));
+        function.or_else(|| {
+            let code = self.code(inside)?;
+            let Ok(Standing::InFunction(pc)) = code::standing(&code, pc, None) else { return None };
+            code::likely_start(&code, pc)
+        })
+    }
+
+    pub fn study(&self, pc: Pc) -> Study {
+        let inside = self.target.arch.lookup_address(pc);
+        let Some(code) = self.code(inside).or_else(|| self.code(pc.address)) else {
+            return Study::settled(Err(Stop::NotCode));
+        };
+        let function = self.function(inside);
+        let study = match code::standing(&code, pc, function) {
+            Err(_) if roots::is_planted(self, pc) => Study::settled(Ok(Next::Stop(Stop::Root))),
+            Err(stop) => return Study::settled(Err(stop)),
+            Ok(Standing::Settled(next)) => Study::settled(Ok(next)),
+            Ok(Standing::InFunction(pc)) if roots::is_first_frame(self, &code, pc) => Study::settled(Ok(Next::Stop(Stop::Root))),
+            Ok(Standing::InFunction(pc)) => self.choose(code::read(&code, pc, function), pc),
+        };
+        Study { completes: roots::completes(self, &code, pc), ..study }
+    }
+
+    /// A frame record needs no second opinion. At a call the tables are exact, since exceptions rely on them.
+    /// Elsewhere many compilers leave them out of date, so there they serve only if the code gives no answer.
+    fn choose(&self, first: Result<Layout, Stop>, pc: Pc) -> Study {
+        let is_vouched = first.is_ok_and(|layout| layout.origin == Origin::FrameRecord || !pc.after_call);
+        let second = if is_vouched { None } else { self.second_pass(pc) };
+        match (second, first) {
+            (Some(Next::Rule(rule, origin)), _) => Study::of(Layout { origin, ..Layout::new(self.target.arch, rule) }),
+            (Some(next), _) => Study::settled(Ok(next)),
+            (None, Ok(layout)) => Study::of(layout),
+            (None, Err(stop)) => Study::settled(Ok(Next::Stop(stop))),
+        }
+    }
+
+    #[cfg(feature = "dwarf")]
+    pub fn second_pass(&self, pc: Pc) -> Option<Next> {
+        // A table that leaves the return address in a register at a call was written by hand, and carelessly.
+        let is_careless = |next: &Next| {
+            pc.after_call && matches!(next, Next::Rule(rule, _) if !matches!(rule.return_address, crate::walk::Source::Memory(..)))
+        };
+        self.tables.as_ref()?.next(&self.image, pc).filter(|next| !is_careless(next))
+    }
+
+    #[cfg(not(feature = "dwarf"))]
+    pub fn second_pass(&self, _: Pc) -> Option<Next> {
+        None
+    }
+}

@@ -1,0 +1,163 @@
+//! Places in mapped objects, each studied once. They are keyed by file and offset, so they outlive ASLR and forks.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::binary::{Binary, Study};
+use crate::symbols::{ObjectId, Objects};
+use crate::task::AddressSpace;
+use crate::walk::{Next, Pc};
+use crate::{Origin, Stop};
+
+/// The mappings of uprobes' return trampolines.
+const TRAMPOLINE_MAPPINGS: [&[u8]; 2] = [b"[uprobes]", b"[uprobes-trampoline]"];
+const RECENT_BITS: u32 = 14;
+
+/// Dense, from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct SiteId(pub(crate) u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Frame {
+    pub(crate) address: u64,
+    pub(crate) site: SiteId,
+    pub(crate) origin: Origin,
+}
+
+impl Frame {
+    pub(crate) const MISSING: Self = Self { address: 0, site: SiteId(0), origin: Origin::Missing };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site {
+    /// The offset at which to look up a name: inside the call, for a caller. `None` outside all mappings.
+    pub(crate) place: Option<(ObjectId, u64)>,
+    /// The offset of the frame's address itself.
+    pub(crate) offset_in_object: u64,
+    pub(crate) kernel: bool,
+    /// With the offset for an address.
+    pub(crate) pc: Pc,
+    executable: bool,
+    study: Option<Study>,
+}
+
+/// A run-time address that was looked up lately.
+#[derive(Clone, Copy)]
+struct Recent {
+    address: u64,
+    /// The address space's version, and in the low bits the kind of lookup.
+    tag: u64,
+    site: SiteId,
+}
+
+/// Where a run-time address is looked up.
+#[derive(Clone, Copy)]
+pub(crate) struct Space<'a> {
+    pub mappings: &'a AddressSpace,
+    pub kernel: bool,
+    /// The bit of an address that selects an instruction set.
+    pub mode_mask: u64,
+}
+
+pub(crate) struct Sites {
+    sites: Vec<Site>,
+    ids: FxHashMap<(Option<ObjectId>, Pc, bool, bool), SiteId>,
+    recent: Box<[Recent; 1 << RECENT_BITS]>,
+    binaries: FxHashMap<ObjectId, Option<Rc<Binary>>>,
+    tables: bool,
+}
+
+impl Sites {
+    pub fn new(tables: bool) -> Self {
+        let missing = Site { place: None, offset_in_object: 0, kernel: false, pc: Pc::interrupted(0), executable: false, study: None };
+        let unused = vec![Recent { address: 0, tag: u64::MAX, site: SiteId(0) }; 1 << RECENT_BITS];
+        let recent = unused.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
+        Self { sites: vec![missing], ids: FxHashMap::default(), recent, binaries: FxHashMap::default(), tables }
+    }
+
+    #[inline]
+    pub fn get(&self, id: SiteId) -> &Site {
+        &self.sites[id.0 as usize]
+    }
+
+    pub fn binary(&mut self, object: ObjectId, objects: &mut Objects) -> Option<Rc<Binary>> {
+        let load = || Binary::new(objects.image(object)?, self.tables).map(Rc::new);
+        self.binaries.entry(object).or_insert_with(load).clone()
+    }
+
+    /// A site's file, and its pc as an address in that file.
+    pub fn in_binary(&mut self, id: SiteId, objects: &mut Objects) -> Option<(Rc<Binary>, Pc)> {
+        let Site { place, pc, .. } = *self.get(id);
+        let (object, inside) = place?;
+        let binary = self.binary(object, objects)?;
+        let address = binary.image.address_of_offset(inside)?.wrapping_add(pc.address.wrapping_sub(inside));
+        Some((binary, Pc { address, ..pc }))
+    }
+
+    #[inline]
+    pub fn frame(&mut self, space: Space<'_>, pc: Pc, origin: Origin, objects: &mut Objects) -> Frame {
+        let tag = space.mappings.version() << 3 | space.mode_mask << 2 | u64::from(space.kernel) << 1 | u64::from(pc.after_call);
+        let index = ((pc.address ^ tag << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize;
+        if (self.recent[index].address, self.recent[index].tag) != (pc.address, tag) {
+            self.recent[index] = Recent { address: pc.address, tag, site: self.intern(space, pc, objects) };
+        }
+        Frame { address: pc.address & !space.mode_mask, site: self.recent[index].site, origin }
+    }
+
+    #[inline(never)]
+    fn intern(&mut self, space: Space<'_>, pc: Pc, objects: &mut Objects) -> SiteId {
+        let address = pc.address & !space.mode_mask;
+        let inside = address.wrapping_sub(pc.after_call.into());
+        // A trampoline may be the first thing in its mapping.
+        let mapping = space.mappings.find(address).filter(|mapping| mapping.executable).or_else(|| space.mappings.find(inside));
+        let executable = mapping.is_some_and(|mapping| mapping.executable);
+        let pc = Pc { address: mapping.map_or(0, |mapping| mapping.offset_of(pc.address)), ..pc };
+        let key = (mapping.map(|mapping| mapping.object), pc, space.kernel, executable);
+        if let Some(&id) = self.ids.get(&key) {
+            return id;
+        }
+        let (id, offset_in_object) = (SiteId(self.sites.len() as u32), pc.address & !space.mode_mask);
+        let place = mapping.map(|mapping| (mapping.object, mapping.offset_of(inside.max(mapping.start))));
+        self.sites.push(Site { place, offset_in_object, kernel: space.kernel, pc, executable, study: None });
+        self.ids.insert(key, id);
+        if pc.after_call && !space.kernel && self.is_signal_trampoline(id, objects).is_some() {
+            self.sites[id.0 as usize].place = place.map(|(object, _)| (object, offset_in_object));
+        }
+        id
+    }
+
+    /// No call precedes a signal trampoline, so it is named at its own address.
+    fn is_signal_trampoline(&mut self, id: SiteId, objects: &mut Objects) -> Option<()> {
+        let (binary, pc) = self.in_binary(id, objects)?;
+        (binary.target.arch.signal_frame)(&binary.code(pc.address)?, pc.address).map(|_| ())
+    }
+
+    #[inline]
+    pub fn study(&mut self, id: SiteId, objects: &mut Objects) -> &Study {
+        if self.get(id).study.is_none() {
+            self.sites[id.0 as usize].study = Some(self.first_study(id, objects));
+        }
+        self.sites[id.0 as usize].study.get_or_insert(Study::settled(Err(Stop::NotCode)))
+    }
+
+    #[inline(never)]
+    fn first_study(&mut self, id: SiteId, objects: &mut Objects) -> Study {
+        let Site { place: Some((object, _)), executable: true, .. } = *self.get(id) else {
+            return Study::settled(Err(Stop::NotCode));
+        };
+        match self.in_binary(id, objects) {
+            Some((binary, pc)) => binary.study(pc),
+            None if self.binary(object, objects).is_some() => Study::settled(Err(Stop::NotCode)),
+            None if TRAMPOLINE_MAPPINGS.contains(&objects.path(object)) => Study::settled(Err(Stop::Trampoline)),
+            // An executable stack or heap is not evidence of code, unless a JIT's map names the place.
+            None if self.is_data(id, object, objects) => Study::settled(Err(Stop::NotCode)),
+            None => Study::settled(Ok(Next::Unchecked)),
+        }
+    }
+
+    fn is_data(&self, id: SiteId, object: ObjectId, objects: &mut Objects) -> bool {
+        let is_stack_or_heap = [&b"[stack"[..], b"[heap"].iter().any(|name| objects.path(object).starts_with(name));
+        is_stack_or_heap && objects.symbol_start(object, self.get(id).offset_in_object).is_none()
+    }
+}

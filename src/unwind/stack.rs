@@ -1,0 +1,63 @@
+//! Walks a sample's registers and stack bytes.
+
+use std::ops::ControlFlow;
+
+use super::{Input, Job};
+use crate::chain;
+use crate::code::Flow;
+use crate::walk::{Guide, Next, Pc, Walk};
+use crate::{Origin, Region, Registers, Stop, Target};
+
+impl Guide for Job<'_> {
+    #[inline]
+    fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
+        let frame = self.frame(pc, origin);
+        let study = self.sites.study(frame.site, self.objects);
+        let next = match study.next {
+            Err(stop) if origin == Origin::Sampled => Next::Stop(stop),
+            next => next?,
+        };
+        self.complete |= study.completes;
+        self.frames.push(frame);
+        Ok(ControlFlow::Continue(next))
+    }
+}
+
+/// `entries` is the user part of the kernel's chain, which carries on where the bytes end.
+pub(super) fn walk(job: &mut Job<'_>, target: Target, input: &Input<'_>, sampled: &Registers, entries: &[u64], max_depth: usize) -> Stop {
+    let (arch, first) = (target.arch, job.frames.len());
+    let mut registers = *sampled;
+    let [pc, sp] = [arch.pc, arch.sp].map(|number| registers.get(number.into()).unwrap_or(0) & arch.word_mask());
+    if input.in_kernel && arch.stale_in_syscall != 0 && may_be_in_syscall(job, pc) {
+        registers.forget(arch.stale_in_syscall);
+    }
+    let stack = Region::new(sp, input.stack);
+    let mut walk = Walk::new(target, &registers, stack);
+    let stop = walk.run(max_depth, job);
+    if stop != Stop::StackEnded || entries.len() < 2 {
+        return stop;
+    }
+    if job.frames.len() == first + 1 {
+        job.frames.truncate(first);
+        return chain::follow_user(job, target, pc, entries, Some(sampled));
+    }
+    let reached = arch.frame_pointers.first().and_then(|&pointer| walk.register(pointer));
+    let passed = reached.and_then(|reached| records_below(target, sampled, stack, reached, entries.len()));
+    passed.map_or(stop, |passed| chain::splice(job, target, entries, passed))
+}
+
+/// The kernel moves the pc past a system call as it begins.
+fn may_be_in_syscall(job: &mut Job<'_>, pc: u64) -> bool {
+    let frame = job.frame(Pc::interrupted(pc), Origin::Sampled);
+    let Some((binary, pc)) = job.sites.in_binary(frame.site, job.objects) else { return true };
+    let nearby = [0, binary.target.arch.alignment].map(|back| pc.address.wrapping_sub(back.into()));
+    nearby.iter().any(|&at| binary.code(at).and_then(|code| code.decode(at)).is_some_and(|insn| insn.flow == Flow::Syscall))
+}
+
+/// How many records the kernel read before it came to the one at `wanted`. Counting tells recursive frames apart.
+fn records_below(target: Target, registers: &Registers, stack: Region<'_>, wanted: u64, limit: usize) -> Option<usize> {
+    let record = target.arch.kernel_chain.record?;
+    let saved = |pointer: &u64| target.read_word(stack, pointer.wrapping_add_signed(record.saved_pointer.into()));
+    let first = registers.get(record.pointer.into()).map(|pointer| pointer & target.arch.word_mask());
+    std::iter::successors(first, saved).take(limit).position(|pointer| pointer == wanted)
+}

@@ -1,0 +1,77 @@
+//! What a file's functions offer to a walker, before anything is recorded.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::Binary;
+use crate::code::{self, Code, Transfer};
+use crate::elf::Image;
+use crate::walk::{Next, Pc};
+use crate::Function;
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub(crate) struct FunctionFacts {
+    /// An ELF address.
+    pub(crate) start: u64,
+    /// It makes no call, so it needs no record.
+    pub(crate) is_leaf: bool,
+    /// It saves its return address and sets a frame pointer.
+    pub(crate) keeps_record: bool,
+    /// It is a leaf that saves only the frame pointer, which misleads the kernel's walker.
+    pub(crate) short_leaf_record: bool,
+    /// The kernel's walker can follow its record.
+    pub(crate) kernel_follows: bool,
+    pub(crate) has_tables: bool,
+    /// There is a way to its caller from its entry and from each of its calls.
+    pub(crate) walkable: bool,
+}
+
+/// The functions that symbols, tables and direct calls reveal, in address order. `None` for an unknown architecture.
+pub(crate) fn survey(image: Arc<Image>) -> Option<Vec<FunctionFacts>> {
+    let binary = Binary::new(image, true)?;
+    let named = binary.image.symbols().filter(|symbol| !symbol.is_plt && !symbol.is_label);
+    let mut pending: Vec<u64> = named.map(|symbol| symbol.start | u64::from(symbol.mode)).collect();
+    #[cfg(feature = "dwarf")]
+    pending.extend(binary.tables.iter().flat_map(|tables| tables.starts(&binary.image)));
+    let (mut seen, mut facts) = (BTreeSet::new(), Vec::new());
+    while let Some(entry) = pending.pop() {
+        let start = binary.target.arch.code_address(entry);
+        let Some(code) = binary.code(start).filter(|_| seen.insert(start)) else { continue };
+        let function = binary.function(start).unwrap_or(Function::entered_at(entry));
+        let is_stub = binary.target.got_slot(code.region, entry).is_some();
+        if !is_stub && !function.is_fragment && binary.target.arch.code_address(function.start) == start {
+            facts.push(facts_of(&binary, &code, function, &mut pending));
+        }
+    }
+    facts.sort_unstable_by_key(|facts| facts.start);
+    Some(facts)
+}
+
+/// Functions seldom change their frame between calls, so a few calls stand for all.
+const CALLS_TRIED: usize = 4;
+
+fn facts_of(binary: &Binary, code: &Code<'_>, function: Function, callees: &mut Vec<u64>) -> FunctionFacts {
+    let mut places = vec![Pc::interrupted(function.start)];
+    let outline = code::outline(code, function, |transfer| match transfer {
+        Transfer::Call(callee) => callees.push(callee),
+        Transfer::ReturnsTo(address) if places.len() <= CALLS_TRIED => places.push(Pc::returning_to(address)),
+        _ => {}
+    });
+    let has_way_out = |&pc: &Pc| matches!(binary.study(pc).next, Ok(Next::Rule(..) | Next::Signal(_) | Next::Stop(crate::Stop::Root)));
+    let start = binary.target.arch.code_address(function.start);
+    #[cfg(feature = "dwarf")]
+    let has_tables = binary.tables.as_ref().is_some_and(|tables| tables.covers(&binary.image, start));
+    #[cfg(not(feature = "dwarf"))]
+    let has_tables = false;
+    let full_record = outline.record.filter(|record| record.return_address.is_some());
+    FunctionFacts {
+        start,
+        is_leaf: places.len() == 1,
+        keeps_record: full_record.is_some() || outline.floats,
+        short_leaf_record: outline.record.is_some() && full_record.is_none(),
+        kernel_follows: full_record.is_some_and(|record| record.kernel_follows),
+        has_tables,
+        walkable: places.iter().all(has_way_out),
+    }
+}
