@@ -1,8 +1,8 @@
 //! What an architecture tells the rest of fpwalk, in the manner of a kernel ops table.
 
-use crate::{ByteOrder, Stop};
 use crate::code::{Code, Insn};
 use crate::walk::{Pc, Rule, Source};
+use crate::{ByteOrder, Stop};
 
 /// One instruction set and ABI. Register numbers are perf's.
 pub(crate) struct Arch {
@@ -83,7 +83,8 @@ impl Arch {
     /// address that is code wins. Bit 55 selects the user or the kernel half.
     #[inline]
     pub fn try_unsigned<T>(&self, address: u64, mut attempt: impl FnMut(u64) -> Result<T, Stop>) -> Result<T, Stop> {
-        let unsigned = |bits: &u8| if address >> 55 & 1 == 0 { address & !(u64::MAX << bits) } else { address | u64::MAX << bits };
+        let unsigned =
+            |bits: &u8| if address >> 55 & 1 == 0 { address & !(u64::MAX << bits) } else { address | u64::MAX << bits };
         let mut widths = self.address_bits.iter();
         let mut candidate = widths.next().map_or(address, unsigned);
         loop {

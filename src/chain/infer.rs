@@ -161,7 +161,10 @@ fn frame_of(job: &mut Job<'_>, (object, address): Entry) -> Option<Frame> {
     let offset = job.sites.binary(object, job.objects)?.image.offset_of_address(address)?;
     let mut mappings = job.space.mappings.mappings().filter(|mapping| mapping.object == object && mapping.executable);
     let address = mappings.find_map(|mapping| {
-        offset.checked_sub(mapping.offset).filter(|&skip| skip < mapping.end - mapping.start).map(|skip| mapping.start + skip)
+        offset
+            .checked_sub(mapping.offset)
+            .filter(|&skip| skip < mapping.end - mapping.start)
+            .map(|skip| mapping.start + skip)
     })?;
     Some(job.frame(Pc::interrupted(address), Origin::Inferred))
 }

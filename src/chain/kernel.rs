@@ -8,7 +8,8 @@ use crate::walk::{Next, Pc};
 use crate::{Origin, Stop, Target};
 
 /// What function-graph tracing and return probes leave where the kernel could not restore a return address.
-const TRAMPOLINES: [&str; 4] = ["return_to_handler", "arch_rethook_trampoline", "kretprobe_trampoline", "__kretprobe_trampoline"];
+const TRAMPOLINES: [&str; 4] =
+    ["return_to_handler", "arch_rethook_trampoline", "kretprobe_trampoline", "__kretprobe_trampoline"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {

@@ -24,7 +24,8 @@ impl<'a> Parts<'a> {
         let mut parts = Self { kernel: &[], user: &[], at_limit: false };
         let mut context = if in_kernel { marker::KERNEL } else { marker::USER };
         loop {
-            let (entries, rest) = chain.split_at(chain.iter().position(|&entry| entry >= marker::LOWEST).unwrap_or(chain.len()));
+            let (entries, rest) =
+                chain.split_at(chain.iter().position(|&entry| entry >= marker::LOWEST).unwrap_or(chain.len()));
             match context {
                 marker::KERNEL if parts.kernel.is_empty() => parts.kernel = entries,
                 marker::USER if parts.user.is_empty() => parts.user = entries,

@@ -24,7 +24,13 @@ impl Records<'_> {
 }
 
 /// `entries` starts with the pc, unless it is empty.
-pub(crate) fn follow_user(job: &mut Job<'_>, target: Target, pc: u64, entries: &[u64], registers: Option<&Registers>) -> Stop {
+pub(crate) fn follow_user(
+    job: &mut Job<'_>,
+    target: Target,
+    pc: u64,
+    entries: &[u64],
+    registers: Option<&Registers>,
+) -> Stop {
     let (arch, style) = (target.arch, &target.arch.kernel_chain);
     let frame = job.frame(Pc::interrupted(pc & arch.word_mask()), Origin::Sampled);
     job.frames.push(frame);
@@ -66,7 +72,13 @@ fn caller(job: &mut Job<'_>, arch: &Arch, address: u64, origin: Origin) -> Resul
 }
 
 /// Takes the caller of the sampled function from the link register, where that is right. Returns the frame to go on from.
-fn leave_innermost(job: &mut Job<'_>, arch: &Arch, frame: Frame, link: Option<u64>, records: &mut Records<'_>) -> Result<Frame, Stop> {
+fn leave_innermost(
+    job: &mut Job<'_>,
+    arch: &Arch,
+    frame: Frame,
+    link: Option<u64>,
+    records: &mut Records<'_>,
+) -> Result<Frame, Stop> {
     let Study { next, record, pointer_intact, completes } = *job.study(frame);
     job.complete |= completes;
     let in_link = matches!(next?, Next::Rule(rule, _) if Some(rule.return_address) == arch.link.map(|link| Source::Register(link, 0)));
@@ -84,7 +96,11 @@ fn leave_innermost(job: &mut Job<'_>, arch: &Arch, frame: Frame, link: Option<u6
         records.next();
     } else if !pointer_intact {
         job.complete |= job.study(found).completes;
-        return Err(if record.is_some_and(|record| record.return_address.is_none()) { Stop::ShortLeafRecord } else { Stop::NoFrameRecord });
+        return Err(if record.is_some_and(|record| record.return_address.is_none()) {
+            Stop::ShortLeafRecord
+        } else {
+            Stop::NoFrameRecord
+        });
     }
     Ok(found)
 }

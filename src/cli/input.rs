@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::progress::Reporter;
 use super::{Error, Result};
-use crate::profile::unwind;
 use crate::profile::{Filters, Method, Options, Session, TimeRanges};
 use crate::store;
+use crate::unwind;
 
 /// A recording, and how to read it.
 #[derive(clap::Args, Clone, Debug)]

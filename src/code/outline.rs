@@ -49,8 +49,11 @@ pub(crate) fn outline(code: &Code<'_>, function: Function, mut transfer: impl Fn
                 outline.floats |= machine.floats();
             }
             Event::Return(.., machine) => {
- outline.returns = true; outline.returns_first |= !machine.history.called; }
- Event::Call(target, next, _) => { transfer(Transfer::ReturnsTo(next));
+                outline.returns = true;
+                outline.returns_first |= !machine.history.called;
+            }
+            Event::Call(target, next, _) => {
+                transfer(Transfer::ReturnsTo(next));
                 transfer(target.map_or(Transfer::UnknownCall, Transfer::Call));
             }
             Event::TailCall(Some(target), machine) if is_frameless(machine) => transfer(Transfer::TailCall(target)),

@@ -1,6 +1,5 @@
 //! The recorded machine, replayed record by record.
 
-use super::unwind::{self, Frame, Unwinder};
 use crate::perf::layout::{feature, marker};
 use crate::perf::stored::{self, Extension};
 use crate::perf::{self, Event, Header, KERNEL_NAME, Mmap, Raw, Record};
@@ -8,6 +7,7 @@ use crate::store::{Inode, Recording, Store};
 use crate::symbols::{ObjectId, Objects, Placement};
 use crate::task::{AddressSpace, CommId, Mapping, Tasks};
 use crate::text::printable;
+use crate::unwind::{self, Frame, Unwinder};
 use crate::{Origin, Stop, Target};
 
 /// The kernel's `perf_event_max_stack`, unless it was changed.
@@ -150,7 +150,7 @@ impl Machine {
         if header.stored.is_some()
             && let Some((stored, stop)) = stored::decode_chain(sample, order)
         {
-            frames.extend(stored.map(|frame| given_frame(&mut self.unwinder, frame, spaces)));
+            frames.extend(stored.map(|frame| given_frame(&mut self.unwinder, &mut self.objects, frame, spaces)));
             return stop;
         }
         self.chain.clear();
@@ -167,13 +167,18 @@ impl Machine {
                 if address >= marker::LOWEST {
                     (kernel, origin) = (address == marker::KERNEL, Origin::Sampled);
                 } else {
-                    frames.push(given_frame(&mut self.unwinder, stored::Frame { address, origin, kernel }, spaces));
+                    frames.push(given_frame(
+                        &mut self.unwinder,
+                        &mut self.objects,
+                        stored::Frame { address, origin, kernel },
+                        spaces,
+                    ));
                     origin = Origin::Chain;
                 }
             }
             if frames.is_empty() {
                 let frame = stored::Frame { address: ip, origin: Origin::Sampled, kernel: in_kernel };
-                frames.push(given_frame(&mut self.unwinder, frame, spaces));
+                frames.push(given_frame(&mut self.unwinder, &mut self.objects, frame, spaces));
             }
             return Stop::ChainEnded;
         }
@@ -211,6 +216,11 @@ impl Machine {
     }
 }
 
-fn given_frame(unwinder: &mut Unwinder, frame: stored::Frame, [process, kernel]: [&AddressSpace; 2]) -> Frame {
-    unwinder.frame_at(frame.address, frame.origin, frame.kernel, if frame.kernel { kernel } else { process })
+fn given_frame(
+    unwinder: &mut Unwinder,
+    objects: &mut Objects,
+    frame: stored::Frame,
+    [process, kernel]: [&AddressSpace; 2],
+) -> Frame {
+    unwinder.frame_at(frame.address, frame.origin, frame.kernel, if frame.kernel { kernel } else { process }, objects)
 }

@@ -5,14 +5,13 @@ mod machine;
 mod place;
 mod session;
 mod time;
-pub(crate) mod unwind;
 
+pub(crate) use crate::unwind::{Frame, SiteId};
 pub(crate) use filter::Filters;
 pub(crate) use machine::{Machine, Method};
 pub(crate) use place::Place;
 pub(crate) use session::{Item, Options, Progress, Session, Totals};
 pub(crate) use time::TimeRanges;
-pub(crate) use unwind::{Frame, SiteId};
 
 use crate::Stop;
 use crate::perf::{self, Header};

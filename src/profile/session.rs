@@ -9,12 +9,12 @@ use rustc_hash::FxHashMap;
 use super::Sample;
 use super::filter::{Filters, Sieve};
 use super::machine::{self, Machine, Method};
-use super::unwind::{self, Frame};
 use crate::perf::layout::{flag, kind};
 use crate::perf::stored::Extension;
 use crate::perf::{self, Batch, Damage, Error, Header, Raw, Reader, Record, Tally};
 use crate::store::{self, Recording, Store};
 use crate::text::{counted, printable};
+use crate::unwind::{self, Frame};
 
 /// For all processes together, with a forked process's counted again.
 const MAX_MAPPINGS: usize = 1 << 24;

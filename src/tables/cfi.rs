@@ -55,7 +55,12 @@ fn index_of<'a, S: UnwindSection<Slice<'a>>>(section: &S, bases: &BaseAddresses)
     index
 }
 
-fn search<'a, S: UnwindSection<Slice<'a>>>(section: S, bases: BaseAddresses, index: &OnceCell<Index>, address: u64) -> Option<Entry<'a, S>> {
+fn search<'a, S: UnwindSection<Slice<'a>>>(
+    section: S,
+    bases: BaseAddresses,
+    index: &OnceCell<Index>,
+    address: u64,
+) -> Option<Entry<'a, S>> {
     let index = index.get_or_init(|| index_of(&section, &bases));
     let before = index.partition_point(|(addresses, _)| addresses.start <= address).checked_sub(1)?;
     let &(_, offset) = index.get(before).filter(|(addresses, _)| addresses.contains(&address))?;
@@ -105,7 +110,8 @@ impl Cfi {
     fn in_eh_frame<'a>(&self, image: &'a Image, address: u64) -> Option<Entry<'a, EhFrame<Slice<'a>>>> {
         let (section, mut bases) = self.eh_frame(image)?;
         let header = self.header(image);
-        let Some((table, header_bases)) = header.as_ref().and_then(|(header, bases)| Some((header.table()?, bases))) else {
+        let Some((table, header_bases)) = header.as_ref().and_then(|(header, bases)| Some((header.table()?, bases)))
+        else {
             return search(section, bases, &self.eh_index, address);
         };
         bases.eh_frame_hdr = header_bases.eh_frame_hdr.clone();
@@ -152,16 +158,28 @@ impl Cfi {
             return None;
         }
         let cfa = match row.cfa() {
-            &CfaRule::RegisterAndOffset { register, offset } => Source::Register((arch.from_dwarf)(register.0)?, offset.try_into().ok()?),
-            CfaRule::Expression(bytes) => expression::evaluate(arch, bytes.get(section).ok()?, fde.cie().encoding(), address, None)?,
+            &CfaRule::RegisterAndOffset { register, offset } => {
+                Source::Register((arch.from_dwarf)(register.0)?, offset.try_into().ok()?)
+            }
+            CfaRule::Expression(bytes) => {
+                expression::evaluate(arch, bytes.get(section).ok()?, fde.cie().encoding(), address, None)?
+            }
         };
         let source = |number: u8| self.source(entry, row, address, cfa, number).unwrap_or(Source::Unknown);
-        let frame_pointers = [0, 1].map(|index| arch.frame_pointers.get(index).map_or(Source::Unknown, |&fp| source(fp)));
+        let frame_pointers =
+            [0, 1].map(|index| arch.frame_pointers.get(index).map_or(Source::Unknown, |&fp| source(fp)));
         Some(Next::Rule(Rule { cfa, return_address: source(arch.return_register()), frame_pointers }, Origin::Dwarf))
     }
 
     /// Where the caller's value of a register is.
-    fn source<'a, S: UnwindSection<Slice<'a>>>(&self, entry: &Entry<'a, S>, row: &UnwindTableRow<usize>, address: u64, cfa: Source, number: u8) -> Option<Source> {
+    fn source<'a, S: UnwindSection<Slice<'a>>>(
+        &self,
+        entry: &Entry<'a, S>,
+        row: &UnwindTableRow<usize>,
+        address: u64,
+        cfa: Source,
+        number: u8,
+    ) -> Option<Source> {
         let arch = self.target.arch;
         let found = row.registers().find(|(register, _)| (arch.from_dwarf)(register.0) == Some(number));
         let (base, bias) = if let Source::Register(base, bias) = cfa { (base, bias) } else { (Rule::CFA, 0) };
@@ -183,7 +201,11 @@ impl Cfi {
 }
 
 /// A thread's first function declares that it has no return address. gimli reports that like "still in its register".
-fn is_declared_undefined<'a, S: UnwindSection<Slice<'a>>>(entry: &Entry<'a, S>, column: Register, address: u64) -> bool {
+fn is_declared_undefined<'a, S: UnwindSection<Slice<'a>>>(
+    entry: &Entry<'a, S>,
+    column: Register,
+    address: u64,
+) -> bool {
     let Entry { section, bases, fde } = entry;
     let (mut location, mut undefined) = (fde.initial_address(), false);
     for mut instructions in [fde.cie().instructions(section, bases), fde.instructions(section, bases)] {

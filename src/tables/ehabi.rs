@@ -9,7 +9,12 @@ const CANNOT_UNWIND: u32 = 1;
 const COMPACT: u32 = 1 << 31;
 
 /// The rule for the body of the function at `address`. `data_at` finds the segment that holds an address.
-pub(crate) fn rule<'a>(target: Target, index: Region<'_>, data_at: impl Fn(u64) -> Option<Region<'a>>, address: u64) -> Option<Rule> {
+pub(crate) fn rule<'a>(
+    target: Target,
+    index: Region<'_>,
+    data_at: impl Fn(u64) -> Option<Region<'a>>,
+    address: u64,
+) -> Option<Rule> {
     let word = |region: Region<'_>, at: u64| target.order().u32(region.from(at), 0);
     let pointee = |at: u64| Some(displaced(at, signed(word(index, at)?, 31)) & target.arch.word_mask());
     let entry = |number: u64| index.address.wrapping_add(number * ENTRY_SIZE);
@@ -34,7 +39,8 @@ pub(crate) fn rule<'a>(target: Target, index: Region<'_>, data_at: impl Fn(u64) 
             (1, word(region, at)?.to_be_bytes()[0])
         }
     };
-    let words: Option<Vec<_>> = (0..=u64::from(more_words)).map(|number| word(region, at.wrapping_add(4 * number))).collect();
+    let words: Option<Vec<_>> =
+        (0..=u64::from(more_words)).map(|number| word(region, at.wrapping_add(4 * number))).collect();
     run(target, words?.into_iter().flat_map(u32::to_be_bytes).skip(header_bytes))
 }
 
@@ -65,13 +71,17 @@ impl Frame {
 
 fn run(target: Target, mut opcodes: impl Iterator<Item = u8>) -> Option<Rule> {
     let arch = target.arch;
-    let mut frame = Frame { sp: Source::Register(arch.sp, 0), registers: core::array::from_fn(|number| Source::Register(number as u8, 0)) };
+    let mut frame = Frame {
+        sp: Source::Register(arch.sp, 0),
+        registers: core::array::from_fn(|number| Source::Register(number as u8, 0)),
+    };
     while let Some(opcode) = opcodes.next().filter(|&opcode| opcode != 0xb0) {
         let doubles = |count: u8| 8 * (i32::from(count & 15) + 1);
         match opcode {
             0x00..=0x3f => frame.advance(4 * i32::from(opcode) + 4),
             0x40..=0x7f => frame.advance(-4 * i32::from(opcode & 0x3f) - 4),
-            0x80..=0x8f => frame.pop(Some(u16::from_be_bytes([opcode & 15, opcodes.next()?]) << 4).filter(|&mask| mask != 0)?, arch.sp),
+            0x80..=0x8f => frame
+                .pop(Some(u16::from_be_bytes([opcode & 15, opcodes.next()?]) << 4).filter(|&mask| mask != 0)?, arch.sp),
             0x90..=0x9f => frame.registers.get(usize::from(opcode & 15)).map(|&source| frame.sp = source),
             0xa0..=0xaf => frame.pop(((2 << (opcode & 7)) - 1) << 4 | u16::from(opcode & 8) << 11, arch.sp),
             0xb1 => frame.pop((opcodes.next()? & 15).into(), arch.sp),

@@ -29,7 +29,13 @@ fn add(left: Term, right: Term) -> Option<Term> {
 }
 
 /// `None` if the value takes more than one register and one load. The pc counts as a constant, as PLTs need.
-pub(super) fn evaluate(arch: &Arch, expression: Expression<Slice<'_>>, encoding: Encoding, pc: u64, initial: Option<Source>) -> Option<Source> {
+pub(super) fn evaluate(
+    arch: &Arch,
+    expression: Expression<Slice<'_>>,
+    encoding: Encoding,
+    pc: u64,
+    initial: Option<Source>,
+) -> Option<Source> {
     let mut stack: Vec<_> = initial.into_iter().map(Term::Source).collect();
     let mut operations = expression.operations(encoding);
     while let Some(operation) = operations.next().ok()? {

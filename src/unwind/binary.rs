@@ -43,7 +43,10 @@ pub(crate) struct Binary {
 
 impl Binary {
     /// `None` for an unknown architecture.
-    pub fn new(image: Arc<Image>, #[cfg_attr(not(feature = "dwarf"), expect(unused_variables))] tables: bool) -> Option<Self> {
+    pub fn new(
+        image: Arc<Image>,
+        #[cfg_attr(not(feature = "dwarf"), expect(unused_variables))] tables: bool,
+    ) -> Option<Self> {
         let target = image.target()?;
         let attributes = target.arch.attributes_section.and_then(|name| image.section(name));
         let target = attributes.map_or(target, |section| target.with_attributes(section.bytes));
@@ -102,7 +105,9 @@ impl Binary {
             Err(_) if roots::is_planted(self, pc) => Study::settled(Ok(Next::Stop(Stop::Root))),
             Err(stop) => return Study::settled(Err(stop)),
             Ok(Standing::Settled(next)) => Study::settled(Ok(next)),
-            Ok(Standing::InFunction(pc)) if roots::is_first_frame(self, &code, pc) => Study::settled(Ok(Next::Stop(Stop::Root))),
+            Ok(Standing::InFunction(pc)) if roots::is_first_frame(self, &code, pc) => {
+                Study::settled(Ok(Next::Stop(Stop::Root)))
+            }
             Ok(Standing::InFunction(pc)) => self.choose(code::read(&code, pc, function), pc),
         };
         Study { completes: roots::completes(self, &code, pc), ..study }
@@ -125,7 +130,8 @@ impl Binary {
     pub fn second_pass(&self, pc: Pc) -> Option<Next> {
         // A table that leaves the return address in a register at a call was written by hand, and carelessly.
         let is_careless = |next: &Next| {
-            pc.after_call && matches!(next, Next::Rule(rule, _) if !matches!(rule.return_address, crate::walk::Source::Memory(..)))
+            pc.after_call
+                && matches!(next, Next::Rule(rule, _) if !matches!(rule.return_address, crate::walk::Source::Memory(..)))
         };
         self.tables.as_ref()?.next(&self.image, pc).filter(|next| !is_careless(next))
     }

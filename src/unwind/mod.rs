@@ -91,7 +91,12 @@ pub(crate) struct Unwinder {
 
 impl Unwinder {
     pub(crate) fn new(options: Options) -> Self {
-        Self { sites: Sites::new(options.tables), repairs: Repairs::default(), max_depth: options.max_depth, targets: FxHashMap::default() }
+        Self {
+            sites: Sites::new(options.tables),
+            repairs: Repairs::default(),
+            max_depth: options.max_depth,
+            targets: FxHashMap::default(),
+        }
     }
 
     #[inline]
@@ -105,14 +110,22 @@ impl Unwinder {
         objects.symbol_start(object, offset).or_else(|| {
             let (binary, mut pc) = self.sites.in_binary(id, objects)?;
             // A stored chain has lost its mode bits.
-            pc.address |= (binary.target.arch.guess_mode)(&binary.code(pc.address)?, pc.address) * u64::from(pc.after_call && binary.code(pc.address)?.call_before(pc.address).is_none());
+            pc.address |= (binary.target.arch.guess_mode)(&binary.code(pc.address)?, pc.address)
+                * u64::from(pc.after_call && binary.code(pc.address)?.call_before(pc.address).is_none());
             binary.image.offset_of_address(binary.function_start(pc)?)
         })
     }
 
     /// A frame that is taken as it is given: one of a stored chain, or of the kernel's untouched.
     #[inline]
-    pub(crate) fn frame_at(&mut self, address: u64, origin: Origin, kernel: bool, mappings: &AddressSpace, objects: &mut Objects) -> Frame {
+    pub(crate) fn frame_at(
+        &mut self,
+        address: u64,
+        origin: Origin,
+        kernel: bool,
+        mappings: &AddressSpace,
+        objects: &mut Objects,
+    ) -> Frame {
         let after_call = match origin {
             Origin::Missing => return Frame::MISSING,
             Origin::Sampled | Origin::Signal | Origin::Inferred => false,
@@ -132,25 +145,39 @@ impl Unwinder {
     }
 
     /// Appends a sample's frames, innermost first. The first is always the sampled pc.
-    pub(crate) fn unwind(&mut self, input: &Input<'_>, process: &AddressSpace, kernel: &AddressSpace, objects: &mut Objects, frames: &mut Vec<Frame>) -> Stop {
+    pub(crate) fn unwind(
+        &mut self,
+        input: &Input<'_>,
+        process: &AddressSpace,
+        kernel: &AddressSpace,
+        objects: &mut Objects,
+        frames: &mut Vec<Frame>,
+    ) -> Stop {
         let parts = Parts::of(input.chain.unwrap_or_default(), input.in_kernel, input.chain_limit);
         let has_user_part = !input.in_kernel || !parts.user.is_empty() || input.registers.is_some();
         let target = if has_user_part { self.target_of(process, objects).unwrap_or(input.target) } else { None };
         let space = Space { mappings: kernel, kernel: true, mode_mask: 0 };
-        let mut job = Job { sites: &mut self.sites, objects, repairs: &mut self.repairs, frames, space, complete: false };
+        let mut job =
+            Job { sites: &mut self.sites, objects, repairs: &mut self.repairs, frames, space, complete: false };
         let mut stop = Stop::NotRecorded;
         if input.in_kernel {
             stop = chain::follow_kernel(&mut job, input.target, input.ip, parts.kernel);
         }
-        job.space = Space { mappings: process, kernel: false, mode_mask: target.map_or(0, |target| target.arch.mode_mask) };
+        job.space =
+            Space { mappings: process, kernel: false, mode_mask: target.map_or(0, |target| target.arch.mode_mask) };
         let walkable = input.registers.zip(target).filter(|(registers, target)| {
-            !input.stack.is_empty() && [target.pc_register(), target.sp_register()].iter().all(|&number| registers.get(number).is_some())
+            !input.stack.is_empty()
+                && [target.pc_register(), target.sp_register()].iter().all(|&number| registers.get(number).is_some())
         });
         let in_registers = || input.registers?.get(target?.pc_register());
         let pc = parts.user.first().copied().or((!input.in_kernel).then_some(input.ip)).or_else(in_registers);
         match (walkable, pc, target) {
-            (Some((registers, target)), ..) => stop = stack::walk(&mut job, target, input, registers, parts.user, self.max_depth),
-            (None, Some(pc), Some(target)) => stop = chain::follow_user(&mut job, target, pc, parts.user, input.registers),
+            (Some((registers, target)), ..) => {
+                stop = stack::walk(&mut job, target, input, registers, parts.user, self.max_depth)
+            }
+            (None, Some(pc), Some(target)) => {
+                stop = chain::follow_user(&mut job, target, pc, parts.user, input.registers)
+            }
             (None, Some(pc), None) => {
                 let frame = job.frame(Pc::interrupted(pc), Origin::Sampled);
                 job.frames.push(frame);

@@ -9,11 +9,19 @@ use crate::walk::Pc;
 const START_ROUTINES: [&str; 6] =
     ["main", "__libc_start_main", "__libc_start_call_main", "libc_start_main_stage2", "__uClibc_main", "start_thread"];
 /// The only call that these make is a new thread's first.
-const THREAD_STARTERS: [&str; 7] = ["clone", "__clone", "clone3", "__clone3", "__GI___clone", "thread_start", "__thread_start"];
+const THREAD_STARTERS: [&str; 7] =
+    ["clone", "__clone", "clone3", "__clone3", "__GI___clone", "thread_start", "__thread_start"];
 /// Runtimes plant a return into these under each stack, with no call.
 const PLANTED: [&str; 4] = ["runtime.goexit", "runtime.goexit.abi0", "__start_context", "__startcontext"];
 const KERNEL_STARTERS: [&str; 8] = [
-    "ret_from_fork", "ret_from_kernel_thread", "kthread", "start_kernel", "cpu_startup_entry", "secondary_start", "start_secondary", "smp_callin",
+    "ret_from_fork",
+    "ret_from_kernel_thread",
+    "kthread",
+    "start_kernel",
+    "cpu_startup_entry",
+    "secondary_start",
+    "start_secondary",
+    "smp_callin",
 ];
 
 /// How far from the entry point, and from `clone`, their unnamed first frames lie.
@@ -22,11 +30,16 @@ const STUB_LENGTH: u64 = 192;
 const CALLS_AT_ENTRY: u32 = 2;
 
 fn is_named(binary: &Binary, address: u64, names: &[&str]) -> bool {
-    binary.image.symbol_at(address).is_some_and(|symbol| !symbol.is_plt && names.iter().any(|name| symbol.name == name.as_bytes()))
+    binary
+        .image
+        .symbol_at(address)
+        .is_some_and(|symbol| !symbol.is_plt && names.iter().any(|name| symbol.name == name.as_bytes()))
 }
 
 pub(crate) fn starts_kernel_thread(name: &str) -> bool {
-    KERNEL_STARTERS.iter().any(|starter| name == *starter || (starter.len() > "kthread".len() && name.starts_with(starter)))
+    KERNEL_STARTERS
+        .iter()
+        .any(|starter| name == *starter || (starter.len() > "kthread".len() && name.starts_with(starter)))
 }
 
 pub(super) fn is_planted(binary: &Binary, pc: Pc) -> bool {
@@ -68,7 +81,8 @@ fn is_stripped_start_routine(binary: &Binary, code: &Code<'_>, pc: Pc) -> Option
     let set_jump = binary.image.export(b"_setjmp")?;
     let arch = binary.target.arch;
     let start = binary.function_start(pc)? | pc.address & arch.mode_mask;
-    let function = binary.function(arch.lookup_address(pc)).unwrap_or(Function::new(start, pc.address.checked_sub(start)?));
+    let function =
+        binary.function(arch.lookup_address(pc)).unwrap_or(Function::new(start, pc.address.checked_sub(start)?));
     let mut sets_jump = false;
     let outline = code::outline(code, function, |transfer| {
         sets_jump |= matches!(transfer, Transfer::Call(target) if arch.code_address(target) == set_jump);

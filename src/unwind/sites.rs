@@ -70,7 +70,14 @@ pub(crate) struct Sites {
 
 impl Sites {
     pub fn new(tables: bool) -> Self {
-        let missing = Site { place: None, offset_in_object: 0, kernel: false, pc: Pc::interrupted(0), executable: false, study: None };
+        let missing = Site {
+            place: None,
+            offset_in_object: 0,
+            kernel: false,
+            pc: Pc::interrupted(0),
+            executable: false,
+            study: None,
+        };
         let unused = vec![Recent { address: 0, tag: u64::MAX, site: SiteId(0) }; 1 << RECENT_BITS];
         let recent = unused.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
         Self { sites: vec![missing], ids: FxHashMap::default(), recent, binaries: FxHashMap::default(), tables }
@@ -97,7 +104,10 @@ impl Sites {
 
     #[inline]
     pub fn frame(&mut self, space: Space<'_>, pc: Pc, origin: Origin, objects: &mut Objects) -> Frame {
-        let tag = space.mappings.version() << 3 | space.mode_mask << 2 | u64::from(space.kernel) << 1 | u64::from(pc.after_call);
+        let tag = space.mappings.version() << 3
+            | space.mode_mask << 2
+            | u64::from(space.kernel) << 1
+            | u64::from(pc.after_call);
         let index = ((pc.address ^ tag << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize;
         if (self.recent[index].address, self.recent[index].tag) != (pc.address, tag) {
             self.recent[index] = Recent { address: pc.address, tag, site: self.intern(space, pc, objects) };
@@ -110,7 +120,8 @@ impl Sites {
         let address = pc.address & !space.mode_mask;
         let inside = address.wrapping_sub(pc.after_call.into());
         // A trampoline may be the first thing in its mapping.
-        let mapping = space.mappings.find(address).filter(|mapping| mapping.executable).or_else(|| space.mappings.find(inside));
+        let mapping =
+            space.mappings.find(address).filter(|mapping| mapping.executable).or_else(|| space.mappings.find(inside));
         let executable = mapping.is_some_and(|mapping| mapping.executable);
         let pc = Pc { address: mapping.map_or(0, |mapping| mapping.offset_of(pc.address)), ..pc };
         let key = (mapping.map(|mapping| mapping.object), pc, space.kernel, executable);

@@ -24,7 +24,14 @@ impl Guide for Job<'_> {
 }
 
 /// `entries` is the user part of the kernel's chain, which carries on where the bytes end.
-pub(super) fn walk(job: &mut Job<'_>, target: Target, input: &Input<'_>, sampled: &Registers, entries: &[u64], max_depth: usize) -> Stop {
+pub(super) fn walk(
+    job: &mut Job<'_>,
+    target: Target,
+    input: &Input<'_>,
+    sampled: &Registers,
+    entries: &[u64],
+    max_depth: usize,
+) -> Stop {
     let (arch, first) = (target.arch, job.frames.len());
     let mut registers = *sampled;
     let [pc, sp] = [arch.pc, arch.sp].map(|number| registers.get(number.into()).unwrap_or(0) & arch.word_mask());
@@ -51,7 +58,9 @@ fn may_be_in_syscall(job: &mut Job<'_>, pc: u64) -> bool {
     let frame = job.frame(Pc::interrupted(pc), Origin::Sampled);
     let Some((binary, pc)) = job.sites.in_binary(frame.site, job.objects) else { return true };
     let nearby = [0, binary.target.arch.alignment].map(|back| pc.address.wrapping_sub(back.into()));
-    nearby.iter().any(|&at| binary.code(at).and_then(|code| code.decode(at)).is_some_and(|insn| insn.flow == Flow::Syscall))
+    nearby
+        .iter()
+        .any(|&at| binary.code(at).and_then(|code| code.decode(at)).is_some_and(|insn| insn.flow == Flow::Syscall))
 }
 
 /// How many records the kernel read before it came to the one at `wanted`. Counting tells recursive frames apart.

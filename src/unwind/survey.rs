@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Binary;
+use crate::Function;
 use crate::code::{self, Code, Transfer};
 use crate::elf::Image;
 use crate::walk::{Next, Pc};
-use crate::Function;
 
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -58,7 +58,9 @@ fn facts_of(binary: &Binary, code: &Code<'_>, function: Function, callees: &mut 
         Transfer::ReturnsTo(address) if places.len() <= CALLS_TRIED => places.push(Pc::returning_to(address)),
         _ => {}
     });
-    let has_way_out = |&pc: &Pc| matches!(binary.study(pc).next, Ok(Next::Rule(..) | Next::Signal(_) | Next::Stop(crate::Stop::Root)));
+    let has_way_out = |&pc: &Pc| {
+        matches!(binary.study(pc).next, Ok(Next::Rule(..) | Next::Signal(_) | Next::Stop(crate::Stop::Root)))
+    };
     let start = binary.target.arch.code_address(function.start);
     #[cfg(feature = "dwarf")]
     let has_tables = binary.tables.as_ref().is_some_and(|tables| tables.covers(&binary.image, start));

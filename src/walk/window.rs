@@ -51,7 +51,7 @@ impl<'a> Window<'a> {
     #[cold]
     fn fault(&self, address: u64) -> Stop {
         let kernel_start = self.target.arch.kernel_start;
- if (address >= kernel_start) != (self.floor >= kernel_start) {
+        if (address >= kernel_start) != (self.floor >= kernel_start) {
             Stop::CrossesKernel
         } else if address & (self.word - 1) != 0 {
             Stop::Misaligned

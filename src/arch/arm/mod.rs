@@ -38,7 +38,12 @@ pub(super) static ARM: Arch = Arch {
     records: &frame::RECORDS,
     unchecked_record: None,
     floating_pointer: Some(regs::R7),
-    kernel_chain: KernelChain { record: Some(&frame::RECORDS[0]), starts_with_link: false, signal_records: 0, without_pc: WithoutPc::Skid },
+    kernel_chain: KernelChain {
+        record: Some(&frame::RECORDS[0]),
+        starts_with_link: false,
+        signal_records: 0,
+        without_pc: WithoutPc::Skid,
+    },
     decode: insn::decode,
     alignment: 2,
     call_lengths: &[4, 2],

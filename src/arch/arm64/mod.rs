@@ -34,7 +34,12 @@ pub(super) static ARM64: Arch = Arch {
     records: &[frame::RECORD],
     unchecked_record: Some(&frame::RECORD),
     floating_pointer: None,
-    kernel_chain: KernelChain { record: Some(&frame::RECORD), starts_with_link: false, signal_records: 1, without_pc: WithoutPc::Skid },
+    kernel_chain: KernelChain {
+        record: Some(&frame::RECORD),
+        starts_with_link: false,
+        signal_records: 1,
+        without_pc: WithoutPc::Skid,
+    },
     decode: insn::decode,
     alignment: 4,
     call_lengths: &[4],

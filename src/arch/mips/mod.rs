@@ -63,7 +63,12 @@ const COMMON: Arch = Arch {
     records: &[],
     unchecked_record: None,
     floating_pointer: Some(frame::POINTER),
-    kernel_chain: KernelChain { record: None, starts_with_link: false, signal_records: 0, without_pc: WithoutPc::StackScan },
+    kernel_chain: KernelChain {
+        record: None,
+        starts_with_link: false,
+        signal_records: 0,
+        without_pc: WithoutPc::StackScan,
+    },
     decode: insn::decode,
     alignment: 4,
     call_lengths: &[8, 4],

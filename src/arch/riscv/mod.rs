@@ -37,7 +37,12 @@ const COMMON: Arch = Arch {
     records: &frame::RECORDS_64,
     unchecked_record: Some(&frame::RECORDS_64[0]),
     floating_pointer: None,
-    kernel_chain: KernelChain { record: Some(&frame::RECORDS_64[0]), starts_with_link: true, signal_records: 0, without_pc: WithoutPc::FirstFrameLost },
+    kernel_chain: KernelChain {
+        record: Some(&frame::RECORDS_64[0]),
+        starts_with_link: true,
+        signal_records: 0,
+        without_pc: WithoutPc::FirstFrameLost,
+    },
     decode: insn::decode,
     alignment: 2,
     call_lengths: &[4, 2],

@@ -36,7 +36,12 @@ pub(super) static X86_64: Arch = Arch {
     records: &[frame::RECORD],
     unchecked_record: Some(&frame::RECORD),
     floating_pointer: None,
-    kernel_chain: KernelChain { record: Some(&frame::RECORD), starts_with_link: false, signal_records: 0, without_pc: WithoutPc::Skid },
+    kernel_chain: KernelChain {
+        record: Some(&frame::RECORD),
+        starts_with_link: false,
+        signal_records: 0,
+        without_pc: WithoutPc::Skid,
+    },
     decode: insn::decode,
     alignment: 1,
     call_lengths: &[5, 2, 3, 6, 4, 7, 8],
