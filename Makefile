@@ -4,7 +4,7 @@ CARGO ?= cargo
 INSTALL_PACKAGES = tools/install-packages.sh
 FPWALK = target/release/fpwalk
 # The features of the binary that goes on a board.
-MINI_FEATURES ?= cli
+MINI_FEATURES ?= cli,record
 
 .PHONY: build help demo demo-recording test lint clean
 

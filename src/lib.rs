@@ -29,6 +29,8 @@ mod output;
 mod perf;
 #[cfg(feature = "std")]
 mod profile;
+#[cfg(all(feature = "record", target_os = "linux"))]
+mod record;
 #[cfg(feature = "std")]
 mod store;
 #[cfg(feature = "std")]

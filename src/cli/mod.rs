@@ -5,6 +5,8 @@ mod info;
 mod inject;
 mod input;
 mod progress;
+#[cfg(all(feature = "record", target_os = "linux"))]
+mod record;
 mod script;
 mod unsupported;
 
@@ -31,6 +33,8 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[cfg(all(feature = "record", target_os = "linux"))]
+    Record(record::Args),
     Script(script::Args),
     Info(info::Args),
     Inject(inject::Args),
@@ -40,6 +44,8 @@ impl Command {
     /// A subcommand with an exit status of its own returns `Error::Status`.
     fn run(self) -> Result {
         match self {
+            #[cfg(all(feature = "record", target_os = "linux"))]
+            Self::Record(args) => record::run(args),
             Self::Script(args) => script::run(args),
             Self::Info(args) => info::run(args),
             Self::Inject(args) => inject::run(args),

@@ -5,7 +5,8 @@ use bytemuck::Zeroable;
 use super::layout::{AttrBody, U16, U32, U64, field, flag};
 use crate::abi::ByteOrder;
 
-const HARDWARE: [&str; 10] = [
+/// perf's names for the generic events, by config.
+pub(crate) const HARDWARE_EVENTS: [&str; 10] = [
     "cycles",
     "instructions",
     "cache-references",
@@ -17,7 +18,7 @@ const HARDWARE: [&str; 10] = [
     "stalled-cycles-backend",
     "ref-cycles",
 ];
-const SOFTWARE: [&str; 12] = [
+pub(crate) const SOFTWARE_EVENTS: [&str; 12] = [
     "cpu-clock",
     "task-clock",
     "page-faults",
@@ -80,7 +81,7 @@ impl Event {
     }
 
     /// An attr of 112 bytes. perf refuses one that is longer than its own, and this size dates from Linux 4.1.
-    pub(super) fn encode(&self, order: ByteOrder) -> AttrBody {
+    pub(crate) fn encode(&self, order: ByteOrder) -> AttrBody {
         AttrBody {
             kind: U32::new(self.kind, order),
             size: U32::new(size_of::<AttrBody>() as u32, order),
@@ -145,11 +146,11 @@ impl Event {
         if self.is(flag::SAMPLE_ID_ALL) { self.size_of(fields) } else { 0 }
     }
 
-    fn generic_name(&self) -> String {
+    pub(crate) fn generic_name(&self) -> String {
         let listed = |names: &[&str]| Some(names.get(usize::try_from(self.config).ok()?)?.to_string());
         let name = match self.kind {
-            0 => listed(&HARDWARE),
-            1 => listed(&SOFTWARE),
+            0 => listed(&HARDWARE_EVENTS),
+            1 => listed(&SOFTWARE_EVENTS),
             2 => Some(format!("tracepoint-{}", self.config)),
             4 => Some(format!("r{:x}", self.config)),
             _ => None,

@@ -4,7 +4,7 @@ mod chunk;
 #[cfg(feature = "zstd")]
 mod compressed;
 mod error;
-mod event;
+pub(crate) mod event;
 mod header;
 pub(crate) mod layout;
 mod open;

@@ -43,7 +43,7 @@ pub(crate) struct Machine {
 }
 
 /// What the store needs to know of a recording. The caller adds its path.
-pub(super) fn describe(header: &Header) -> Recording {
+pub(crate) fn describe(header: &Header) -> Recording {
     Recording {
         order: Some(header.order),
         target: header.target(),

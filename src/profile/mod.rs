@@ -1,7 +1,7 @@
 //! Joins the reader, the tasks, the unwinder and the symbols: a recording in, named stacks out.
 
 mod filter;
-mod machine;
+pub(crate) mod machine;
 mod place;
 mod session;
 mod time;

@@ -21,7 +21,7 @@ pub(super) fn made(recording: &Recording) -> bool {
             && kernel_says("osrelease", recording.release.as_deref())
 }
 
-pub(super) fn kernel_build_id(order: ByteOrder) -> Option<BuildId> {
+pub(crate) fn kernel_build_id(order: ByteOrder) -> Option<BuildId> {
     File::build_id_in_notes(&fs::read("/sys/kernel/notes").ok()?, order)
 }
 

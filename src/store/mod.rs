@@ -1,7 +1,7 @@
 //! The only place that looks for files: root file systems, build-id caches, bundles and the host.
 
 mod bundle;
-mod host;
+pub(crate) mod host;
 mod programs;
 mod search;
 mod texts;

@@ -107,20 +107,24 @@ impl Kallsyms {
             return None;
         }
         let aliases = before[before.partition_point(|entry| entry.address < start)..].iter().take(64);
-        if aliases.clone().any(|entry| self.name(entry) == b"_etext") {
-            return None;
-        }
-        let functions = aliases.filter(|entry| is_code(entry.kind) && !ends_code(self.name(entry)));
-        let best = functions.max_by_key(|entry| {
-            let name = self.name(entry);
-            let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
-            (!marks_group(name), entry.kind == b'T', entry.kind == b't', Reverse(underscores), name.len(), name)
-        })?;
-        Some((start, self.name(best)))
+        Some((start, preferred_alias(aliases.map(|entry| (entry.kind, self.name(entry))))?))
     }
 }
 
-fn is_code(kind: u8) -> bool {
+/// The best of the names, each with its type letter, that a list has for one address. `None` if no function starts there.
+pub(crate) fn preferred_alias<'a>(aliases: impl Iterator<Item = (u8, &'a [u8])> + Clone) -> Option<&'a [u8]> {
+    if aliases.clone().any(|(_, name)| name == b"_etext") {
+        return None;
+    }
+    let functions = aliases.filter(|&(kind, name)| is_code(kind) && !ends_code(name));
+    let best = functions.max_by_key(|&(kind, name)| {
+        let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
+        (!marks_group(name), kind == b'T', kind == b't', Reverse(underscores), name.len(), name)
+    });
+    best.map(|(_, name)| name)
+}
+
+pub(crate) fn is_code(kind: u8) -> bool {
     matches!(kind, b't' | b'T' | b'w' | b'W')
 }
 

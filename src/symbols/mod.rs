@@ -1,7 +1,7 @@
 //! Addresses to names.
 
 mod demangle;
-mod kallsyms;
+pub(crate) mod kallsyms;
 mod kernel;
 mod lines;
 mod objects;
