@@ -33,6 +33,8 @@ mod profile;
 mod record;
 #[cfg(feature = "std")]
 mod store;
+#[cfg(feature = "cli")]
+mod summary;
 #[cfg(feature = "std")]
 mod symbols;
 #[cfg(feature = "dwarf")]

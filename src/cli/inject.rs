@@ -1,11 +1,10 @@
 //! `fpwalk inject`
 
-use std::fs::{self, File, Metadata};
-use std::io::{self, IsTerminal};
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
 
+use super::destination::Destination;
 use super::input::InputArgs;
 use super::{Error, Result};
 use crate::perf::Header;
@@ -32,46 +31,14 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result {
     let path = &args.output;
-    let stdout = (path == "-").then(|| io::stdout().as_fd().try_clone_to_owned().map(File::from)).transpose()?;
-    let existing = stdout.as_ref().map_or_else(|| fs::metadata(path), File::metadata).ok();
-    if stdout.as_ref().is_some_and(File::is_terminal) {
+    let output = Destination::new(path, &[args.input.path()])?;
+    if output.is_terminal() {
         return Err(Error::usage("a recording isn't written to a terminal. Pipe it on, or name a file with -o"));
     }
-    if existing.as_ref().is_some_and(|output| is_part_of(output, args.input.path())) {
-        return Err(Error::usage(format_args!("-o {} is the recording itself. Name another file", path.display())));
-    }
     let mut session = args.input.open()?;
-    let in_output = |error: io::Error| {
-        if error.kind() == io::ErrorKind::BrokenPipe { error.into() } else { Error::file(path, error) }
-    };
-    let size = match stdout {
-        Some(stdout) => rewrite(&mut session, &stdout, true, in_output)?,
-        // Renaming would replace a FIFO or a device.
-        None if existing.is_some_and(|output| !output.is_file()) => {
-            rewrite(&mut session, &File::create(path).map_err(in_output)?, true, in_output)?
-        }
-        None => {
-            let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(in_output)?;
-            let folder = path.parent().unwrap_or(&path);
-            let draft = tempfile::Builder::new()
-                .prefix(".fpwalk-")
-                .tempfile_in(folder)
-                .map_err(|error| in_output(error.kind().into()))?;
-            let size = rewrite(&mut session, draft.as_file(), false, in_output)?;
-            draft.persist(&path).map_err(|error| in_output(error.error))?;
-            size
-        }
-    };
+    let size = output.write(0o600, |file, pipe| rewrite(&mut session, file, pipe, |error| output.error(error)))?;
     super::remark(format_args!("wrote {} to {} ({size} bytes)", session.totals.describe(), path.display()));
     Ok(())
-}
-
-/// Whether `output` is the recording at `input` or one of its files, under any name.
-fn is_part_of(output: &Metadata, input: &Path) -> bool {
-    let input = if input == "-" { Path::new("/dev/stdin") } else { input };
-    let inside = fs::read_dir(input).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut files = inside.chain([input.into()]).filter_map(|path| fs::metadata(path).ok());
-    output.is_file() && files.any(|file| (file.dev(), file.ino()) == (output.dev(), output.ino()))
 }
 
 /// Gives the size of the records.

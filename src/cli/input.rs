@@ -27,6 +27,11 @@ impl InputArgs {
         self.file.as_deref().or(self.input.as_deref()).unwrap_or(Path::new("perf.data"))
     }
 
+    /// Whether the command line names a recording.
+    pub(crate) fn is_named(&self) -> bool {
+        self.file.is_some() || self.input.is_some()
+    }
+
     pub(crate) fn open(&self) -> Result<Session> {
         self.read.open(self.path())
     }

@@ -1,14 +1,28 @@
 //! The command line: one file per subcommand, each with an `Args` and a `run`.
 
+#[cfg(feature = "views")]
+mod callers;
+mod destination;
+#[cfg(feature = "views")]
+mod diff;
 mod error;
+#[cfg(feature = "export")]
+mod export;
+#[cfg(feature = "views")]
+mod flame;
+mod folded;
 mod info;
 mod inject;
 mod input;
+#[cfg(feature = "manuals")]
+mod manuals;
 mod progress;
 #[cfg(all(feature = "record", target_os = "linux"))]
 mod record;
+mod report;
 mod script;
 mod unsupported;
+mod view;
 
 use std::io::{self, BufWriter, StdoutLock, Write};
 use std::process::ExitCode;
@@ -35,9 +49,23 @@ pub(crate) struct Cli {
 enum Command {
     #[cfg(all(feature = "record", target_os = "linux"))]
     Record(record::Args),
+    Report(report::Args),
+    #[cfg(feature = "views")]
+    Flame(flame::Args),
+    #[cfg(feature = "views")]
+    Callers(callers::Args),
+    #[cfg(feature = "views")]
+    Diff(diff::Args),
+    Folded(folded::Args),
+    #[cfg(feature = "export")]
+    Export(export::Args),
     Script(script::Args),
     Info(info::Args),
     Inject(inject::Args),
+    #[cfg(feature = "manuals")]
+    Completions(manuals::CompletionsArgs),
+    #[cfg(feature = "manuals")]
+    Man(manuals::ManArgs),
 }
 
 impl Command {
@@ -46,9 +74,23 @@ impl Command {
         match self {
             #[cfg(all(feature = "record", target_os = "linux"))]
             Self::Record(args) => record::run(args),
+            Self::Report(args) => report::run(args),
+            #[cfg(feature = "views")]
+            Self::Flame(args) => flame::run(args),
+            #[cfg(feature = "views")]
+            Self::Callers(args) => callers::run(args),
+            #[cfg(feature = "views")]
+            Self::Diff(args) => diff::run(args),
+            Self::Folded(args) => folded::run(args),
+            #[cfg(feature = "export")]
+            Self::Export(args) => export::run(args),
             Self::Script(args) => script::run(args),
             Self::Info(args) => info::run(args),
             Self::Inject(args) => inject::run(args),
+            #[cfg(feature = "manuals")]
+            Self::Completions(args) => manuals::completions(args),
+            #[cfg(feature = "manuals")]
+            Self::Man(args) => manuals::man(args),
         }
     }
 }

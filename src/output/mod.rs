@@ -1,4 +1,21 @@
 //! One file per output format.
 
+#[cfg(feature = "views")]
+pub(crate) mod callers;
+#[cfg(feature = "views")]
+pub(crate) mod diff;
+#[cfg(feature = "export")]
+mod firefox;
+#[cfg(feature = "views")]
+pub(crate) mod flame;
+pub(crate) mod folded;
+#[cfg(feature = "export")]
+pub(crate) mod formats;
 pub(crate) mod info;
+#[cfg(feature = "export")]
+mod pprof;
+pub(crate) mod report;
 pub(crate) mod script;
+#[cfg(feature = "export")]
+mod speedscope;
+pub(crate) mod style;

@@ -125,6 +125,17 @@ impl Store {
         }
     }
 
+    /// The root, cache or bundle that holds a file that was found at `place`; the file itself if it was named alone.
+    pub(crate) fn source_of(&self, place: &str) -> String {
+        let is_named = [&self.kallsyms, &self.vmlinux].into_iter().flatten().any(|(path, _)| path == place);
+        let holds = |source: &&Source| !is_named && place.starts_with(&source.tree.describe(Path::new("")));
+        match self.sources.iter().find(holds) {
+            Some(source) if source.origin == Origin::Host => "this machine".into(),
+            Some(source) => source.tree.location.display().to_string(),
+            None => place.into(),
+        }
+    }
+
     /// What is wrong with the places that were searched, as opposed to single files.
     pub(crate) fn remarks(&self) -> Vec<String> {
         let damaged = self.sources.iter().filter_map(|source| {

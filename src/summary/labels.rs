@@ -1,0 +1,108 @@
+//! Stacks as paths of labels: the form in which they are drawn, with a thread's name as one more frame.
+
+use rustc_hash::FxHashMap;
+
+use super::{Detail, FunctionId, INCOMPLETE, Kind, Stack, Summary, Thread};
+
+/// An index into [`Labels`].
+pub(crate) type LabelId = u32;
+
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Label {
+    pub(crate) text: String,
+    pub(crate) kind: Kind,
+    /// The file's name; empty for what is not code.
+    pub(crate) file: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Labels {
+    list: Vec<Label>,
+    ids: FxHashMap<Label, LabelId>,
+}
+
+impl Labels {
+    pub(crate) fn get(&self, id: LabelId) -> &Label {
+        &self.list[id as usize]
+    }
+
+    pub(crate) fn all(&self) -> &[Label] {
+        &self.list
+    }
+
+    fn intern(&mut self, text: String, kind: Kind, file: &str) -> LabelId {
+        *self.ids.entry(Label { text, kind, file: file.into() }).or_insert_with_key(|label| {
+            self.list.push(label.clone());
+            (self.list.len() - 1) as LabelId
+        })
+    }
+}
+
+/// What stands above each stack's outermost frame.
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Root {
+    /// The thread's name
+    #[default]
+    Comm,
+    /// The name and the process id
+    Pid,
+    /// The name, the process id and the thread id
+    Tid,
+    /// Nothing
+    None,
+}
+
+impl Root {
+    pub(crate) fn detail(self) -> Detail {
+        Detail { threads: matches!(self, Root::Pid | Root::Tid), ..Detail::default() }
+    }
+
+    fn text(self, thread: &Thread) -> Option<String> {
+        let Thread { pid, tid, comm } = thread;
+        match self {
+            Root::Comm if comm.is_empty() => Some("[unnamed]".into()),
+            Root::Comm => Some(comm.clone()),
+            Root::Pid => Some(format!("{comm}-{pid}")),
+            Root::Tid => Some(format!("{comm}-{pid}/{tid}")),
+            Root::None => None,
+        }
+    }
+}
+
+/// Turns one summary's stacks into paths.
+pub(crate) struct Paths {
+    functions: Vec<LabelId>,
+    threads: Vec<Option<LabelId>>,
+}
+
+impl Paths {
+    /// Functions of one name in different files get different labels.
+    pub(crate) fn by_function(summary: &Summary, root: Root, labels: &mut Labels) -> Self {
+        Self::new(summary, root, labels, |id| summary.file_of(id).name())
+    }
+
+    /// Functions of one name share a label, so that summaries of different builds can share `labels`.
+    pub(crate) fn by_name(summary: &Summary, root: Root, labels: &mut Labels) -> Self {
+        Self::new(summary, root, labels, |_| "")
+    }
+
+    fn new<'a>(summary: &Summary, root: Root, labels: &mut Labels, file: impl Fn(FunctionId) -> &'a str) -> Self {
+        let functions = (0..).zip(&summary.functions).map(|(id, function)| {
+            labels.intern(function.name.clone(), function.kind, if function.kind == Kind::Gap { "" } else { file(id) })
+        });
+        let functions = functions.collect();
+        let threads = summary.threads.iter().map(|thread| Some(labels.intern(root.text(thread)?, Kind::Group, "")));
+        Paths { functions, threads: threads.collect() }
+    }
+
+    pub(crate) fn label(&self, function: FunctionId) -> LabelId {
+        self.functions[function as usize]
+    }
+
+    /// Outermost first. `[incomplete]` comes before the thread, so that it is one root for all threads.
+    pub(crate) fn of<'a>(&'a self, stack: &'a Stack) -> impl DoubleEndedIterator<Item = LabelId> + 'a {
+        let (gap, frames) = stack.frames().split_at(usize::from(stack.frames()[0] == INCOMPLETE));
+        let labels = |frames: &'a [FunctionId]| frames.iter().map(|&function| self.label(function));
+        labels(gap).chain(self.threads[stack.thread()]).chain(labels(frames))
+    }
+}
