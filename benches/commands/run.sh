@@ -94,7 +94,7 @@ grow() {
     echo
 }
 
-[ -n "${KEEP:-}" ] && [ -x "$work/maze" ] || cc -O2 -fno-omit-frame-pointer -o "$work/maze" benches/commands/maze.c
+cc -O2 -fno-omit-frame-pointer -o "$work/maze" benches/commands/maze.c
 record maze-fp 25000 fp "$work/maze"
 record maze-dwarf 3000 dwarf "$work/maze"
 record cargo-fp 25000 fp cargo build --release --offline --jobs 2 --target-dir "$work/cargo"

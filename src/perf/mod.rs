@@ -13,6 +13,8 @@ mod reader;
 mod record;
 mod sample;
 pub(crate) mod stored;
+#[cfg(test)]
+mod tests;
 pub(crate) mod write;
 
 pub(crate) use error::{Damage, Error};
