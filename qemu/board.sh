@@ -19,7 +19,9 @@ select_board() {
 
 packaged_kernel() {
     debian_use "$suite" "$arch"
-    debian_extract "$(apt-cache depends "$kernel_package" | grep -o 'linux-image-[0-9].*' | sed -n 1p)" './boot/vmlinu*' >out
+    local current
+    current=$(apt-cache depends "$kernel_package" | sed -n 's/.*Depends: \(linux-image-\)/\1/p')
+    debian_extract "$current" './boot/vmlinu*' >out
 }
 
 packaged_busybox() {
@@ -46,7 +48,7 @@ built_busybox() {
     local make=(make -s -C source "-j$jobs" "CROSS_COMPILE=$triple-") option
     "${make[@]}" allnoconfig >/dev/null
     for option in STATIC LFS BUSYBOX FEATURE_INSTALLER ASH ASH_ECHO ASH_TEST FEATURE_SH_MATH BASE64 CAT GZIP KILL \
-        MKDIR MOUNT REBOOT RM SLEEP FEATURE_FANCY_SLEEP FLOAT_DURATION TAR FEATURE_TAR_CREATE TIME; do
+        MKDIR MOUNT FEATURE_MOUNT_FLAGS REBOOT RM SLEEP FEATURE_FANCY_SLEEP FLOAT_DURATION TAR FEATURE_TAR_CREATE; do
         sed -i "s/^# CONFIG_$option is not set/CONFIG_$option=y/" source/.config
     done
     "${make[@]}" busybox >build.log 2>&1 || die "BusyBox did not build: see $PWD/build.log"
@@ -102,4 +104,21 @@ packaged_perf() {
 install_perf() {
     once "$board/perf" packaged_perf
     cp -a "$board/perf/." "$1"
+}
+
+# build_workload ROOT builds tests/record's programs for the selected architecture: ROOT/usr/bin/measure, and
+# ROOT/usr/BUILD/stacks with frame pointers (fp) and with neither those nor unwind tables (bare).
+build_workload() {
+    local cc=("$triple-gcc" -O2 -Wall -Werror -pthread) source=$top/tests/record
+    mkdir -p "$1"/usr/{bin,fp,bare}
+    "${cc[@]}" -o "$1/usr/bin/measure" "$source/measure.c"
+    "${cc[@]}" -o "$1/usr/fp/stacks" "$source/stacks.c" -fno-omit-frame-pointer
+    "${cc[@]}" -o "$1/usr/bare/stacks" "$source/stacks.c" -fomit-frame-pointer -fno-{asynchronous-,}unwind-tables
+}
+
+# install_workload ROOT adds those, their libc and the small build of fpwalk.
+install_workload() {
+    build_workload "$1"
+    copy_libraries "$1/usr/fp/stacks" "/usr/$triple" "$1"
+    cp "$top/target/mini/$arch/fpwalk" "$1/usr/bin/"
 }

@@ -25,10 +25,12 @@ cp "$job" "$work/root/job"
 # With -icount the board runs one instruction every 4 ns of its own time, whatever the host's load, and
 # the timer can interrupt any instruction: otherwise no sample would ever land inside a prologue.
 mkdir -p "$out"
+touch "$work/console"
 timeout --foreground -s KILL "${BOOT_SECONDS:-900}" "${emulator[@]}" "${machine[@]}" \
     -icount shift=2,sleep=off -rtc clock=vm -nic none -display none -monitor none -no-reboot \
     -serial "file:$work/console" -kernel "$board/kernel" -initrd "$work/initramfs" \
-    -append "console=$console quiet panic=-1 cryptomgr.notests" </dev/null || echo "qemu ended with status $?" >&2
+    -append "console=$console quiet panic=-1 cryptomgr.notests" </dev/null 2>"$out/qemu.log" ||
+    echo "qemu ended with status $?: $(cat "$out/qemu.log")" >&2
 
 tr -d '\r' <"$work/console" >"$work/text"
 sed '/^--- files ---$/,$d' "$work/text" >"$out/console.log"

@@ -1,0 +1,46 @@
+#!/bin/bash
+# check-board.sh BOARD HOST-FPWALK: records a program with known stacks on BOARD with the small build, reads
+# the recordings there and on the host, and checks the stacks, the files' sizes and the recorder's memory.
+set -euo pipefail
+# shellcheck source=qemu/common.sh
+. "$(dirname "$0")/common.sh"
+# shellcheck source=qemu/board.sh
+. "$top/qemu/board.sh"
+
+MIN_EXACT_PERCENT=98 MIN_SAMPLES=500 MAX_SAMPLE_BYTES=250 MAX_MEMORY_KIB=16384
+
+[ $# = 2 ] || die "usage: check-board.sh BOARD HOST-FPWALK"
+select_board "$1"
+host=$2 out=$top/target/boards/$arch
+root=$out/root
+rm -rf "$out"
+install_workload "$root"
+
+cat >"$out/job" <<'END'
+fpwalk selftest >selftest.txt || { cat selftest.txt; exit 1; }
+for build in fp bare; do
+    measure $build.cost fpwalk record -e cpu-clock -F 999 -o $build.data -- /usr/$build/stacks 8000
+    fpwalk script -i $build.data >$build.board.txt
+    fpwalk report -i $build.data >$build.report.txt
+done
+END
+"$top/qemu/boot.sh" "$arch" "$root" "$out/job" "$out"
+
+failed=
+printf '%-8s %-5s %-8s %8s %8s %13s %11s\n' board build "read on" samples exact bytes/sample "memory/KiB"
+for build in fp bare; do
+    "$host" script -i "$out/$build.data" --symfs "$root" >"$out/$build.host.txt"
+    grep -q tiny_outer "$out/$build.report.txt" || die "$out/$build.report.txt lacks the hottest function"
+    grep -q 'getppid.*kernel.kallsyms' "$out/$build.host.txt" || die "$out/$build.host.txt names no kernel frame"
+    read -r _ _ memory <"$out/$build.cost"
+    for place in board host; do
+        read -r exact samples < <(awk -f "$top/tests/record/exact.awk" "$top/tests/record/stacks.stacks" \
+            "$out/$build.$place.txt" 2>"$out/$build.$place.misses")
+        ((samples >= MIN_SAMPLES)) || die "$out/$build.$place.txt has only $samples samples"
+        bytes=$(($(stat -c %s "$out/$build.data") / samples)) permille=$((exact * 1000 / samples))
+        printf '%-8s %-5s %-8s %8d %5d.%d%% %13d %11d\n' \
+            "$arch" "$build" "$place" "$samples" $((permille / 10)) $((permille % 10)) "$bytes" "$memory"
+        ((permille >= MIN_EXACT_PERCENT * 10 && bytes <= MAX_SAMPLE_BYTES && memory <= MAX_MEMORY_KIB)) || failed=yes
+    done
+done
+[ -z "$failed" ] || die "wanted $MIN_EXACT_PERCENT% exact, $MAX_SAMPLE_BYTES bytes and $MAX_MEMORY_KIB KiB: see $out"

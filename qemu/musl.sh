@@ -1,0 +1,35 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# Sourced after common.sh: builds musl, for size, from Debian's source with Debian's cross compiler.
+
+# shellcheck source=qemu/debian.sh
+. "$top/qemu/debian.sh"
+
+musl_source() {
+    debian_source musl
+    mv source out
+}
+
+built_musl() {
+    need "$triple-gcc" "gcc-$triple"
+    local flags="-w -Os -fno-stack-protector -fno-pie"
+    case $arch in
+    # Rust's 32-bit mips musl targets use no FPU, like most routers.
+    mips | mipsel) flags+=" -msoft-float" ;;
+    # On x86-64 fpwalk reads only frame-pointer prologues, and its self-test walks through libc.
+    x86_64) flags+=" -fno-omit-frame-pointer" ;;
+    esac
+    "$cache/musl/source/configure" --target="$triple" --disable-shared --disable-optimize CC="$triple-gcc" \
+        CFLAGS="$flags" >configure.log
+    make -s "-j$jobs" lib/libc.a lib/crt1.o
+    # Rust's standard library always links an unwinder, but calls none when panics abort.
+    "$triple-ar" rc lib/libunwind.a
+    mv lib out
+}
+
+# fetch_musl builds it for the selected architecture, and sets `musl_flags` to make rustc link with it.
+fetch_musl() {
+    local musl=$cache/musl/$arch
+    once "$cache/musl/source" musl_source
+    once "$musl" built_musl
+    musl_flags=(-Clink-self-contained=no -Clink-arg=-nostartfiles "-Zpre-link-arg=$musl/crt1.o" "-Lnative=$musl")
+}

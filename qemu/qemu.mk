@@ -1,0 +1,50 @@
+# Cross builds and emulated boards. Narrow a target with ARCHS or BOARDS: `make mini ARCHS=mipsel`.
+
+CROSS_ARCHS = riscv64 arm64 mips mipsel mips64el armv7
+BOARDS ?= riscv64 arm64 mipsel mips
+# The binaries that `make selftest` runs: cross or mini.
+BUILD ?= cross
+
+.PHONY: cross mini selftest boards mips-recording bench-record bench-size
+
+cross: ## Build static binaries with every feature: target/cross/ARCH/fpwalk
+cross: $(addprefix cross-,$(or $(ARCHS),$(CROSS_ARCHS)))
+
+mini: ## Build small static binaries for boards: target/mini/ARCH/fpwalk
+mini: $(addprefix mini-,$(or $(ARCHS),$(CROSS_ARCHS) x86_64))
+
+selftest: ## Run the self-test of each cross build under qemu-user
+selftest: $(addprefix selftest-,$(or $(ARCHS),$(CROSS_ARCHS)))
+
+boards: ## Record on real kernels under qemu-system, and check the stacks
+boards: $(addprefix board-,$(BOARDS))
+
+mips-recording: mini-mips ## Make the tests' big-endian recording again, under qemu-system
+	@$(INSTALL_PACKAGES) board-mips
+	qemu/record-fixture.sh
+
+bench-record: build mini-riscv64 ## Compare the cost of recording with perf's, on the host and on the riscv64 board
+	@$(INSTALL_PACKAGES) test board-riscv64
+	benches/record.sh host
+	benches/record.sh riscv64
+
+bench-size: ## Show what each step takes off the small riscv64 build
+	@$(INSTALL_PACKAGES) cross riscv64
+	benches/size.sh riscv64 $(MINI_FEATURES)
+
+cross-%: FORCE
+	@$(INSTALL_PACKAGES) cross $*
+	qemu/cross.sh $*
+
+mini-%: FORCE
+	@$(INSTALL_PACKAGES) cross $*
+	qemu/mini.sh $* $(MINI_FEATURES)
+
+selftest-%: $(BUILD)-% build
+	qemu/selftest.sh $* target/$(BUILD)/$*/fpwalk $(FPWALK)
+
+board-%: mini-% build
+	@$(INSTALL_PACKAGES) $@
+	qemu/check-board.sh $* $(FPWALK)
+
+FORCE:

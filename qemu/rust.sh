@@ -1,0 +1,40 @@
+# shellcheck shell=bash disable=SC2154
+# Sourced after common.sh: what the two cross builds, cross.sh and mini.sh, have in common.
+
+conda_rust_source() {
+    command -v micromamba >/dev/null ||
+        die "building std needs its source: run 'rustup component add rust-src', or install micromamba"
+    micromamba create -q -y -p "$PWD/prefix" -c conda-forge --no-deps "rust-src=$1"
+    mv prefix/lib/rustlib/src/rust out
+}
+
+# use_rust_source lets cargo build the standard library, which it only does for an unstable toolchain.
+use_rust_source() {
+    export RUSTC_BOOTSTRAP=1
+    local version source
+    version=$(rustc --version | cut -d' ' -f2)
+    source=$cache/rust-$version
+    if [ ! -e "$source" ]; then
+        [ ! -e "$(rustc --print sysroot)/lib/rustlib/src/rust/library" ] || return 0
+        ! rustup component add rust-src 2>/dev/null || return 0
+        once "$source" conda_rust_source "$version"
+    fi
+    export __CARGO_TESTS_ONLY_SRC_ROOT=$source/library
+}
+
+# cargo_static TARGET PROFILE OUTPUT CARGO-ARGUMENT... builds a static fpwalk with the flags in `rustflags`.
+cargo_static() {
+    local target=$1 profile=$2 output=$3 folder=$top/target/static
+    shift 3
+    need "$triple-gcc" "gcc-$triple"
+    local flags=(-Ctarget-feature=+crt-static -Crelocation-model=static "-Clinker=$triple-gcc" "${rustflags[@]}")
+    # All targets share one folder, so that the derive macros are built once.
+    env "CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}")" "CC_${target//-/_}=$triple-gcc" \
+        "${CARGO:-cargo}" build --manifest-path "$top/Cargo.toml" --locked --bin fpwalk --jobs "$jobs" \
+        --target "$target" --target-dir "$folder" --profile "$profile" "$@"
+    install -D "$folder/$target/$profile/fpwalk" "$output"
+}
+
+kibibytes() {
+    echo $((($(stat -c %s "$1") + 1023) / 1024))
+}
