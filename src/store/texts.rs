@@ -13,6 +13,8 @@ pub(crate) struct Text {
     /// UTF-8 or ASCII, without a byte order mark at its start.
     pub(crate) bytes: Bytes,
     pub(crate) trust: Trust,
+    /// Whether a kernel's list may come from another boot than the recorded one.
+    pub(crate) may_slide: bool,
 }
 
 /// Reads a file that the user named, which may be a pipe or lie in `/proc`.
@@ -45,12 +47,13 @@ fn decode(bytes: Bytes) -> io::Result<Bytes> {
 struct Offers<'a, F> {
     search: &'a mut Search,
     parse: F,
+    may_slide: bool,
 }
 
 impl<T, F: FnMut(&Text) -> Result<T, Fault>> Offers<'_, F> {
     fn offer(&mut self, place: String, bytes: io::Result<Bytes>, trust: Trust, was_offered: bool) -> Option<T> {
         let bytes = bytes.and_then(decode).map_err(|error| Fault::Unusable(error.to_string()));
-        match bytes.and_then(|bytes| (self.parse)(&Text { bytes, trust })) {
+        match bytes.and_then(|bytes| (self.parse)(&Text { bytes, trust, may_slide: self.may_slide })) {
             Ok(parsed) => {
                 self.search.found = Some((place, trust));
                 Some(parsed)
@@ -71,13 +74,15 @@ impl Store {
         search: &mut Search,
         parse: impl FnMut(&Text) -> Result<T, Fault>,
     ) -> Option<T> {
-        let mut offers = Offers { search, parse };
+        let mut offers = Offers { search, parse, may_slide: true };
         if let Some((path, bytes)) = &self.kallsyms
             && let Some(parsed) = offers.offer(path.display().to_string(), Ok(bytes.clone()), Trust::Unverified, true)
         {
             return Some(parsed);
         }
+        // Without a build id, only the recorded load address ties a list that nobody named to the recorded kernel.
         let trust = if build_id.is_some() { Trust::BuildId } else { Trust::Unverified };
+        offers.may_slide = build_id.is_some();
         for source in &self.sources {
             for entry in source.cache_entries(Path::new("[kernel.kallsyms]"), build_id) {
                 for path in [entry.join("kallsyms"), entry] {
@@ -109,7 +114,7 @@ impl Store {
         parse: impl FnMut(&Text) -> Result<T, Fault>,
     ) -> Option<T> {
         let name = format!("perf-{pid}.map");
-        let mut offers = Offers { search, parse };
+        let mut offers = Offers { search, parse, may_slide: false };
         let beside = self.recording.path.as_ref().and_then(|path| path.parent());
         let beside = beside.map(|directory| super::Tree::directory(Path::new(".").join(directory)));
         let named = self.sources.iter().filter(|source| source.origin == Origin::Named).map(|source| &source.tree);

@@ -119,7 +119,7 @@ pub(crate) fn preferred_alias<'a>(aliases: impl Iterator<Item = (u8, &'a [u8])> 
     let functions = aliases.filter(|&(kind, name)| is_code(kind) && !ends_code(name));
     let best = functions.max_by_key(|&(kind, name)| {
         let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
-        (!marks_group(name), kind == b'T', kind == b't', Reverse(underscores), name.len(), name)
+        (!marks_group(name), Reverse(underscores), kind == b'T', Reverse(name.len()), name)
     });
     best.map(|(_, name)| name)
 }

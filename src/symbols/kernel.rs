@@ -48,7 +48,6 @@ fn slide(
     let could_be_kaslr = slide % KASLR_ALIGNMENT == 0 && (anchor >> 32 == 0) == (listed >> 32 == 0);
     match trust {
         Trust::Unverified if !could_be_kaslr => refuse("its addresses do not fit the recorded kernel"),
-        Trust::SameMachine if slide != 0 => Err(Fault::Unproven),
         _ => Ok(slide),
     }
 }
@@ -67,6 +66,11 @@ impl Kernel {
         let parse = |text: &Text| {
             let list = Kallsyms::parse(text.bytes.clone()).map_err(|reason| Fault::Unusable(reason.into()))?;
             let slide = slide(anchor, |name| list.address_of(name), text.trust, store)?;
+            if slide != 0 && !text.may_slide {
+                return Err(Fault::Unusable(
+                    "it is from another boot, and no build id says that the kernel is the same".into(),
+                ));
+            }
             Ok((list, slide))
         };
         let list = if needs_list { store.kallsyms(build_id, &mut search, parse) } else { None };

@@ -45,6 +45,12 @@ fn another_boot_names_the_kernel_but_not_its_modules() {
     record(&board, LINKED + 0x60_0000, Some("aabbccdd"), None);
     board.write("cache/.build-id/aa/bbccdd/kallsyms", kallsyms(LINKED, MODULE - 0x2000));
     assert_eq!(board.script(&["--symfs", "cache"]).names, ["do_exit", UNKNOWN]);
+
+    record(&board, LINKED + 0x60_0000, None, None);
+    for (base, name) in [(LINKED, UNKNOWN), (LINKED + 0x60_0000, "do_exit")] {
+        board.write("cache/[kernel.kallsyms]/aabbccdd/kallsyms", kallsyms(base, MODULE - 0x2000));
+        assert_eq!(board.script(&["--symfs", "cache"]).names, [name, UNKNOWN], "without a build id");
+    }
 }
 
 #[test]
