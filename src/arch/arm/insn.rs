@@ -9,8 +9,8 @@ use crate::code::{Code, Effect, Flow, Insn, bits, displaced, signed};
 const PLAIN: Insn = Insn::new(4);
 const ALWAYS: u32 = 14;
 const MOV_LR_PC: u32 = 0x01a0_e00f;
-/// `bx pc; nop`, by which Thumb callers enter an ARM PLT stub.
-const THUMB_PREFIX: u32 = 0x46c0_4778;
+/// `bx pc` and a `nop` or, in newer linkers, a `b`, by which Thumb callers enter an ARM PLT stub.
+const THUMB_PREFIXES: [u32; 2] = [0x46c0_4778, 0xe7fd_4778];
 
 fn word_at(code: &Code<'_>, address: u64) -> Option<u32> {
     Little.u32(code.region.from(address), 0)
@@ -141,7 +141,7 @@ pub fn guess_mode(code: &Code<'_>, address: u64) -> u64 {
 
 /// `add ip, pc, #a; add ip, ip, #b; ldr pc, [ip, #c]!`, or lld's long form with the offset in a literal.
 pub fn got_slot(code: &Code<'_>, address: u64) -> Option<u64> {
-    let start = (address & !1).wrapping_add(if word_at(code, address & !1)? == THUMB_PREFIX { 4 } else { 0 });
+    let start = (address & !1).wrapping_add(if THUMB_PREFIXES.contains(&word_at(code, address & !1)?) { 4 } else { 0 });
     let word = |index: u64| word_at(code, start.wrapping_add(4 * index));
     if (word(0)?, word(1)?) == (0xe59f_c004, 0xe08c_c00f) {
         return Some(start.wrapping_add(12).wrapping_add(word(3)?.into()));

@@ -8,7 +8,7 @@ extern int first_import(int), second_import(int), third_import(int);
 
 FUNCTION int via_first(int n) { return first_import(n) + 1; }
 FUNCTION int via_second(int n) { return second_import(n) + 2; }
-FUNCTION int via_third(int n) { return third_import(n) + 3; }
+FUNCTION int via_third(int n) { return third_import(n); } /* A tail call, for which Thumb has a stub of its own. */
 
 /* An exported function without a size, and after it one that stripping leaves nameless. */
 __asm__(".text\n.balign 4\n.globl sizeless\n.type sizeless, %function\nsizeless:\nnop\nnop\n");
