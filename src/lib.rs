@@ -21,6 +21,8 @@ pub mod live;
 
 #[cfg(feature = "std")]
 mod chain;
+#[cfg(feature = "doctor")]
+mod doctor;
 #[cfg(feature = "std")]
 mod elf;
 #[cfg(feature = "cli")]

@@ -15,6 +15,7 @@ pub(crate) struct Arch {
     pub variant: fn(u32, &[u8]) -> u8,
     pub attributes_section: Option<&'static str>,
     pub linking: super::Linking,
+    pub remedy: super::Remedy,
     pub orders: &'static [ByteOrder],
     /// The size of a pointer.
     pub word: u8,

@@ -5,12 +5,14 @@ mod arm64;
 mod descriptor;
 mod linking;
 mod mips;
+mod remedy;
 mod riscv;
 mod target;
 mod x86_64;
 
 pub(crate) use descriptor::{Arch, KernelChain, Record, SignalFrame, WithoutPc};
 pub(crate) use linking::{ImplicitGot, Linking};
+pub(crate) use remedy::Remedy;
 pub use target::Target;
 
 static ARCHITECTURES: &[&Arch] =

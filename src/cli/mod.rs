@@ -2,9 +2,13 @@
 
 #[cfg(feature = "views")]
 mod callers;
+#[cfg(feature = "doctor")]
+mod check;
 mod destination;
 #[cfg(feature = "views")]
 mod diff;
+#[cfg(feature = "doctor")]
+mod doctor;
 mod error;
 #[cfg(feature = "export")]
 mod export;
@@ -35,6 +39,7 @@ const EXAMPLES: &str = "\
 Examples:
   fpwalk report perf.data --symfs rootfs/     Where the time went
   fpwalk script perf.data --explain           Every stack, and how each frame was found
+  fpwalk doctor perf.data                     Why stacks are incomplete, and what to do
   fpwalk info perf.data                       What was recorded, and which files are needed";
 
 /// True call stacks from any board's perf.data, on any host
@@ -60,6 +65,10 @@ enum Command {
     #[cfg(feature = "export")]
     Export(export::Args),
     Script(script::Args),
+    #[cfg(feature = "doctor")]
+    Doctor(doctor::Args),
+    #[cfg(feature = "doctor")]
+    Check(check::Args),
     Info(info::Args),
     Inject(inject::Args),
     #[cfg(feature = "manuals")]
@@ -85,6 +94,10 @@ impl Command {
             #[cfg(feature = "export")]
             Self::Export(args) => export::run(args),
             Self::Script(args) => script::run(args),
+            #[cfg(feature = "doctor")]
+            Self::Doctor(args) => doctor::run(args),
+            #[cfg(feature = "doctor")]
+            Self::Check(args) => check::run(args),
             Self::Info(args) => info::run(args),
             Self::Inject(args) => inject::run(args),
             #[cfg(feature = "manuals")]

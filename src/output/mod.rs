@@ -2,8 +2,12 @@
 
 #[cfg(feature = "views")]
 pub(crate) mod callers;
+#[cfg(feature = "doctor")]
+pub(crate) mod check;
 #[cfg(feature = "views")]
 pub(crate) mod diff;
+#[cfg(feature = "doctor")]
+pub(crate) mod doctor;
 #[cfg(feature = "export")]
 mod firefox;
 #[cfg(feature = "views")]

@@ -2,6 +2,8 @@
 
 mod bundle;
 pub(crate) mod host;
+#[cfg(feature = "doctor")]
+mod inventory;
 mod programs;
 mod search;
 mod texts;
@@ -10,6 +12,8 @@ mod tree;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+#[cfg(feature = "doctor")]
+pub(crate) use inventory::elf_files_in;
 pub(crate) use programs::{Role, Wanted};
 pub(crate) use search::{Fault, Rejection, Search, Trust};
 pub(crate) use texts::Text;

@@ -101,6 +101,7 @@ impl Store {
     }
 
     /// Opens a file on its own, with the debug file that the store has for it. `path` is its path on the board.
+    #[cfg(feature = "doctor")]
     pub(crate) fn with_debug_file(&self, file: File, path: &Path) -> Image {
         let debug = self.debug_file(path, &file, Vec::new(), false);
         Image::new(file, debug.map(|(_, file)| file))

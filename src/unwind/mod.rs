@@ -4,6 +4,7 @@ mod binary;
 mod roots;
 mod sites;
 mod stack;
+#[cfg(feature = "doctor")]
 mod survey;
 
 use rustc_hash::FxHashMap;
@@ -11,6 +12,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use binary::{Binary, Study};
 pub(crate) use roots::starts_kernel_thread;
 pub(crate) use sites::{Frame, Site, SiteId, Sites, Space};
+#[cfg(feature = "doctor")]
 pub(crate) use survey::{FunctionFacts, survey};
 
 use crate::chain::{self, Parts, Repairs};

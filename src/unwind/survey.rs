@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Binary;
+use super::{Binary, SiteId, Unwinder};
 use crate::Function;
 use crate::code::{self, Code, Transfer};
 use crate::elf::Image;
+use crate::symbols::Objects;
 use crate::walk::{Next, Pc};
 
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +47,24 @@ pub(crate) fn survey(image: Arc<Image>) -> Option<Vec<FunctionFacts>> {
     }
     facts.sort_unstable_by_key(|facts| facts.start);
     Some(facts)
+}
+
+impl Unwinder {
+    /// The facts of the function that a site lies in.
+    pub(crate) fn facts(&mut self, id: SiteId, objects: &mut Objects) -> Option<FunctionFacts> {
+        let (binary, pc) = self.sites.in_binary(id, objects)?;
+        let (arch, start) = (binary.target.arch, binary.function_start(pc)?);
+        let code = binary.code(start)?;
+        let mode = if pc.after_call { pc.address } else { (arch.guess_mode)(&code, pc.address) } & arch.mode_mask;
+        let function = binary.function(start).unwrap_or(Function::entered_at(start | mode));
+        (!function.is_fragment).then(|| facts_of(&binary, &code, function, &mut Vec::new()))
+    }
+
+    /// Whether a site lies in `main` or in the routine that starts a thread.
+    pub(crate) fn is_start_routine(&mut self, id: SiteId, objects: &mut Objects) -> bool {
+        let study = self.sites.study(id, objects);
+        study.completes || matches!(study.next, Ok(Next::Stop(crate::Stop::Root)))
+    }
 }
 
 /// Functions seldom change their frame between calls, so a few calls stand for all.

@@ -3,6 +3,7 @@
 mod frame;
 mod insn;
 mod regs;
+mod remedy;
 mod signal;
 mod thumb;
 mod thumb_wide;
@@ -20,6 +21,7 @@ pub(super) static ARM: Arch = Arch {
     variant: |_, _| 0,
     attributes_section: None,
     linking: Linking { machines: &[EM_ARM], table_segment: Some((".ARM.exidx", 0x7000_0001)), ..Linking::PLAIN },
+    remedy: remedy::REMEDY,
     orders: &[ByteOrder::Little, ByteOrder::Big],
     word: 4,
     // Under a 64-bit kernel a process has all four gigabytes.

@@ -3,6 +3,7 @@
 mod frame;
 mod insn;
 mod regs;
+mod remedy;
 mod signal;
 
 use super::{Arch, KernelChain, Linking, WithoutPc};
@@ -17,6 +18,7 @@ pub(super) static ARM64: Arch = Arch {
     variant: |_, _| 0,
     attributes_section: None,
     linking: Linking { machines: &[EM_AARCH64, super::arm::EM_ARM], ..Linking::PLAIN },
+    remedy: remedy::REMEDY,
     orders: &[ByteOrder::Little, ByteOrder::Big],
     word: 8,
     kernel_start: 1 << 63,

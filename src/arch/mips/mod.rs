@@ -4,6 +4,7 @@ mod frame;
 mod insn;
 mod regs;
 mod release6;
+mod remedy;
 mod signal;
 
 use super::{Arch, ImplicitGot, KernelChain, Linking, WithoutPc};
@@ -46,6 +47,7 @@ const COMMON: Arch = Arch {
     variant,
     attributes_section: None,
     linking: LINKING,
+    remedy: remedy::REMEDY,
     orders: &[ByteOrder::Little, ByteOrder::Big],
     word: 4,
     kernel_start: 0x8000_0000,

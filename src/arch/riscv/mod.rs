@@ -4,6 +4,7 @@ mod compressed;
 mod frame;
 mod insn;
 mod regs;
+mod remedy;
 mod signal;
 
 use super::{Arch, KernelChain, Linking, WithoutPc};
@@ -20,6 +21,7 @@ const COMMON: Arch = Arch {
     variant: |_, attributes| if attributes.windows(5).any(|name| name == b"_zcmp") { ZCMP } else { 0 },
     attributes_section: Some(".riscv.attributes"),
     linking: Linking { machines: &[EM_RISCV], ..Linking::PLAIN },
+    remedy: remedy::REMEDY,
     orders: &[ByteOrder::Little],
     word: 8,
     kernel_start: 1 << 63,

@@ -4,6 +4,7 @@ mod encoding;
 mod frame;
 mod insn;
 mod regs;
+mod remedy;
 mod signal;
 
 use super::{Arch, KernelChain, Linking, WithoutPc};
@@ -19,6 +20,7 @@ pub(super) static X86_64: Arch = Arch {
     variant: |_, _| 0,
     attributes_section: None,
     linking: Linking { machines: &[EM_X86_64, EM_386], stub_alignment: 8, ..Linking::PLAIN },
+    remedy: remedy::REMEDY,
     orders: &[ByteOrder::Little],
     word: 8,
     kernel_start: 1 << 63,

@@ -1,0 +1,11 @@
+//! What to tell the user.
+
+use crate::arch::Remedy;
+
+pub const REMEDY: Remedy = Remedy {
+    table_flags: "-funwind-tables",
+    chain_fault: Some(
+        "an arm kernel follows only APCS frames (gcc -marm -mapcs-frame), which Thumb code and clang never have",
+    ),
+    ..Remedy::USUAL
+};

@@ -1,0 +1,221 @@
+//! Finds the cause of each fault in a sample's stack, and the frame to blame.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::Cause;
+use crate::perf::layout::{field, flag};
+use crate::profile::{Frame, Machine, Sample, SiteId};
+use crate::symbols::{Kind, ObjectId};
+use crate::unwind::FunctionFacts;
+use crate::{Origin, Stop, Target};
+
+/// The samples that one cause affects.
+pub(super) struct Count {
+    pub(super) samples: u64,
+    /// The frames to blame, each with its samples.
+    pub(super) frames: FxHashMap<SiteId, (Frame, u64)>,
+    /// Of the first sample.
+    pub(super) event: usize,
+    pub(super) stop: Stop,
+    pub(super) target: Option<Target>,
+}
+
+#[derive(Clone, Copy)]
+struct SiteFacts {
+    object: Option<ObjectId>,
+    kernel: bool,
+    /// Why it has no name, or a doubtful one.
+    naming: Option<Cause>,
+    /// What lies beyond is start-up code, whose names nobody misses.
+    is_start: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) counts: BTreeMap<(Cause, Option<ObjectId>), Count>,
+    pub(super) complete: u64,
+    pub(super) gapless: u64,
+    pub(super) named: u64,
+    sites: FxHashMap<SiteId, SiteFacts>,
+    functions: FxHashMap<SiteId, Option<FunctionFacts>>,
+    /// For each object: whether its file is missing, and whether it is unverified.
+    files: FxHashMap<ObjectId, (bool, bool)>,
+    /// The findings that the current sample has been counted in.
+    counted: Vec<(Cause, Option<ObjectId>)>,
+}
+
+/// Whether the user frames came from the kernel's walker alone.
+fn is_chain_only(sample: &Sample) -> bool {
+    match sample.header.stored {
+        Some(_) => sample.record.stack.is_empty() && !sample.frames.iter().any(is_walked) && is_chain_stop(sample.stop),
+        None => !sample.recorded_event.has(field::STACK_USER),
+    }
+}
+
+fn is_walked(frame: &Frame) -> bool {
+    matches!(frame.origin, Origin::FrameRecord | Origin::Code | Origin::Dwarf | Origin::Ehabi | Origin::Signal)
+}
+
+fn is_chain_stop(stop: Stop) -> bool {
+    matches!(stop, Stop::Root | Stop::NoFrameRecord | Stop::ShortLeafRecord | Stop::ChainEnded | Stop::ChainLimit)
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, sample: &Sample, machine: &mut Machine) {
+        self.counted.clear();
+        let (mut is_gapless, mut is_named) = (true, true);
+        if !sample.stop.is_complete()
+            && let Some((cause, frame)) = self.blame_stop(sample, machine)
+        {
+            self.count(cause, frame, sample, machine);
+        }
+        let mut is_start_up = false;
+        for (index, &frame) in sample.frames.iter().enumerate() {
+            if frame.origin == Origin::Missing {
+                is_gapless = false;
+                if let Some(&callee) = sample.frames[..index].last() {
+                    let cause = self.blame_gap(callee, machine);
+                    self.count(cause, callee, sample, machine);
+                }
+                continue;
+            }
+            let facts = self.site(frame, machine);
+            is_start_up |= facts.is_start;
+            if let Some(cause) = facts.naming.filter(|_| !is_start_up) {
+                is_named &= cause == Cause::Unverified;
+                self.count(cause, frame, sample, machine);
+            }
+        }
+        self.complete += u64::from(sample.stop.is_complete());
+        self.gapless += u64::from(sample.stop.is_complete() && is_gapless);
+        self.named += u64::from(is_named);
+    }
+
+    fn count(&mut self, cause: Cause, frame: Frame, sample: &Sample, machine: &mut Machine) {
+        let object = self.site(frame, machine).object;
+        let key = (cause, object.filter(|_| cause.lies_in_file()));
+        if self.counted.contains(&key) {
+            return;
+        }
+        self.counted.push(key);
+        let count = self.counts.entry(key).or_insert_with(|| Count {
+            samples: 0,
+            frames: FxHashMap::default(),
+            event: sample.event,
+            stop: sample.stop,
+            target: target_of(object, machine),
+        });
+        count.samples += 1;
+        count.frames.entry(frame.site).or_insert((frame, 0)).1 += 1;
+    }
+
+    fn site(&mut self, frame: Frame, machine: &mut Machine) -> SiteFacts {
+        *self.sites.entry(frame.site).or_insert_with(|| {
+            let (site, objects) = (*machine.unwinder.site(frame.site), &mut machine.objects);
+            let naming = site.place.map_or(Some(Cause::Unmapped), |(object, offset)| {
+                let (is_missing, is_unverified) = *self.files.entry(object).or_insert_with(|| {
+                    let status = objects.status(object);
+                    (!status.is_found(), status.is_unverified() && status.kind != Kind::Generated)
+                });
+                match objects.symbol_start(object, offset) {
+                    _ if objects.kind(object) == Kind::Special => None,
+                    Some(_) => is_unverified.then_some(Cause::Unverified),
+                    None => Some(if is_missing { Cause::MissingFile } else { Cause::NoSymbols }),
+                }
+            });
+            let is_start = !site.kernel && machine.unwinder.is_start_routine(frame.site, objects);
+            SiteFacts { object: site.place.map(|(object, _)| object), kernel: site.kernel, naming, is_start }
+        })
+    }
+
+    fn function(&mut self, frame: Frame, machine: &mut Machine) -> Option<FunctionFacts> {
+        *self.functions.entry(frame.site).or_insert_with(|| machine.unwinder.facts(frame.site, &mut machine.objects))
+    }
+
+    fn lacks_file(&mut self, frame: Frame, machine: &mut Machine) -> bool {
+        frame.origin != Origin::Missing && self.site(frame, machine).naming == Some(Cause::MissingFile)
+    }
+
+    /// What is wrong with a function from the point of view of the kernel's walker.
+    fn chain_fault(&mut self, frame: Frame, machine: &mut Machine) -> Option<Cause> {
+        let target = target_of(self.site(frame, machine).object, machine)?;
+        let facts = self.function(frame, machine);
+        if target.arch.remedy.chain_fault.is_some() && !facts.is_some_and(|facts| facts.kernel_follows) {
+            return Some(Cause::KernelCannotWalk);
+        }
+        match facts? {
+            FunctionFacts { short_leaf_record: true, .. } => Some(Cause::ShortLeafRecord),
+            FunctionFacts { keeps_record: false, is_leaf: false, .. } => Some(Cause::NoFrameRecord),
+            _ => None,
+        }
+    }
+
+    fn blame_gap(&mut self, callee: Frame, machine: &mut Machine) -> Cause {
+        match self.site(callee, machine) {
+            SiteFacts { kernel: true, .. } => Cause::KernelStack,
+            SiteFacts { naming: Some(Cause::MissingFile), .. } => Cause::MissingFile,
+            _ => self.chain_fault(callee, machine).unwrap_or(Cause::LostCaller),
+        }
+    }
+
+    fn blame_stop(&mut self, sample: &Sample, machine: &mut Machine) -> Option<(Cause, Frame)> {
+        let &last = sample.frames.last()?;
+        let (facts, event) = (self.site(last, machine), sample.recorded_event);
+        let has_user_chains = event.has(field::CALLCHAIN) && !event.is(flag::EXCLUDE_CALLCHAIN_USER);
+        let cause = match sample.stop {
+            Stop::UnknownArchitecture => Cause::UnknownArchitecture,
+            _ if !has_user_chains && !event.has(field::STACK_USER) => Cause::NoStacks,
+            Stop::ChainLimit => Cause::ChainLimit,
+            Stop::TooDeep => Cause::TooDeep,
+            Stop::Trampoline => Cause::Trampoline,
+            Stop::StackEnded if !self.lacks_file(last, machine) => Cause::SmallStackDump,
+            _ if facts.kernel => {
+                let has_no_walker = machine.target.is_some_and(|target| target.arch.kernel_chain.record.is_none());
+                match facts.naming {
+                    _ if has_no_walker && is_chain_only(sample) && sample.pid != 0 => Cause::KernelCannotWalk,
+                    // A kernel thread's root is recognised by its name.
+                    Some(Cause::MissingFile) => Cause::MissingFile,
+                    _ => Cause::KernelStack,
+                }
+            }
+            _ if facts.object.is_none() => Cause::Unmapped,
+            _ if is_chain_only(sample) => return Some(self.blame_chain(sample, last, machine)),
+            _ if self.lacks_file(last, machine) => Cause::MissingFile,
+            Stop::MissingCode | Stop::UnknownLayout | Stop::NotRecorded => Cause::UnknownLayout,
+            Stop::UnknownEncoding => Cause::UnknownEncoding,
+            Stop::UnknownRegister => Cause::UnknownRegister,
+            // The walk went on along the kernel's chain where the stack bytes ended.
+            stop if is_chain_stop(stop) || last.origin == Origin::Chain => Cause::SmallStackDump,
+            _ => Cause::BadStack,
+        };
+        Some((cause, last))
+    }
+
+    fn blame_chain(&mut self, sample: &Sample, last: Frame, machine: &mut Machine) -> (Cause, Frame) {
+        // A caller from the link register is right even if the sampled function has spoiled the frame pointer.
+        let sampled = sample.frames.iter().rev().nth(1).copied().filter(|_| last.origin == Origin::LinkRegister);
+        if let (Stop::ShortLeafRecord, Some(leaf)) = (sample.stop, sampled) {
+            let cannot_walk = self.chain_fault(leaf, machine).filter(|&cause| cause == Cause::KernelCannotWalk);
+            return (cannot_walk.unwrap_or(Cause::ShortLeafRecord), leaf);
+        }
+        for frame in [last].into_iter().chain(sampled) {
+            if let Some(cause) = self.chain_fault(frame, machine) {
+                return (cause, frame);
+            }
+        }
+        let is_unchecked = |frame: &&Frame| !self.site(**frame, machine).kernel && self.lacks_file(**frame, machine);
+        match (sample.frames.iter().rev().find(is_unchecked), sample.stop) {
+            (Some(&frame), _) => (Cause::MissingFile, frame),
+            (None, Stop::UnknownLayout) => (Cause::UnknownLayout, last),
+            (None, Stop::UnknownEncoding) => (Cause::UnknownEncoding, last),
+            (None, _) => (Cause::BrokenChain, sampled.filter(|_| sample.stop == Stop::NoFrameRecord).unwrap_or(last)),
+        }
+    }
+}
+
+/// A process may run another ABI than its kernel.
+fn target_of(object: Option<ObjectId>, machine: &mut Machine) -> Option<Target> {
+    object.and_then(|object| machine.objects.image(object)?.target()).or(machine.target)
+}
