@@ -25,7 +25,9 @@ mod progress;
 mod record;
 mod report;
 mod script;
+mod selftest;
 mod unsupported;
+mod version;
 mod view;
 
 use std::io::{self, BufWriter, StdoutLock, Write};
@@ -45,9 +47,16 @@ Examples:
 /// True call stacks from any board's perf.data, on any host
 #[derive(Parser)]
 #[command(name = "fpwalk", version, after_help = EXAMPLES, arg_required_else_help = true)]
+#[command(disable_version_flag = true, args_conflicts_with_subcommands = true)]
 pub(crate) struct Cli {
+    /// Print version
+    #[arg(short = 'V', long)]
+    version: bool,
+    /// With --version, list the architectures, methods and features that are built in
+    #[arg(short, long, requires = "version")]
+    verbose: bool,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -71,6 +80,7 @@ enum Command {
     Check(check::Args),
     Info(info::Args),
     Inject(inject::Args),
+    Selftest(selftest::Args),
     #[cfg(feature = "manuals")]
     Completions(manuals::CompletionsArgs),
     #[cfg(feature = "manuals")]
@@ -100,6 +110,7 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Info(args) => info::run(args),
             Self::Inject(args) => inject::run(args),
+            Self::Selftest(args) => selftest::run(args),
             #[cfg(feature = "manuals")]
             Self::Completions(args) => manuals::completions(args),
             #[cfg(feature = "manuals")]
@@ -111,7 +122,8 @@ impl Command {
 /// Runs the command line of this process. The status is 0 if the result is usable, 1 on failure, 2 for wrong usage.
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().map_err(|error| unsupported::refusal(&error).map_or_else(|| error.exit(), Error::Usage));
-    cli.and_then(|cli| cli.command.run()).map_or_else(Error::report, |()| ExitCode::SUCCESS)
+    let run = |cli: Cli| cli.command.map_or_else(|| version::run(cli.verbose), Command::run);
+    cli.and_then(run).map_or_else(Error::report, |()| ExitCode::SUCCESS)
 }
 
 /// Buffered standard output, for results. Flush it before returning, so that a full disk is noticed.

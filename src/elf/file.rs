@@ -269,7 +269,7 @@ impl File {
         crc32fast::hash(&self.bytes)
     }
 
-    pub(super) fn slice(&self, offset: u64, size: u64) -> Option<&[u8]> {
+    pub(crate) fn slice(&self, offset: u64, size: u64) -> Option<&[u8]> {
         self.bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?)
     }
 

@@ -4,6 +4,7 @@ use core::cell::Cell;
 use core::ops::ControlFlow;
 
 use super::{maps, native};
+use crate::code::Code;
 use crate::{Frame, Function, Program, Region, Registers, Stop, Walker};
 
 /// The most stack that [`walk`] needs for itself.
@@ -11,6 +12,9 @@ pub const STACK_BYTES: usize = 64 * 1024;
 
 /// After a stack overflow, sp lies in the gap below its stack.
 const LARGEST_OVERFLOW: u64 = 1 << 20;
+/// The entry point calls a helper and then libc, within so many bytes.
+const CALLS_AT_ENTRY: u32 = 2;
+const LONGEST_ENTRY: u64 = 192;
 /// The program, the C library and a few more.
 const REMEMBERED_SEGMENTS: usize = 8;
 
@@ -89,8 +93,13 @@ impl Program for Memory {
         Some(segment)
     }
 
+    /// Without symbols, the one function that is known is the entry point.
     fn function(&self, address: u64) -> Option<Function> {
-        let _ = address;
-        None
+        let (target, entry) = (native::target()?, native::entry_point());
+        let distance = address.checked_sub(target.arch.code_address(entry)).filter(|&it| it < LONGEST_ENTRY)?;
+        let code = Code { target, region: self.code(address)? };
+        // `address` is an instruction's first byte or, in a caller, its last.
+        let is_reached = (0..2).any(|rest| code.runs_to(entry, entry + distance + rest, CALLS_AT_ENTRY));
+        is_reached.then(|| Function::new(entry, distance + 1).root())
     }
 }

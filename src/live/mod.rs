@@ -1,10 +1,22 @@
 //! Walks of this process's own threads, on Linux.
 //!
-//! [`walk`] allocates nothing and takes no lock, so a signal handler may call it.
+//! [`walk`] allocates nothing and takes no lock, so a signal handler may call it. With the `std` feature, `Backtrace`
+//! also reads the mapped files, for names and unwind tables.
 
 mod maps;
 mod memory;
 mod native;
+#[cfg(feature = "std")]
+mod process;
+#[cfg(feature = "std")]
+mod snapshot;
 
 pub use memory::{STACK_BYTES, walk};
 pub use native::{context_registers, registers, target};
+#[cfg(feature = "std")]
+pub use snapshot::{Backtrace, NamedFrame};
+#[cfg(feature = "cli")]
+pub(crate) use {
+    native::raw_registers,
+    snapshot::{DEFAULT_STACK_BYTES, Passes, Snapshot},
+};

@@ -89,17 +89,33 @@ pub fn target() -> Option<Target> {
     Target::all().find(|target| target.name() == NAME && target.order() == ORDER)
 }
 
-/// The registers of the calling function, with the pc at this call.
+/// Where the program started, with its Thumb bit.
+pub(super) fn entry_point() -> u64 {
+    cfg_select! {
+        // SAFETY: it only reads the auxiliary vector.
+        target_os = "linux" => (unsafe { libc::getauxval(libc::AT_ENTRY) }) as usize as u64,
+        _ => 0,
+    }
+}
+
 #[inline(always)]
-pub fn registers() -> Registers {
+pub(crate) fn raw_registers() -> [u64; 33] {
     let mut slots = [0; 33];
     // SAFETY: no loader writes more than arm64's 33 slots.
     unsafe { fpwalk_regs_load(slots.as_mut_ptr()) };
-    if cfg!(target_arch = "arm") {
-        // lr holds the same address as the pc, and the Thumb bit as well.
-        slots[15] = slots[14];
-    }
-    collect(|number| slots.get(number).copied())
+    slots
+}
+
+/// The registers of the calling function, with the pc at this call.
+#[inline(always)]
+pub fn registers() -> Registers {
+    from_slots(&raw_registers())
+}
+
+#[inline(never)]
+fn from_slots(slots: &[u64]) -> Registers {
+    // On arm, lr holds the same address as the pc, and the Thumb bit as well.
+    collect(|number| slots.get(if cfg!(target_arch = "arm") { number.min(14) } else { number }).copied())
 }
 
 /// The registers of the code that a signal interrupted.

@@ -8,7 +8,7 @@ pub(crate) fn text(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| bytes.utf8_chunks().map(escape).collect(), Cow::Borrowed)
 }
 
-pub(super) fn readable(symbol: &[u8]) -> Cow<'_, str> {
+pub(crate) fn readable(symbol: &[u8]) -> Cow<'_, str> {
     let symbol = text(symbol);
     #[cfg(feature = "demangle")]
     if let Some(name) = demangle(&symbol) {

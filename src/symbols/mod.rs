@@ -10,6 +10,7 @@ mod perf_map;
 mod source;
 mod status;
 
+pub(crate) use demangle::readable;
 pub(crate) use objects::{Named, ObjectId, Objects, Placement};
 #[cfg(feature = "inline")]
 pub(crate) use source::SourceFrame;

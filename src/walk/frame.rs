@@ -1,5 +1,8 @@
 //! What a walk reports for each frame.
 
+use super::Next;
+use crate::Target;
+
 /// One frame of a call stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -10,6 +13,16 @@ pub struct Frame {
     pub lookup_address: u64,
     /// How the frame was found.
     pub origin: Origin,
+}
+
+impl Frame {
+    /// The frame at `pc`, which `next` leaves. No call precedes a signal trampoline, so it is named at its own address.
+    #[inline]
+    pub(crate) fn at(target: Target, pc: Pc, origin: Origin, next: &Next) -> Self {
+        let address = target.arch.code_address(pc.address);
+        let lookup_address = if matches!(next, Next::Signal(_)) { address } else { target.arch.lookup_address(pc) };
+        Self { address, lookup_address, origin }
+    }
 }
 
 /// How a frame was found.

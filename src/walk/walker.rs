@@ -102,9 +102,7 @@ impl<P: Program, V: FnMut(Frame) -> ControlFlow<()>> Guide for ProgramGuide<'_, 
                 Err(stop) => return Err(stop),
             },
         };
-        let address = target.arch.code_address(pc.address);
-        let lookup_address = if matches!(next, Next::Signal(_)) { address } else { target.arch.lookup_address(pc) };
-        Ok((self.visit)(Frame { address, lookup_address, origin }).map_continue(|()| next))
+        Ok((self.visit)(Frame::at(target, pc, origin, &next)).map_continue(|()| next))
     }
 
     #[inline]

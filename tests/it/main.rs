@@ -1,11 +1,12 @@
 //! All integration tests, as modules of one binary.
 
 mod bad_input;
+mod embedding;
 mod inject;
 mod names;
 mod recording;
 mod regs_load;
 mod script;
+mod selftest;
 mod tools;
-
 mod walker;

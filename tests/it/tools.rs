@@ -1,6 +1,6 @@
 //! Running compilers, emulators and this package's examples.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub fn root() -> &'static Path {
@@ -22,15 +22,9 @@ pub fn qemu(machine: &str) -> Command {
     command
 }
 
-pub fn cargo() -> Command {
-    let mut command = Command::new(env!("CARGO"));
-    command.current_dir(root());
-    command
-}
-
-/// An example, which `cargo test` has usually built already.
-pub fn example(name: &str) -> Command {
-    let mut command = cargo();
-    command.args(["run", "--quiet", "--locked", "--example", name, "--"]);
-    command
+/// The path of an example. `cargo test` builds them all beside the binary.
+pub fn example(name: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_BIN_EXE_fpwalk")).with_file_name("examples").join(name);
+    assert!(path.exists(), "{} is missing: run `cargo build --examples`", path.display());
+    path
 }

@@ -1,0 +1,63 @@
+/* The C library at its edges. It prints how much stack a backtrace took, and aborts if a check fails. */
+#include <assert.h>
+#include <elf.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <fpwalk.h>
+
+static unsigned char room[2 * FPWALK_STACK_BYTES];
+static struct fpwalk_frame frames[64];
+static struct fpwalk_result result;
+static unsigned char *handler_sp;
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+	unsigned char here;
+	handler_sp = &here;
+	fpwalk_backtrace(frames, 64);
+	result = fpwalk_backtrace_context(context, frames, 64);
+	(void)number, (void)info;
+}
+
+static size_t stack_taken(void)
+{
+	stack_t stack = { .ss_sp = memset(room, 0xa5, sizeof room), .ss_size = sizeof room };
+	struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK };
+	sigaltstack(&stack, NULL);
+	sigaction(SIGUSR1, &action, NULL);
+	raise(SIGUSR1);
+	assert(result.count >= 3);
+	unsigned char *lowest = room;
+	while (*lowest == 0xa5)
+		lowest++;
+	return handler_sp - lowest;
+}
+
+int main(void)
+{
+	size_t taken = stack_taken();
+	printf("%zu\n", taken);
+	assert(taken <= FPWALK_STACK_BYTES);
+
+	frames[1].address = 1;
+	result = fpwalk_backtrace(frames, 1);
+	assert(result.count == 1 && !result.complete && !strcmp(result.stop, "too-deep") && frames[1].address == 1);
+	assert(fpwalk_backtrace(NULL, 0).count == 0);
+
+	struct fpwalk_program program = { .machine = EM_SPARC };
+	struct fpwalk_thread thread = { 0 };
+	assert(!strcmp(fpwalk_walk(&program, &thread, frames, 64).stop, "unknown-architecture"));
+	program.machine = EM_MIPS;
+	assert(!strcmp(fpwalk_walk(&program, &thread, frames, 64).stop, "unknown-register"));
+	thread.known_registers = -1;
+	result = fpwalk_walk(&program, &thread, frames, 64);
+	assert(result.count == 1 && !strcmp(result.stop, "not-code"));
+
+	/* Every target has 16 registers at least. */
+	memset(thread.registers, 0xff, sizeof thread.registers);
+	fpwalk_regs_load(thread.registers);
+	assert(thread.registers[13] != UINT64_MAX);
+	return 0;
+}
