@@ -20,6 +20,9 @@ demo: build ## Report on the riscv64 recording in tests/demo, and draw its flame
 	$(FPWALK) report $(DEMO)
 	$(FPWALK) flame $(DEMO) -o target/demo.svg
 
+docs/flame.svg: build
+	$(FPWALK) flame $(DEMO) --title "A packet gateway on riscv64" -o $@
+
 demo-recording: ## Make that recording again, under qemu-system
 	@$(INSTALL_PACKAGES) demo-recording board-riscv64
 	qemu/record-demo.sh

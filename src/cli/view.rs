@@ -25,7 +25,7 @@ impl StackArgs {
     pub(super) fn summarize(&self, session: &mut Session, detail: Detail) -> Result<Summary> {
         let summary = Summary::collect(session, Detail { max_stack: self.max_stack.map(usize::from), ..detail })?;
         if let Some(warning) = summary.warning() {
-            remark(format_args!("{}: {warning}; `fpwalk doctor` says why, and what to do", summary.name));
+            remark(format_args!("warning: {}: {warning}; `fpwalk doctor` says why, and what to do", summary.name));
         }
         Ok(summary)
     }

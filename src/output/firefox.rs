@@ -13,7 +13,7 @@ pub(crate) fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     let tracks = tracks::tracks(summary);
     let busiest = tracks::busiest(&tracks);
     let interval = busiest.map_or(0, |index| interval(&tracks[index])).max(1);
-    let start = ReferenceTimestamp::from_millis_since_unix_epoch(0.0);
+    let start = ReferenceTimestamp::from_millis_since_unix_epoch(summary.date.unwrap_or(0) as f64 / 1e6);
     let mut profile = Profile::new(&summary.name, start, SamplingInterval::from_nanos(interval));
     profile.set_symbolicated(true);
     let frames = frames(summary, &mut profile);

@@ -23,6 +23,8 @@ struct Profile {
     functions: Vec<Function>,
     #[prost(string, repeated, tag = 6)]
     strings: Vec<String>,
+    #[prost(int64, tag = 9)]
+    time_nanos: i64,
     #[prost(int64, tag = 10)]
     duration_nanos: i64,
     #[prost(message, optional, tag = 11)]
@@ -116,6 +118,7 @@ fn merge(summaries: &[Summary]) -> Profile {
     let mut writer = Writer::default();
     writer.string("");
     writer.declare(&events);
+    writer.profile.time_nanos = summaries.iter().filter_map(|summary| summary.date).min().map_or(0, signed);
     for (summary, columns) in summaries.iter().zip(&columns) {
         writer.add(summary, columns, summaries.len() > 1);
     }

@@ -59,6 +59,7 @@ impl Builder {
                 stacks: Vec::new(),
                 timeline: Vec::new(),
                 span: (u64::MAX, 0),
+                date: None,
                 endings: Vec::new(),
             },
             detail,

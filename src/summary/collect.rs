@@ -24,7 +24,10 @@ impl Summary {
             builder.add(&Occasion { event, pid, tid, comm, cpu, time: sample.time.unwrap_or(0), period, stop }, &path);
             Ok::<_, perf::Error>(())
         })?;
-        Ok(builder.finish(&session.header.events, |comm| session.machine.comm(comm)))
+        let summary = builder.finish(&session.header.events, |comm| session.machine.comm(comm));
+        let date =
+            session.header.wall_clock().and_then(|(wall, clock)| wall.checked_add(summary.span.0)?.checked_sub(clock));
+        Ok(Summary { date, ..summary })
     }
 }
 

@@ -44,6 +44,9 @@ pub(crate) struct Summary {
     pub(crate) timeline: Vec<Moment>,
     /// The times of the first and the last sample, in nanoseconds.
     pub(crate) span: (u64, u64),
+    /// The first sample's time in nanoseconds since 1970, if the recording has a wall clock.
+    #[cfg_attr(not(feature = "export"), expect(dead_code))]
+    pub(crate) date: Option<u64>,
     /// For incomplete stacks: why they end, in which function, and how many samples do so. Sorted.
     endings: Vec<(Stop, FunctionId, u64)>,
 }

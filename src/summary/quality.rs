@@ -25,6 +25,9 @@ impl Summary {
     pub(crate) fn warning(&self) -> Option<String> {
         let (all, complete) = (self.samples(), self.complete_samples());
         let is_many = |bad: u64| bad * 100 > all * TOLERATED;
+        if complete == 0 && all > 0 {
+            return Some("no stack is complete, so all stand under [incomplete]".into());
+        }
         if is_many(all - complete) {
             let share = share(complete, all);
             return Some(format!("only {share} of the stacks are complete, and the rest stand under [incomplete]"));

@@ -9,4 +9,6 @@ mod regs_load;
 mod script;
 mod selftest;
 mod tools;
+
+mod views;
 mod walker;

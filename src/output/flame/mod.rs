@@ -2,10 +2,7 @@
 
 mod svg;
 
-use std::hash::BuildHasher;
 use std::io::{self, Write};
-
-use rustc_hash::FxBuildHasher;
 
 use crate::summary::Kind;
 use crate::summary::compare::{Change, Profile};
@@ -126,7 +123,7 @@ fn frames<'a>(
 
 /// The shade depends on the name alone, so that a function looks the same wherever it appears.
 fn colour_of_code(label: &Label) -> Colour {
-    let shade = (FxBuildHasher.hash_one(&label.text) % 64) as f64 / 63.0;
+    let shade = f64::from(crc32fast::hash(label.text.as_bytes()) % 64) / 63.0;
     match label.kind {
         Kind::User => Colour::between(USER, shade),
         Kind::Kernel => Colour::between(KERNEL, shade),
