@@ -36,6 +36,14 @@ pub(crate) struct Arch {
     pub sp: u8,
     /// Where a call leaves the return address; `None` if it is pushed.
     pub link: Option<u8>,
+    /// Where a lazy-binding stub keeps the return address while it calls the resolver.
+    pub resolver_link: Option<u8>,
+    /// Pointers of 32 bits are saved as registers of 64.
+    pub wide_saves: bool,
+    /// Where a call of a helper that builds its caller's frame leaves the return address.
+    pub millicode_link: Option<u8>,
+    /// The ABI wants unwind tables to be right at every instruction, and compilers comply.
+    pub exact_tables: bool,
     /// The one or two registers that compilers use as frame pointers. The kernel's walker follows the first.
     pub frame_pointers: &'static [u8],
     pub callee_saved: u32,

@@ -69,6 +69,11 @@ impl Target {
         Self { variant: self.variant | (self.arch.variant)(0, attributes), ..self }
     }
 
+    /// Where the pointer is within the slot of a saved register.
+    pub(crate) fn offset_in_slot(self) -> i32 {
+        if self.arch.wide_saves && self.order == ByteOrder::Big { 4 } else { 0 }
+    }
+
     /// The pointer at `address`.
     #[inline]
     pub(crate) fn read_word(self, memory: Region<'_>, address: u64) -> Option<u64> {

@@ -30,7 +30,11 @@ struct Lost {
     more: bool,
     /// The function whose record held the return address.
     owner: Option<Frame>,
+    /// The return address cannot have come from a record.
+    stale: bool,
 }
+
+const UNNAMED: Lost = Lost { more: true, owner: None, stale: false };
 
 /// What repairs have learned so far.
 #[derive(Default)]
@@ -59,23 +63,24 @@ pub(super) fn same_function(job: &mut Job<'_>, first: Frame, second: Frame) -> b
 }
 
 /// Appends what is known of the frames between `callee` and the function that `caller` returns into.
-pub(super) fn owner_of(job: &mut Job<'_>, callee: Frame, caller: Frame) {
+/// False if the call leads to no function that keeps a record: then `caller` is a stale word, and no frame.
+pub(super) fn owner_of(job: &mut Job<'_>, callee: Frame, caller: Frame) -> bool {
     let key = (job.space.mappings.version(), callee.site, caller.site);
     let lost = job.repairs.lost.get(&key).copied().unwrap_or_else(|| {
-        let lost = infer(job, callee, caller).unwrap_or(Lost { more: true, owner: None });
+        let lost = infer(job, callee, caller).unwrap_or(UNNAMED);
         if job.repairs.lost.len() > REMEMBERED {
             job.repairs.lost.clear();
         }
         job.repairs.lost.insert(key, lost);
         lost
     });
-    if lost.more {
+    if lost.more && !lost.stale {
         job.mark_missing();
     }
     if let Some(owner) = lost.owner {
-        job.complete |= job.study(owner).completes;
-        job.frames.push(owner);
+        _ = job.report(owner);
     }
+    !lost.stale
 }
 
 fn infer(job: &mut Job<'_>, callee: Frame, caller: Frame) -> Option<Lost> {
@@ -85,10 +90,9 @@ fn infer(job: &mut Job<'_>, callee: Frame, caller: Frame) -> Option<Lost> {
     let (wanted, callees) = (start_of(job, callee), callees_of(job, called)?);
     let is_callee = wanted == Some((called.0, binary.target.arch.code_address(called.1)));
     let calls = |job: &mut Job<'_>, function: Entry| wanted.is_some_and(|wanted| calls_directly(job, function, wanted));
-    // The call leads straight to the callee, so a walker that needs no records has lost nothing.
-    if is_callee && !(callees.keeps_record && calls(job, called)) {
-        let is_indirectly_recursive = callees.keeps_record && !job.space.kernel;
-        return Some(Lost { more: is_indirectly_recursive, owner: None });
+    // A kernel that unwinds by tables has lost nothing.
+    if is_callee && job.space.kernel {
+        return Some(Lost { more: false, ..UNNAMED });
     }
     // The function that was called may have handed its frame on by a tail call.
     let tail_calls = callees.transfers.iter().filter_map(|transfer| match *transfer {
@@ -100,13 +104,14 @@ fn infer(job: &mut Job<'_>, callee: Frame, caller: Frame) -> Option<Lost> {
     candidates.push(called);
     candidates.sort_unstable();
     candidates.dedup();
-    candidates.retain(|&candidate| calls(job, candidate));
+    candidates
+        .retain(|&candidate| calls(job, candidate) && callees_of(job, candidate).is_some_and(|it| it.keeps_record));
     let (owner, more) = match candidates[..] {
         [only] => (only, false),
-        _ if !callees.keeps_record => return None,
+        _ if !callees.keeps_record => return Some(Lost { stale: !hands_on, ..UNNAMED }),
         _ => (called, hands_on || !callees.transfers.contains(&Transfer::UnknownCall) || is_signal(job, callee)),
     };
-    Some(Lost { more, owner: Some(frame_of(job, owner)?) })
+    Some(Lost { more, owner: Some(frame_of(job, owner)?), stale: false })
 }
 
 fn is_signal(job: &mut Job<'_>, frame: Frame) -> bool {
@@ -142,7 +147,7 @@ fn callees_of(job: &mut Job<'_>, entry: Entry) -> Option<Rc<Callees>> {
         let outline = code::outline(&binary.code(entry.1)?, function, |transfer| {
             transfers.extend((!matches!(transfer, Transfer::ReturnsTo(_))).then_some(transfer));
         });
-        Some(Rc::new(Callees { keeps_record: outline.record.is_some(), transfers }))
+        Some(Rc::new(Callees { keeps_record: outline.record.is_some_and(|record| record.kernel_follows), transfers }))
     };
     job.repairs.callees.entry(entry).or_insert_with(read).clone()
 }

@@ -33,17 +33,13 @@ pub(crate) fn follow_user(
 ) -> Stop {
     let (arch, style) = (target.arch, &target.arch.kernel_chain);
     let frame = job.frame(Pc::interrupted(pc & arch.word_mask()), Origin::Sampled);
-    job.frames.push(frame);
+    _ = job.report(frame);
     let (link, rest) = match (style.starts_with_link, entries) {
         (true, [_, link, rest @ ..]) => (Some(*link), rest),
         _ => (None, entries.get(1..).unwrap_or_default()),
     };
     let mut records = Records { first_is_lost: link.is_some(), entries: rest };
     let link = link.or_else(|| registers?.get(arch.link?.into()));
-    if entries.is_empty() && link.is_none() {
-        job.complete |= !matches!(job.study(frame).next, Err(_)) && job.study(frame).completes;
-        return Stop::NotRecorded;
-    }
     let stop = match leave_innermost(job, arch, frame, link, &mut records) {
         Ok(caller) => follow(job, arch, caller, records),
         Err(stop) => stop,
@@ -79,8 +75,7 @@ fn leave_innermost(
     link: Option<u64>,
     records: &mut Records<'_>,
 ) -> Result<Frame, Stop> {
-    let Study { next, record, pointer_intact, completes } = *job.study(frame);
-    job.complete |= completes;
+    let Study { next, record, pointer_intact, .. } = *job.study(frame);
     let in_link = matches!(next?, Next::Rule(rule, _) if Some(rule.return_address) == arch.link.map(|link| Source::Register(link, 0)));
     let has_record = record.is_some_and(|record| record.kernel_follows) || matches!(next, Ok(Next::Unchecked));
     let is_wanted = matches!(next, Ok(Next::Rule(..) | Next::Unchecked)) && (!has_record || records.first_is_lost);
@@ -91,11 +86,10 @@ fn leave_innermost(
         Err(stop) if in_link => return Err(stop),
         _ => return Ok(frame),
     };
-    job.frames.push(found);
+    job.report(found)?;
     if has_record {
         records.next();
     } else if !pointer_intact {
-        job.complete |= job.study(found).completes;
         return Err(if record.is_some_and(|record| record.return_address.is_none()) {
             Stop::ShortLeafRecord
         } else {
@@ -108,15 +102,14 @@ fn leave_innermost(
 /// Appends the callers of `frame`.
 fn follow(job: &mut Job<'_>, arch: &Arch, mut frame: Frame, mut records: Records<'_>) -> Stop {
     loop {
-        let study = job.sites.study(frame.site, job.objects);
-        job.complete |= study.completes;
+        let study = job.study(frame);
         // Whether the next record is this frame's own. If it is an ancestor's, the frames up to that one are lost.
         let is_own = match study.next {
             Err(stop) | Ok(Next::Stop(stop)) => return stop,
             Ok(Next::Unchecked) => true,
             Ok(Next::Rule(..)) if study.record.is_some_and(|record| record.kernel_follows) => true,
             Ok(Next::Rule(..)) if study.pointer_intact => false,
-            Ok(Next::Rule(..)) => return Stop::NoFrameRecord,
+            Ok(Next::Rule(..) | Next::Millicode(_)) => return Stop::NoFrameRecord,
             Ok(Next::Signal(_)) => {
                 (0..arch.kernel_chain.signal_records).for_each(|_| _ = records.next());
                 false
@@ -131,10 +124,10 @@ fn follow(job: &mut Job<'_>, arch: &Arch, mut frame: Frame, mut records: Records
             Some(Err(stop)) => return stop,
             None => return Stop::ChainEnded,
         };
-        if !is_own {
-            owner_of(job, frame, found);
+        if !is_own && !owner_of(job, frame, found) {
+            return Stop::NoFrameRecord;
         }
-        job.frames.push(found);
+        _ = job.report(found);
         frame = found;
     }
 }

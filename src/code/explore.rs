@@ -22,8 +22,8 @@ pub(super) enum Event<'a> {
     Before(u64, &'a Machine),
     /// A call with its delay slot done: its target if it is direct, and its return address.
     Call(Option<u64>, u64, &'a Machine),
-    /// The path ends in a return to a value, through a register.
-    Return(Value, u8, &'a Machine),
+    /// The path ends in a return to a value.
+    Return(Value, &'a Machine),
     /// The path leaves the function, by a jump to an address if that is known.
     TailCall(Option<u64>, &'a Machine),
     /// The path ends in a jump table or a tail call.
@@ -99,6 +99,11 @@ impl Explorer<'_> {
         ((index / 64) as usize % VISITED_WORDS, 1 << (index % 64))
     }
 
+    fn visit(&mut self, address: u64) {
+        let (word, bit) = self.mark(address);
+        self.visited[word] |= bit;
+    }
+
     fn is_visited(&self, address: u64) -> bool {
         let (word, bit) = self.mark(address);
         self.visited[word] & bit != 0
@@ -161,8 +166,7 @@ impl Explorer<'_> {
         while self.budget > 0 && (in_millicode || !self.is_visited(address)) {
             self.budget -= 1;
             if !in_millicode {
-                let (word, bit) = self.mark(address);
-                self.visited[word] |= bit;
+                self.visit(address);
                 visit(Event::Before(address, machine))?;
             }
             let Some(insn) = self.code.decode(address) else { return visit(Event::Undecodable) };
@@ -187,6 +191,11 @@ impl Explorer<'_> {
             }
             address = match (insn.flow, returns_to) {
                 (Flow::Next | Flow::Syscall, _) => next,
+                // No path runs on into it after a call that does not return.
+                (Flow::Literal(literal), _) => {
+                    [literal, literal.wrapping_add(2)].into_iter().for_each(|half| self.visit(half));
+                    next
+                }
                 (Flow::Jump(target), _) if in_millicode || self.reach.into_tail_calls || self.is_inside(target) => {
                     target
                 }
@@ -221,14 +230,16 @@ impl Explorer<'_> {
                     in_millicode = false;
                     self.start.wrapping_add_signed(offset.into())
                 }
-                (Flow::Return(register), value) => return visit(Event::Return(value, register, machine)),
+                (Flow::Return(_), value) => return visit(Event::Return(value, machine)),
                 (Flow::TailCall, _) => return visit(Event::TailCall(None, machine)),
                 (Flow::Indirect, _) => {
                     visit(Event::Indirect(machine))?;
                     self.guess(next, machine);
                     break;
                 }
-                (Flow::InlineTable { entry_size }, _) => return self.table(next, entry_size, machine, visit),
+                (Flow::InlineTable { entry_size, entries }, _) => {
+                    return self.table(next, entry_size, entries, machine, visit);
+                }
                 (Flow::Trap, _) => break,
             };
         }
@@ -245,26 +256,20 @@ impl Explorer<'_> {
         }
     }
 
-    /// An inline table ends where the nearest of its targets begins.
     fn table<T>(
         &mut self,
         start: u64,
         entry_size: u8,
+        entries: u16,
         machine: &Machine,
         visit: &mut dyn FnMut(Event<'_>) -> ControlFlow<T>,
     ) -> ControlFlow<T> {
         let (bytes, order) =
             (self.code.region.from(self.code.target.arch.code_address(start)), self.code.target.order());
-        let mut end = usize::MAX;
-        for at in (0..).step_by(entry_size.into()) {
-            let entry = if entry_size == 1 { bytes.get(at).copied().map(u16::from) } else { order.u16(bytes, at) };
-            let Some(distance) = entry.map(|entry| 2 * usize::from(entry)).filter(|&distance| at < end.min(distance))
-            else {
-                break;
-            };
-            let Some(budget) = self.budget.checked_sub(1) else { break };
-            (end, self.budget) = (end.min(distance), budget);
-            self.branch(start.wrapping_add(distance as u64), machine, visit)?;
+        for entry in bytes.chunks_exact(entry_size.into()).take(entries.into()).take(self.budget as usize) {
+            let halfwords = order.u16(entry, 0).or(entry.first().map(|&byte| byte.into())).unwrap_or(0);
+            self.budget -= 1;
+            self.branch(start.wrapping_add(2 * u64::from(halfwords)), machine, visit)?;
         }
         ControlFlow::Continue(())
     }

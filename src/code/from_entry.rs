@@ -17,6 +17,8 @@ pub(super) struct Entered {
     pub at_pc: Option<Machine>,
     /// The state at an indirect jump that cannot be a tail call, because the frame is still there.
     pub at_jump_table: Option<Machine>,
+    /// The state at any other indirect jump.
+    pub at_frameless_jump: Option<Machine>,
     pub at_call: Option<Machine>,
     pub undecodable: bool,
     dynamic: bool,
@@ -48,8 +50,10 @@ pub(super) fn enter(code: &Code<'_>, start: u64, function: Range<u64>, pc: Pc) -
                 seen.at_call.get_or_insert(returned);
                 arrived = (next == pc.address && pc.after_call).then_some(returned);
             }
-            Event::Indirect(machine) if machine.get(arch.sp) != Value::Start(arch.sp, 0) => {
-                seen.at_jump_table.get_or_insert_with(|| {
+            Event::Indirect(machine) => {
+                let is_frameless = machine.get(arch.sp) == Value::Start(arch.sp, 0);
+                let kept = if is_frameless { &mut seen.at_frameless_jump } else { &mut seen.at_jump_table };
+                kept.get_or_insert_with(|| {
                     let mut jumped = *machine;
                     jumped.resume(&machine.snapshot());
                     jumped
@@ -99,6 +103,16 @@ pub(super) fn confirms(machine: &Machine, rule: &Rule) -> bool {
 }
 
 impl Entered {
+    /// Whether the function has given up its stack or its return address, as `longjmp` does.
+    pub fn has_left_its_frame(&self) -> bool {
+        self.at_pc.as_ref().is_some_and(|machine| {
+            let link = machine.arch.return_register();
+            let is_kept = machine.saves_of(link).next().is_some()
+                || machine.holder_of(|it| it == Value::Start(link, 0)).is_some();
+            (machine.history.switched || !is_kept) && !machine.history.called && self.layout(machine).is_none()
+        })
+    }
+
     /// The layout in one of the function's states.
     pub fn layout(&self, machine: &Machine) -> Option<Layout> {
         let arch = machine.arch;
@@ -120,10 +134,9 @@ impl Entered {
         let first_value_of = |register: u8| {
             let value = Value::Start(register, 0);
             let intact = machine.get(register) == value;
-            // Another path may have changed the register since it was saved, but not since it was restored.
-            let restored = intact && machine.history.restored >> (register & 31) & 1 == 1 && record.is_none();
+            // Another path may have changed the register since it was saved.
             let holder = || if intact { Some(register) } else { machine.holder_of(|held| held == value) };
-            slot_with(value).filter(|_| !restored).or_else(|| Some(Source::Register(holder()?, 0)))
+            slot_with(value).or_else(|| Some(Source::Register(holder()?, 0)))
         };
 
         let cfa_by_register = || {

@@ -64,6 +64,8 @@ impl Effect {
 pub(crate) enum Flow {
     Next,
     Syscall,
+    /// On, after reading a constant that lies among the instructions, at this address.
+    Literal(u64),
     Jump(u64),
     /// To the address, or on.
     Branch(u64),
@@ -83,6 +85,7 @@ pub(crate) enum Flow {
     /// A jump by a table that follows the instruction. Its entries count halfwords from the table's start.
     InlineTable {
         entry_size: u8,
+        entries: u16,
     },
     /// Execution does not go on.
     Trap,

@@ -37,6 +37,29 @@ impl Layout {
         Self { rule, origin, record, pointer_intact }
     }
 
+    /// A register that the way out does not reload is right on every path here, though its slot may not be.
+    fn restored_as_in(mut self, arch: &'static Arch, exit: &Rule) -> Self {
+        if self.record.is_some() {
+            return self;
+        }
+        let (ours, theirs) = (self.rule.frame_pointers.iter_mut(), exit.frame_pointers.iter());
+        for (source, exit) in ours.chain([&mut self.rule.return_address]).zip(theirs.chain([&exit.return_address])) {
+            if matches!(exit, Source::Register(..)) {
+                *source = *exit;
+            }
+        }
+        let plain = Self::new(arch, self.rule);
+        let origin = if self.saves_return_address() { self.origin } else { plain.origin };
+        Self { origin, pointer_intact: self.pointer_intact || plain.pointer_intact, ..self }
+    }
+
+    fn keeps_record_until(&self, arch: &Arch, exit: &Rule) -> bool {
+        let mut restored = arch.frame_pointers.iter().zip(exit.frame_pointers);
+        self.record.is_some_and(|record| {
+            restored.any(|(&pointer, source)| pointer == record.pointer && matches!(source, Source::Memory(..)))
+        })
+    }
+
     fn saves_return_address(&self) -> bool {
         matches!(self.rule.return_address, Source::Memory(..))
     }
@@ -66,18 +89,30 @@ fn in_known_function(code: &Code<'_>, pc: Pc, function: Function) -> Result<Layo
         false => from_entry::enter(code, function.start, extent.clone(), pc),
     };
     let reached = entered.at_pc.as_ref().and_then(|machine| Some((machine, entered.layout(machine)?)));
-    if let (Some((_, layout)), true) = (reached, pc.after_call) {
+    if let Some((_, layout)) = reached.filter(|(machine, _)| pc.after_call && !machine.history.saved_twice) {
         return Ok(layout);
     }
+    if entered.has_left_its_frame() {
+        return Err(Stop::UnknownRegister);
+    }
     // Hand-written code can break the rules of entry, so the instructions ahead have the last word.
-    let exits = to_exit::find(code, pc, extent, reached.is_none());
+    let past_calls = reached
+        .is_none_or(|(_, layout)| pc.after_call || (arch.resolver_link.is_some() && !layout.saves_return_address()));
+    let exits = to_exit::find(code, pc, extent, past_calls);
     match (reached, exits.found) {
-        _ if exits.in_millicode => Err(Stop::UnknownLayout),
-        (Some((machine, _)), Some((rule, Trust::Certain))) if !confirms(machine, &rule) => Ok(Layout::new(arch, rule)),
+        (Some((machine, layout)), Some((rule, _))) if confirms(machine, &rule) => {
+            Ok(layout.restored_as_in(arch, &rule))
+        }
+        (Some(_), Some((rule, Trust::Certain | Trust::Likely))) => Ok(Layout::new(arch, rule)),
         (Some((_, layout)), _) => Ok(layout),
         (None, _) => {
             let body = entered.at_jump_table.as_ref().or(entered.at_call.as_ref());
-            unreached(code, &entered, body, &exits).ok_or_else(|| failure(&entered, &exits))
+            // From here the code only leads to further indirect jumps, as an interpreter's does.
+            let between_jumps = || {
+                let jump = entered.at_jump_table.as_ref().or(entered.at_frameless_jump.as_ref());
+                entered.layout(jump.filter(|_| !exits.is_eventful && !exits.undecodable)?)
+            };
+            unreached(code, &entered, body, &exits).or_else(between_jumps).ok_or_else(|| failure(&entered, &exits))
         }
     }
 }
@@ -89,6 +124,12 @@ fn unreached(code: &Code<'_>, entered: &Entered, body: Option<&Machine>, exits: 
     let body = body.and_then(|machine| Some((machine, entered.layout(machine)?)));
     let steady = body.map(|(_, layout)| layout).filter(|layout| arch.link.is_some() || layout.record.is_some());
     match (exits.found, body) {
+        // The record stays in place until the epilogue restores the frame pointer.
+        (Some((rule, Trust::Certain)), Some((_, layout)))
+            if entered.at_jump_table.is_some() && layout.keeps_record_until(arch, &rule) =>
+        {
+            Some(layout)
+        }
         (Some((rule, Trust::Certain)), _) => Some(Layout::new(arch, rule)),
         (Some((rule, _)), Some((machine, layout))) if confirms(machine, &rule) => Some(layout),
         _ if exits.in_body && steady.is_some_and(|layout| layout.saves_return_address()) => steady,
@@ -107,21 +148,30 @@ pub(super) fn in_stripped_code(code: &Code<'_>, pc: Pc) -> Result<(Layout, Optio
     let exits = to_exit::find(code, pc, 0..u64::MAX, true);
     let forward = exits.found.map(|(rule, trust)| (Layout::new(arch, rule), trust));
     match forward {
-        _ if exits.in_millicode => return Err(Stop::UnknownLayout),
+        // With neither a start nor a link register to check a path against, only frame-pointer frames are read.
+        _ if arch.link.is_none() && exits.opens_bare_frame => return Err(Stop::UnknownLayout),
         Some((layout, Trust::Certain)) if layout.rule.cfa == Source::Register(arch.sp, 0) => return Ok((layout, None)),
         _ => {}
     }
     for start in prologue::before(code, pc.address).take(PROLOGUES) {
         let begin = arch.code_address(start);
         let entered = from_entry::enter(code, start, begin..begin.saturating_add(LONGEST_FUNCTION), pc);
-        let reached = entered.at_pc.as_ref().and_then(|machine| Some((machine, entered.layout(machine)?)));
+        let reached = entered
+            .at_pc
+            .as_ref()
+            .filter(|machine| !machine.history.reopened)
+            .and_then(|machine| Some((machine, entered.layout(machine)?)));
         match (reached, forward) {
             (Some((machine, layout)), Some((ahead, _))) if confirms(machine, &ahead.rule) => {
-                return Ok((layout, Some(start)));
+                return Ok((layout.restored_as_in(arch, &ahead.rule), Some(start)));
             }
             (Some(_), Some((ahead, Trust::Certain))) => return Ok((ahead, None)),
             // The instruction may be a second step, or an alloca, of a prologue further back.
-            (Some((_, layout)), _) if !layout.saves_return_address() && !code.runs_to(start, pc.address, 0) => {}
+            (Some((_, layout)), _)
+                if !layout.saves_return_address()
+                    && (exits.in_body || forward.is_some() || !code.runs_to(start, pc.address, 0)) => {}
+            // The pc may be in a frameless function that follows a call that does not return.
+            (Some((machine, _)), _) if machine.history.called && !exits.in_body => break,
             // The path ahead ran past a call that does not return.
             (Some((_, layout)), _) => return Ok((layout, Some(start))),
             (None, _) if entered.at_jump_table.is_some() => {

@@ -32,8 +32,8 @@ pub(super) struct Slot {
 pub(super) struct History {
     slots: [Option<Slot>; 6],
     fresh: u8,
-    /// The registers that got their first value back from the stack.
-    pub restored: u32,
+    /// The return address was stored a second time, so either slot may be the one that is kept.
+    pub saved_twice: bool,
     /// The highest sp at a call. The frame must end above it.
     pub sp_at_call: Option<i32>,
     pub called: bool,
@@ -41,6 +41,10 @@ pub(super) struct History {
     pub guessed: bool,
     /// sp went down after a floating frame pointer was set, so only that pointer locates the frame.
     pub dynamic: bool,
+    /// sp was given a value from elsewhere, as by `longjmp`.
+    pub switched: bool,
+    /// sp went down after a call, with no frame pointer set: the path may have run on into the next function.
+    pub reopened: bool,
 }
 
 /// The part of a machine that bears on the frame. A function has few distinct ones.
@@ -64,11 +68,13 @@ impl Machine {
         let history = History {
             slots: [None; 6],
             fresh: FIRST_FRESH,
-            restored: 0,
+            saved_twice: false,
             sp_at_call: None,
             called: false,
             guessed: false,
             dynamic: false,
+            switched: false,
+            reopened: false,
         };
         Self {
             arch,
@@ -136,6 +142,8 @@ impl Machine {
             }
         };
         let rises = matches!((self.get(self.arch.sp), value), (Value::Start(a, old), Value::Start(b, new)) if a == b && new >= old);
+        let is_anchored = || self.arch.frame_pointers.iter().any(|&pointer| self.is_in_stack(self.get(pointer)));
+        self.history.reopened |= !rises && self.from_entry && self.history.called && !is_anchored();
         self.history.dynamic |= !rises && self.floats();
         if let Value::Start(base, top) = value {
             for slot in &mut self.history.slots {
@@ -162,12 +170,16 @@ impl Machine {
         let in_frame = self.is_in_stack(address) || (!self.from_entry && self.arch.frame_pointers.contains(&base));
         let matters = match value {
             Value::Start(register, 0) if self.is_precious(register) => true,
+            Value::Start(register, 0) if Some(register) == self.arch.resolver_link => {
+                !self.from_entry && !self.history.called
+            }
             // APCS and realigning prologues save the caller's sp.
             Value::Start(register, offset) => register == self.arch.sp && offset >= 0 && !self.history.called,
             Value::Loaded(..) => self.is_precious(from),
             _ => false,
         };
         let is_copy = self.from_entry && self.slots().any(|slot| (slot.base, slot.value) == (base, value));
+        self.history.saved_twice |= in_frame && is_copy && value == Value::Start(self.arch.return_register(), 0);
         if in_frame && matters && !is_copy {
             let slots = &mut self.history.slots;
             let same =
@@ -191,7 +203,11 @@ impl Machine {
 
     pub fn apply(&mut self, effect: Effect) {
         match effect {
-            Effect::Add { to, from, amount } => self.set(to, self.sum(from, amount)),
+            Effect::Add { to, from, amount } => {
+                let value = self.sum(from, amount);
+                self.history.switched |= to == self.arch.sp && !self.is_in_stack(value);
+                self.set(to, value);
+            }
             Effect::Constant { to, value } => self.set(to, Value::Constant(value)),
             Effect::Combine { to, left, right, subtract } => {
                 let value = match (self.get(left), self.get(right), subtract) {
@@ -210,10 +226,12 @@ impl Machine {
                 self.set(to, shifted.map_or(Value::Unknown, |value| Value::Constant(value | bits)));
             }
             Effect::Load { to, base, offset } => {
-                let value = self.load(self.sum(base, offset));
-                if value == Value::Start(to, 0) {
-                    self.history.restored |= 1 << (to & 31);
-                }
+                let value = match self.load(self.sum(base, offset)) {
+                    // A prologue may save through sp what the epilogue restores through the frame pointer.
+                    Value::Loaded(base, _) if self.saves_of(to).any(|slot| slot.base != base) => Value::Unknown,
+                    value => value,
+                };
+                self.history.switched |= to == self.arch.sp && !self.is_in_stack(value);
                 self.set(to, value);
             }
             Effect::Store { from, base, offset } => self.store(from, self.sum(base, offset)),

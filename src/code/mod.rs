@@ -8,6 +8,7 @@ mod from_entry;
 mod insn;
 mod layout;
 mod machine;
+mod millicode;
 #[cfg(feature = "std")]
 mod outline;
 mod prologue;
@@ -15,6 +16,7 @@ mod site;
 mod to_exit;
 
 pub(crate) use insn::{Delay, Effect, Flow, Insn, bits, displaced, signed};
+pub(crate) use millicode::helper_depth;
 pub(crate) use site::first_pass;
 #[cfg(feature = "std")]
 pub(crate) use {
@@ -86,7 +88,7 @@ impl Code<'_> {
         while from < to {
             let Some(insn) = self.decode(from) else { return false };
             match insn.flow {
-                Flow::Next | Flow::Syscall | Flow::Branch(_) | Flow::Millicode { .. } => {}
+                Flow::Next | Flow::Syscall | Flow::Literal(_) | Flow::Branch(_) | Flow::Millicode { .. } => {}
                 Flow::Call(_) if calls > 0 => calls -= 1,
                 _ => return false,
             }

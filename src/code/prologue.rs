@@ -15,8 +15,16 @@ pub(super) fn before(code: &Code<'_>, address: u64) -> impl Iterator<Item = u64>
         while let Some(earlier) = frame_openings(code, start, PROLOGUE_LENGTH).find(|&at| code.runs_to(at, start, 0)) {
             start = earlier;
         }
-        start
+        size_of_frame(code, start).unwrap_or(start)
     })
+}
+
+/// The first of the instructions that build the constant which the one at `opening` takes from sp.
+fn size_of_frame(code: &Code<'_>, opening: u64) -> Option<u64> {
+    let &[Effect::Combine { right, .. }] = code.decode(opening)?.effects() else { return None };
+    let sets = |insn: Insn| matches!(*insn.effects(), [Effect::Constant { to, .. }] if to == right);
+    backward(code, opening, PROLOGUE_LENGTH)
+        .find(|&at| code.decode(at).is_some_and(sets) && code.runs_to(at, opening, 0))
 }
 
 /// The addresses below `address` at which an instruction may start, nearest first.

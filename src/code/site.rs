@@ -1,6 +1,6 @@
 //! What kind of place an address is, before its frame is read.
 
-use super::{Code, Flow, Function, layout};
+use super::{Code, Flow, Function, layout, millicode};
 use crate::Stop;
 use crate::arch::SignalFrame;
 use crate::walk::{Next, Pc};
@@ -28,6 +28,9 @@ pub(crate) fn standing(code: &Code<'_>, pc: Pc, function: Option<Function>) -> R
     let pc = if pc.after_call { pc } else { Pc::interrupted(pc.address | mode()) };
     if let Some(frame) = signal_frame(code, pc, function) {
         return Ok(Standing::Settled(Next::Signal(frame)));
+    }
+    if let Some(next) = millicode::next(code, pc) {
+        return Ok(Standing::Settled(next));
     }
     if pc.after_call && code.call_before(pc.address).is_none() {
         let unread_mode = pc.address & arch.mode_mask != 0 && code.decode(pc.address).is_none();

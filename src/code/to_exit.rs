@@ -24,8 +24,10 @@ pub(super) struct Exits {
     pub found: Option<(Rule, Trust)>,
     /// A call comes with no prologue before it, so the pc is in the function's body.
     pub in_body: bool,
-    /// The pc is in a helper that builds its caller's frame.
-    pub in_millicode: bool,
+    /// Some path makes a call or moves sp.
+    pub is_eventful: bool,
+    /// A path opens a frame without saving the frame pointer first.
+    pub opens_bare_frame: bool,
     pub undecodable: bool,
 }
 
@@ -33,7 +35,7 @@ pub(super) fn find(code: &Code<'_>, pc: Pc, function: Range<u64>, past_calls: bo
     let arch = code.target.arch;
     let (mut machine, mut exits) = (Machine::anywhere(arch), Exits::default());
     if pc.after_call {
-        exits.in_body = true;
+        (exits.in_body, exits.is_eventful) = (true, true);
         machine.return_from_call();
         if !function.contains(&arch.code_address(pc.address)) {
             return exits;
@@ -42,11 +44,7 @@ pub(super) fn find(code: &Code<'_>, pc: Pc, function: Range<u64>, past_calls: bo
     let reach = Reach { function, into_tail_calls: true, past_calls, guess: past_calls };
     let found = explore(code, pc.address, machine, reach, &mut |event| {
         let found = match event {
-            Event::Return(Value::Start(first, 0), register, _) if first == register && Some(first) != arch.link => {
-                exits.in_millicode = true;
-                return ControlFlow::Break(None);
-            }
-            Event::Return(value, _, machine) => rule(machine, value, 0),
+            Event::Return(value, machine) => rule(machine, value, 0),
             Event::TailCall(_, machine) => match arch.link {
                 Some(link) => rule(machine, machine.get(link), 0),
                 None => rule(machine, machine.load(machine.get(arch.sp)), arch.word.into()),
@@ -57,6 +55,7 @@ pub(super) fn find(code: &Code<'_>, pc: Pc, function: Range<u64>, past_calls: bo
                 _ => None,
             },
             Event::Call(.., machine) => {
+                exits.is_eventful |= !machine.history.guessed;
                 let unmoved = machine.get(arch.sp) == Value::Start(arch.sp, 0) && !machine.history.guessed;
                 exits.in_body |= unmoved && arch.link.is_some_and(|link| machine.saves_of(link).next().is_none());
                 None
@@ -65,11 +64,16 @@ pub(super) fn find(code: &Code<'_>, pc: Pc, function: Range<u64>, past_calls: bo
                 exits.undecodable = true;
                 None
             }
-            Event::Before(..) => None,
+            Event::Before(_, machine) => {
+                exits.is_eventful |= !machine.history.guessed && machine.get(arch.sp) != Value::Start(arch.sp, 0);
+                let is_lower = matches!(machine.get(arch.sp), Value::Start(base, ..0) if base == arch.sp);
+                exits.opens_bare_frame |= is_lower && !machine.history.called && machine.slots().next().is_none();
+                None
+            }
         };
-        found.map_or(ControlFlow::Continue(()), |found| ControlFlow::Break(Some(found)))
+        found.map_or(ControlFlow::Continue(()), ControlFlow::Break)
     });
-    Exits { found: found.flatten(), ..exits }
+    Exits { found, ..exits }
 }
 
 /// The rule of a path that leaves for `return_address` and then pops `popped` more bytes, if that makes a sane frame.

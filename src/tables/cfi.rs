@@ -190,7 +190,9 @@ impl Cfi {
         let from_cfa = |offset: i64| bias.checked_add(offset.try_into().ok()?);
         Some(match found.map(|(_, rule)| rule) {
             None | Some(RegisterRule::SameValue) => Source::Register(number, 0),
-            Some(&RegisterRule::Offset(offset)) => Source::Memory(base, from_cfa(offset)?),
+            Some(&RegisterRule::Offset(offset)) => {
+                Source::Memory(base, from_cfa(offset)?.checked_add(self.target.offset_in_slot())?)
+            }
             Some(&RegisterRule::ValOffset(offset)) => Source::Register(base, from_cfa(offset)?),
             Some(RegisterRule::Register(other)) => Source::Register((arch.from_dwarf)(other.0)?, 0),
             Some(RegisterRule::Expression(bytes)) => expression::dereference(evaluate(bytes)?)?,

@@ -21,16 +21,18 @@ pub(crate) struct Study {
     pub pointer_intact: bool,
     /// The function is `main` or a start routine, so a stack that holds it is complete.
     pub completes: bool,
+    /// The place is anonymous memory with no name: generated code, or a stray pointer into an executable stack.
+    pub anonymous: bool,
 }
 
 impl Study {
     pub fn settled(next: Result<Next, Stop>) -> Self {
-        Self { next, record: None, pointer_intact: false, completes: false }
+        Self { next, record: None, pointer_intact: false, completes: false, anonymous: false }
     }
 
     fn of(layout: Layout) -> Self {
         let Layout { rule, origin, record, pointer_intact } = layout;
-        Self { next: Ok(Next::Rule(rule, origin)), record, pointer_intact, completes: false }
+        Self { next: Ok(Next::Rule(rule, origin)), record, pointer_intact, completes: false, anonymous: false }
     }
 }
 
@@ -114,10 +116,13 @@ impl Binary {
     }
 
     /// A frame record needs no second opinion. At a call the tables are exact, since exceptions rely on them.
-    /// Elsewhere many compilers leave them out of date, so there they serve only if the code gives no answer.
+    /// Elsewhere most compilers leave them out of date, and then they serve only if the code gives no answer.
     fn choose(&self, first: Result<Layout, Stop>, pc: Pc) -> Study {
-        let is_vouched = first.is_ok_and(|layout| layout.origin == Origin::FrameRecord || !pc.after_call);
-        let second = if is_vouched { None } else { self.second_pass(pc) };
+        let is_vouched = first.is_ok_and(|layout| {
+            layout.origin == Origin::FrameRecord || !(pc.after_call || self.target.arch.exact_tables)
+        });
+        let is_left = matches!(first, Err(Stop::UnknownRegister));
+        let second = if is_vouched || is_left { None } else { self.second_pass(pc) };
         match (second, first) {
             (Some(Next::Rule(rule, origin)), _) => Study::of(Layout { origin, ..Layout::new(self.target.arch, rule) }),
             (Some(next), _) => Study::settled(Ok(next)),
@@ -128,10 +133,15 @@ impl Binary {
 
     #[cfg(feature = "dwarf")]
     pub fn second_pass(&self, pc: Pc) -> Option<Next> {
-        // A table that leaves the return address in a register at a call was written by hand, and carelessly.
-        let is_careless = |next: &Next| {
-            pc.after_call
-                && matches!(next, Next::Rule(rule, _) if !matches!(rule.return_address, crate::walk::Source::Memory(..)))
+        use crate::walk::Source::{Memory, Register};
+        // Tables that were written by hand can put the return address where it cannot be.
+        let is_careless = |next: &Next| match *next {
+            Next::Rule(rule, _) => match (rule.cfa, rule.return_address) {
+                (Register(base, top), Memory(slot_base, slot)) => base == slot_base && slot >= top,
+                (_, Memory(..)) => false,
+                _ => pc.after_call,
+            },
+            _ => false,
         };
         self.tables.as_ref()?.next(&self.image, pc).filter(|next| !is_careless(next))
     }

@@ -1,5 +1,7 @@
 //! Turns one sample into frames and a stop reason, by whichever means the sample allows.
 
+#[cfg(all(test, feature = "dwarf"))]
+mod agreement;
 mod binary;
 mod roots;
 mod sites;
@@ -18,7 +20,7 @@ pub(crate) use survey::{FunctionFacts, survey};
 use crate::chain::{self, Parts, Repairs};
 use crate::symbols::Objects;
 use crate::task::AddressSpace;
-use crate::walk::{MAX_DEPTH, Pc};
+use crate::walk::{MAX_DEPTH, Next, Pc};
 use crate::{Origin, Registers, Stop, Target};
 
 /// Past this many address spaces, their targets are looked up afresh.
@@ -73,6 +75,20 @@ impl Job<'_> {
     #[inline]
     pub fn study(&mut self, frame: Frame) -> &Study {
         self.sites.study(frame.site, self.objects)
+    }
+
+    /// Appends a user frame that passed the checks, and says how to leave it.
+    #[inline]
+    pub fn report(&mut self, frame: Frame) -> Result<Next, Stop> {
+        let study = self.sites.study(frame.site, self.objects);
+        let (next, is_doubtful) = (study.next, study.anonymous && frame.origin != Origin::Sampled);
+        self.complete |= study.completes;
+        match next {
+            Err(stop) if frame.origin != Origin::Sampled => return Err(stop),
+            _ if is_doubtful => self.mark_missing(),
+            _ => self.frames.push(frame),
+        }
+        Ok(next.unwrap_or_else(Next::Stop))
     }
 
     /// Marks lost callers, once.

@@ -55,7 +55,7 @@ pub(super) fn is_first_frame(binary: &Binary, code: &Code<'_>, pc: Pc) -> bool {
     let at_entry = entry != 0
         && inside.wrapping_sub(entry) < STUB_LENGTH
         && symbol.is_none_or(|symbol| symbol.start == entry && symbol.name.ends_with(b"_start"))
-        && code.runs_to(image.entry(), pc.address, CALLS_AT_ENTRY)
+        && code.runs_to(image.entry(), pc.address, CALLS_AT_ENTRY - u32::from(!pc.after_call))
         && !code::outline(code, Function::new(image.entry(), STUB_LENGTH), |_| {}).returns_first;
     // In a stripped libc, the child's half of `clone` follows it under a name that is gone.
     let after_clone = || {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::binary::{Binary, Study};
-use crate::symbols::{ObjectId, Objects};
+use crate::symbols::{Kind, ObjectId, Objects};
 use crate::task::AddressSpace;
 use crate::walk::{Next, Pc};
 use crate::{Origin, Stop};
@@ -154,21 +154,18 @@ impl Sites {
 
     #[inline(never)]
     fn first_study(&mut self, id: SiteId, objects: &mut Objects) -> Study {
-        let Site { place: Some((object, _)), executable: true, .. } = *self.get(id) else {
+        let Site { place: Some((object, offset)), executable: true, .. } = *self.get(id) else {
             return Study::settled(Err(Stop::NotCode));
         };
         match self.in_binary(id, objects) {
             Some((binary, pc)) => binary.study(pc),
             None if self.binary(object, objects).is_some() => Study::settled(Err(Stop::NotCode)),
             None if TRAMPOLINE_MAPPINGS.contains(&objects.path(object)) => Study::settled(Err(Stop::Trampoline)),
-            // An executable stack or heap is not evidence of code, unless a JIT's map names the place.
-            None if self.is_data(id, object, objects) => Study::settled(Err(Stop::NotCode)),
-            None => Study::settled(Ok(Next::Unchecked)),
+            None => {
+                let anonymous =
+                    objects.kind(object) == Kind::Generated && objects.symbol_start(object, offset).is_none();
+                Study { anonymous, ..Study::settled(Ok(Next::Unchecked)) }
+            }
         }
-    }
-
-    fn is_data(&self, id: SiteId, object: ObjectId, objects: &mut Objects) -> bool {
-        let is_stack_or_heap = [&b"[stack"[..], b"[heap"].iter().any(|name| objects.path(object).starts_with(name));
-        is_stack_or_heap && objects.symbol_start(object, self.get(id).offset_in_object).is_none()
     }
 }

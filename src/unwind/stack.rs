@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::{Input, Job};
 use crate::chain;
-use crate::code::Flow;
+use crate::code::{Flow, helper_depth};
 use crate::walk::{Guide, Next, Pc, Walk};
 use crate::{Origin, Region, Registers, Stop, Target};
 
@@ -12,14 +12,13 @@ impl Guide for Job<'_> {
     #[inline]
     fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
         let frame = self.frame(pc, origin);
-        let study = self.sites.study(frame.site, self.objects);
-        let next = match study.next {
-            Err(stop) if origin == Origin::Sampled => Next::Stop(stop),
-            next => next?,
-        };
-        self.complete |= study.completes;
-        self.frames.push(frame);
-        Ok(ControlFlow::Continue(next))
+        self.report(frame).map(ControlFlow::Continue)
+    }
+
+    fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {
+        let frame = self.frame(Pc::interrupted(pc), Origin::Sampled);
+        let (binary, Pc { address, .. }) = self.sites.in_binary(frame.site, self.objects)?;
+        helper_depth(&binary.code(address)?, address, address.wrapping_add(return_address.wrapping_sub(pc)))
     }
 }
 

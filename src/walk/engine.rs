@@ -15,6 +15,8 @@ pub(crate) enum Next {
     Unchecked,
     /// The frame is a signal trampoline.
     Signal(&'static SignalFrame),
+    /// The frame is a helper that is building its caller's frame, and returns through this register.
+    Millicode(u8),
     Stop(Stop),
 }
 
@@ -23,6 +25,9 @@ pub(crate) trait Guide {
     /// Reports the frame at `pc` and says how to leave it, or refuses `pc` as no frame at all.
     /// A sampled pc is reported even if it is refused.
     fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop>;
+
+    /// How far the millicode helper at `pc`, called from before `return_address`, has lowered sp.
+    fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32>;
 
     fn return_address(&self, _address: u64, _slot: Option<u64>) -> ReturnAddress {
         ReturnAddress::Genuine
@@ -70,6 +75,9 @@ impl<'a> Walk<'a> {
                     let rule = self.unchecked_rule(pc);
                     rule.and_then(|rule| self.step(&rule, pc, guide)).map(|pc| (pc, Origin::UncheckedRecord))
                 }
+                Ok(ControlFlow::Continue(Next::Millicode(link))) => {
+                    self.leave_helper(pc, link, guide).map(|pc| (pc, Origin::LinkRegister))
+                }
                 Ok(ControlFlow::Continue(Next::Signal(frame))) => {
                     self.leave_handler(frame).map(|pc| (pc, Origin::Signal))
                 }
@@ -106,8 +114,10 @@ impl<'a> Walk<'a> {
         };
         let found = match slot {
             Some(slot) => self.window.read(slot).map_err(|stop| self.refine(stop, rule))?,
-            // Only an interrupted function can be without a frame, so every other step moves up.
-            None if pc.after_call => return Err(Stop::UnknownRegister),
+            // The link register serves once, so every further step moves up.
+            None if pc.after_call && rule.return_address != Source::Register(self.arch.return_register(), 0) => {
+                return Err(Stop::UnknownRegister);
+            }
             None => self.value(rule.return_address)?,
         };
         let frame_pointers = [self.saved(rule, 0), self.saved(rule, 1)];
@@ -192,6 +202,16 @@ impl<'a> Walk<'a> {
             }
         }
         Ok(usual.rule(self.arch))
+    }
+
+    /// Undoes the helper's work so far, which leaves its caller as it was at its entry.
+    #[cold]
+    fn leave_helper(&mut self, pc: Pc, link: u8, guide: &mut impl Guide) -> Result<Pc, Stop> {
+        let (sp, address) = self.register(self.arch.sp).zip(self.register(link)).ok_or(Stop::UnknownRegister)?;
+        let sp = sp.wrapping_add(guide.helper_depth(pc.address, address).ok_or(Stop::UnknownLayout)?.into());
+        self.window.rise_to(sp)?;
+        self.registers.set(self.arch.sp.into(), sp);
+        Ok(Pc::returning_to(address))
     }
 
     /// Takes the interrupted thread's registers from the kernel's signal frame.

@@ -3,7 +3,7 @@
 use core::ops::ControlFlow;
 
 use super::{Frame, Guide, MAX_DEPTH, Next, Origin, Pc, Program, ReturnAddress, Stop, Walk};
-use crate::code::{Code, first_pass};
+use crate::code::{Code, first_pass, helper_depth};
 use crate::{Region, Registers, Target};
 
 const CACHE_SETS: usize = 64;
@@ -103,6 +103,10 @@ impl<P: Program, V: FnMut(Frame) -> ControlFlow<()>> Guide for ProgramGuide<'_, 
             },
         };
         Ok((self.visit)(Frame::at(target, pc, origin, &next)).map_continue(|()| next))
+    }
+
+    fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {
+        helper_depth(&Code { target: self.walker.target, region: self.program.code(pc)? }, pc, return_address)
     }
 
     #[inline]

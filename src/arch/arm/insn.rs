@@ -2,7 +2,7 @@
 
 use super::regs::{LR, PC, SP};
 use super::thumb;
-use super::transfer::{Indexing, coprocessor, jump_by_register, wide_block, write};
+use super::transfer::{Indexing, coprocessor, jump_by_register, literal, wide_block, write};
 use crate::ByteOrder::Little;
 use crate::code::{Code, Effect, Flow, Insn, bits, displaced, signed};
 
@@ -26,10 +26,12 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
         return Some(unconditional(word, address));
     }
     let mut insn = operation(word, address);
-    // Before `blx`, an indirect call was `mov lr, pc` and a jump.
+    // Before `blx`, an indirect call was `mov lr, pc` and a jump. clang still calls so what does not return.
     let links = || word_at(code, address.wrapping_sub(4)) == Some(condition << 28 | MOV_LR_PC);
-    if matches!(insn.flow, Flow::Indirect | Flow::TailCall | Flow::Return(_)) && links() {
-        insn = PLAIN.flow(Flow::Call(None));
+    match insn.flow {
+        Flow::Indirect | Flow::TailCall | Flow::Return(_) if links() => insn = PLAIN.flow(Flow::Call(None)),
+        Flow::Jump(target) if links() => insn = PLAIN.flow(Flow::Call(Some(target))),
+        _ => {}
     }
     Some(if condition == ALWAYS { insn } else { conditional(code, address, condition, insn) })
 }
@@ -39,7 +41,9 @@ fn conditional(code: &Code<'_>, address: u64, condition: u32, mut insn: Insn) ->
     let written = insn.effects().iter().fold(0, |mask, effect| mask | effect.written());
     match insn.flow {
         Flow::Jump(target) => PLAIN.flow(Flow::Branch(target)),
-        Flow::Next if written >> SP & 1 == 0 => PLAIN.with(Effect::Clobber(written as u32)),
+        flow @ (Flow::Next | Flow::Literal(_)) if written >> SP & 1 == 0 => {
+            PLAIN.with(Effect::Clobber(written as u32)).flow(flow)
+        }
         flow => {
             let shares = |index: &u8| {
                 word_at(code, address.wrapping_add(4 * u64::from(*index))).is_some_and(|word| word >> 28 == condition)
@@ -86,6 +90,7 @@ fn operation(word: u32, address: u64) -> Insn {
         }
         0 | 1 => arithmetic(word),
         2 if flag(22) => indexing(word & 0xfff).finish(if flag(20) { write(PLAIN, rd) } else { PLAIN }),
+        2 if rn == PC && rd != PC && flag(20) => literal(PLAIN, word, address.wrapping_add(8)),
         2 => indexing(word & 0xfff).words(PLAIN, &[rd], flag(20)),
         3 if word & 0x0ff0_00f0 == 0x07f0_00f0 => PLAIN.flow(Flow::Trap),
         3 if flag(4) => write(PLAIN, if bits(word, 23, 2) == 2 { rn } else { rd }),
@@ -130,11 +135,18 @@ fn arithmetic(word: u32) -> Insn {
 /// The words nearest to the pc weigh most, since a neighbouring function may use the other set.
 pub fn guess_mode(code: &Code<'_>, address: u64) -> u64 {
     const REACH: i32 = 12;
-    let looks_like_arm =
-        |word: u32| word >> 28 == ALWAYS || word >> 24 == 0xf5 || bits(word, 24, 4) == 10 && word >> 28 < 4;
+    let evidence_for_arm = |word: u32| match word >> 24 {
+        _ if word == 0 => 0,
+        0xe0..=0xef => 2,
+        // Vector instructions, preloads and short conditional branches.
+        0xf2..=0xf5 => 1,
+        top if top & 15 == 10 && matches!(bits(word, 16, 8), 0 | 0xff) => 2,
+        // The common conditions, and then those that ARM code seldom has.
+        0x00..=0x3f | 0xa0..=0xaf | 0xc0..=0xcf => -1,
+        _ => -3,
+    };
     let votes = (-REACH..=REACH).filter_map(|index| {
-        let weight = REACH + 1 - index.abs();
-        word_at(code, displaced(address, 4 * index)).map(|word| if looks_like_arm(word) { weight } else { -weight })
+        word_at(code, displaced(address, 4 * index)).map(|word| evidence_for_arm(word) * (REACH + 1 - index.abs()))
     });
     u64::from(address & 2 != 0 || votes.sum::<i32>() < 0)
 }

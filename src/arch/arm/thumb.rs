@@ -8,7 +8,7 @@ use crate::code::{Code, Flow, Insn, bits, displaced, signed};
 
 const PLAIN: Insn = Insn::new(2);
 
-fn half_at(code: &Code<'_>, address: u64) -> Option<u32> {
+pub fn half_at(code: &Code<'_>, address: u64) -> Option<u32> {
     Little.u16(code.region.from(address & !1), 0).map(u32::from)
 }
 
@@ -19,7 +19,7 @@ fn is_wide(half: u32) -> bool {
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     let half = half_at(code, address)?;
     if is_wide(half) {
-        return Some(thumb_wide::decode(half << 16 | half_at(code, address.wrapping_add(2))?, address));
+        return Some(thumb_wide::decode(code, half << 16 | half_at(code, address.wrapping_add(2))?, address));
     }
     let (rd, rn, rm, high) = (half as u8 & 7, bits(half, 3, 3) as u8, bits(half, 6, 3) as u8, bits(half, 8, 3) as u8);
     let (byte, loads) = (half & 0xff, bits(half, 11, 1) == 1);
@@ -36,10 +36,10 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
         0x42 if bits(half, 6, 2) != 1 => PLAIN,
         0x44 | 0x46 | 0x47 => with_high_registers(half, aligned),
         // Old Thumb code takes the size of a large frame from a literal.
-        0x48..=0x4f => match code.u32(aligned.wrapping_add(4 * u64::from(byte))) {
-            Some(value) => PLAIN.constant(high, value as i32),
-            None => PLAIN.clobber(high),
-        },
+        0x48..=0x4f => {
+            let literal = aligned.wrapping_add(4 * u64::from(byte));
+            PLAIN.constant(high, code.u32(literal)? as i32).flow(Flow::Literal(literal))
+        }
         0x60..=0x6f => Indexing::offset(rn, 4 * bits(half, 6, 5)).words(PLAIN, &[rd], loads),
         0x90..=0x9f => Indexing::offset(SP, 4 * byte).words(PLAIN, &[high], loads),
         0x08..=0x17 | 0x40..=0x43 | 0x56..=0x5f | 0x78..=0x7f | 0x88..=0x8f | 0xb2 | 0xba => PLAIN.clobber(rd),

@@ -1,8 +1,9 @@
 //! The 32-bit Thumb-2 instructions, with the first halfword in the high bits.
 
 use super::regs::PC;
-use super::transfer::{Indexing, coprocessor, wide_block, write};
-use crate::code::{Flow, Insn, bits, displaced, signed};
+use super::thumb::half_at;
+use super::transfer::{Indexing, coprocessor, literal, wide_block, write};
+use crate::code::{Code, Flow, Insn, bits, displaced, signed};
 
 const PLAIN: Insn = Insn::new(4);
 const MOVE: u32 = 2;
@@ -10,7 +11,7 @@ const MOVE_NOT: u32 = 3;
 const ADD: u32 = 8;
 const SUBTRACT: u32 = 13;
 
-pub fn decode(word: u32, address: u64) -> Insn {
+pub fn decode(code: &Code<'_>, word: u32, address: u64) -> Insn {
     let (rn, rt, rd) = (bits(word, 16, 4) as u8, bits(word, 12, 4) as u8, bits(word, 8, 4) as u8);
     let (opcode, flag) = (bits(word, 21, 4), |bit| bits(word, bit, 1) == 1);
     match word >> 24 {
@@ -19,7 +20,11 @@ pub fn decode(word: u32, address: u64) -> Insn {
             Indexing::new(rn, 4 * (word & 0xff), flag(24), flag(23), flag(21)).words(PLAIN, &[rt, rd], flag(20))
         }
         0xe8 if word & 0x00f0_ffe0 == 0x00d0_f000 => {
-            PLAIN.flow(if rn == PC { Flow::InlineTable { entry_size: 1 + u8::from(flag(4)) } } else { Flow::Indirect })
+            let entries = table_length(code, address, word & 15).filter(|_| rn == PC);
+            PLAIN.flow(
+                entries
+                    .map_or(Flow::Indirect, |entries| Flow::InlineTable { entry_size: 1 + u8::from(flag(4)), entries }),
+            )
         }
         0xe8 if flag(20) => write(write(PLAIN, rt), rd),
         0xe8 => write(PLAIN, if flag(23) { word as u8 & 15 } else { rd }),
@@ -33,11 +38,22 @@ pub fn decode(word: u32, address: u64) -> Insn {
         0xf0..=0xf7 => with_immediate(word),
         0xf9 if !flag(20) && word & 15 != 15 => write(PLAIN, rn),
         0xf9 if !flag(20) => PLAIN,
+        0xf8 if word >> 16 & 0x7f == 0x5f && rt != PC => literal(PLAIN, word, address.wrapping_add(4) & !3),
         0xf8 | 0xf9 => single(word),
         0xfb if flag(23) => write(write(PLAIN, rd), rt),
         0xfa | 0xfb => write(PLAIN, rd),
         _ => PLAIN,
     }
+}
+
+/// Only the range check before a table branch says where its table ends: `cmp index, #last; bhi default`.
+fn table_length(code: &Code<'_>, address: u64, index: u32) -> Option<u16> {
+    let half = |back: u64| half_at(code, address.wrapping_sub(back));
+    let branch = if half(2)? >> 8 == 0xd8 { 2 } else { half(4).filter(|half| half & 0xfbc0 == 0xf200).map(|_| 4)? };
+    let comparison = half(branch + 2)?;
+    let is_short = index < 8 && comparison >> 8 == 0x28 | index;
+    let is_wide = comparison >> 8 == 0x0f && half(branch + 4)? == 0xf1b0 | index;
+    (is_short || is_wide).then_some((comparison & 0xff) as u16 + 1)
 }
 
 fn with_immediate(word: u32) -> Insn {

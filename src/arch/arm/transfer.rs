@@ -1,7 +1,7 @@
 //! The loads, stores and jumps that ARM and Thumb code share.
 
 use super::regs::{FP, IP, LR, PC, R7, SP};
-use crate::code::{Effect, Flow, Insn, bits};
+use crate::code::{Effect, Flow, Insn, bits, displaced};
 
 /// How an instruction forms its address from a base register and a constant.
 #[derive(Clone, Copy)]
@@ -52,6 +52,12 @@ pub fn jump_by_register(insn: Insn, register: u8) -> Insn {
 /// A write whose value we do not follow. Most encodings put 15 where they write no register.
 pub fn write(insn: Insn, register: u8) -> Insn {
     if register == PC { insn } else { insn.clobber(register) }
+}
+
+/// `ldr` from the pc and an offset, as both instruction sets lay it out in 32 bits.
+pub fn literal(insn: Insn, word: u32, pc: u64) -> Insn {
+    let offset = Indexing::new(PC, word & 0xfff, true, bits(word, 23, 1) == 1, false).offset;
+    insn.clobber(bits(word, 12, 4) as u8).flow(Flow::Literal(displaced(pc, offset)))
 }
 
 /// `ldm` and `stm`, `push` and `pop`. The lowest register goes to the lowest address.

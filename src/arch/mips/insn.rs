@@ -2,7 +2,6 @@
 
 use super::regs::{RA, T9};
 use super::{OCTEON, RELEASE_6, release6};
-use crate::ByteOrder;
 use crate::code::{Code, Delay, Effect, Flow, Insn, bits, displaced, signed};
 
 pub const PLAIN: Insn = Insn::new(4);
@@ -36,8 +35,7 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     let (opcode, rs, rt, rd) = (word >> 26, bits(word, 21, 5) as u8, bits(word, 16, 5) as u8, bits(word, 11, 5) as u8);
     let (immediate, near) = (signed(word, 16), branch_target(word, address, 16));
     let far = address.wrapping_add(4) & !0x0fff_ffff | u64::from(bits(word, 0, 26) << 2);
-    // n32 saves its 32-bit pointers as 64-bit registers.
-    let low_half = if !code.is_64_bit() && code.target.order() == ByteOrder::Big { 4 } else { 0 };
+    let low_half = code.target.offset_in_slot();
     Some(match opcode {
         0 => special(word),
         1 => match rt {

@@ -60,6 +60,10 @@ const COMMON: Arch = Arch {
     pc: regs::PC,
     sp: regs::SP,
     link: Some(regs::RA),
+    resolver_link: Some(regs::T7),
+    wide_saves: false,
+    millicode_link: None,
+    exact_tables: false,
     frame_pointers: &[frame::POINTER],
     callee_saved: regs::CALLEE_SAVED,
     records: &[],
@@ -83,6 +87,7 @@ pub(super) static O32: Arch = COMMON;
 
 pub(super) static N32: Arch = Arch {
     name: "mips-n32",
+    wide_saves: true,
     is_uname: |_| false,
     is_elf: |machine, is_64_bit, flags| machine == EM_MIPS && !is_64_bit && flags & EF_MIPS_ABI2 != 0,
     ..COMMON

@@ -1,6 +1,7 @@
 //! perf numbers $1 to $31 as the hardware does, and puts the pc in the place of $0.
 
 pub const PC: u8 = 0;
+pub const T7: u8 = 15;
 /// Position-independent code calls through this register.
 pub const T9: u8 = 25;
 pub const SP: u8 = 29;

@@ -33,7 +33,12 @@ pub(super) static X86_64: Arch = Arch {
     pc: regs::IP,
     sp: regs::SP,
     link: None,
-    frame_pointers: &[regs::BP],
+    resolver_link: None,
+    wide_saves: false,
+    millicode_link: None,
+    exact_tables: true,
+    // glibc's lazy binding keeps its frame in rbx.
+    frame_pointers: &[regs::BP, regs::BX],
     callee_saved: regs::CALLEE_SAVED,
     records: &[frame::RECORD],
     unchecked_record: Some(&frame::RECORD),
