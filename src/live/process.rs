@@ -95,6 +95,11 @@ impl Process {
         Some((segment, segment.contents.get_or_init(|| segment.load(self.passes != Passes::First))))
     }
 
+    pub fn helper_depth(&self, pc: u64, return_address: u64) -> Option<u32> {
+        let (segment, Contents::File(binary)) = self.find(pc)? else { return None };
+        binary.helper_depth(segment.address_in(binary, pc)?, return_address.wrapping_sub(pc))
+    }
+
     pub fn study(&self, pc: Pc) -> Study {
         // A signal trampoline may be the first thing in its segment.
         let places = [self.target.arch.code_address(pc.address), self.target.arch.lookup_address(pc)];

@@ -81,6 +81,10 @@ impl Guide for Namer {
         self.frames.push(NamedFrame { frame, function, file });
         Ok(ControlFlow::Continue(next))
     }
+
+    fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {
+        self.process.helper_depth(pc, return_address)
+    }
 }
 
 /// A frame of a [`Backtrace`].

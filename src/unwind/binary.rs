@@ -97,6 +97,11 @@ impl Binary {
         })
     }
 
+    /// How far the millicode helper at `pc` has lowered sp. Its return address lies `distance` further on.
+    pub fn helper_depth(&self, pc: u64, distance: u64) -> Option<u32> {
+        code::helper_depth(&self.code(pc)?, pc, pc.wrapping_add(distance))
+    }
+
     pub fn study(&self, pc: Pc) -> Study {
         let inside = self.target.arch.lookup_address(pc);
         let Some(code) = self.code(inside).or_else(|| self.code(pc.address)) else {

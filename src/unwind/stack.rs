@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::{Input, Job};
 use crate::chain;
-use crate::code::{Flow, helper_depth};
+use crate::code::Flow;
 use crate::walk::{Guide, Next, Pc, Walk};
 use crate::{Origin, Region, Registers, Stop, Target};
 
@@ -18,7 +18,7 @@ impl Guide for Job<'_> {
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {
         let frame = self.frame(Pc::interrupted(pc), Origin::Sampled);
         let (binary, Pc { address, .. }) = self.sites.in_binary(frame.site, self.objects)?;
-        helper_depth(&binary.code(address)?, address, address.wrapping_add(return_address.wrapping_sub(pc)))
+        binary.helper_depth(address, return_address.wrapping_sub(pc))
     }
 }
 
