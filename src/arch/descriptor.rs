@@ -60,6 +60,8 @@ pub(crate) struct Arch {
     pub decode: fn(&Code<'_>, u64) -> Option<Insn>,
     /// Instructions start at multiples of this.
     pub alignment: u8,
+    /// How far after its load a constant may lie among the instructions; 0 if compilers put none there.
+    pub literal_reach: u16,
     /// The distances from a call to its return address.
     pub call_lengths: &'static [u8],
     /// The mode bit of an interrupted pc, judged from the code around it.

@@ -104,12 +104,14 @@ pub(super) fn confirms(machine: &Machine, rule: &Rule) -> bool {
 
 impl Entered {
     /// Whether the function has given up its stack or its return address, as `longjmp` does.
-    pub fn has_left_its_frame(&self) -> bool {
+    pub fn has_left_its_frame(&self, surely_returns: bool) -> bool {
         self.at_pc.as_ref().is_some_and(|machine| {
             let link = machine.arch.return_register();
             let is_kept = machine.saves_of(link).next().is_some()
                 || machine.holder_of(|it| it == Value::Start(link, 0)).is_some();
-            (machine.history.switched || !is_kept) && !machine.history.called && self.layout(machine).is_none()
+            (machine.history.switched || !(is_kept || surely_returns))
+                && !machine.history.called
+                && self.layout(machine).is_none()
         })
     }
 

@@ -45,8 +45,7 @@ pub(crate) enum Effect {
 }
 
 impl Effect {
-    /// The mask of the registers that it writes.
-    pub fn written(&self) -> u64 {
+    fn written(&self) -> u64 {
         match *self {
             Self::Store { .. } => 0,
             Self::Clobber(mask) => mask.into(),
@@ -120,6 +119,11 @@ impl Insn {
     /// The effects, in the order in which they happen.
     pub fn effects(&self) -> &[Effect] {
         self.effects.get(..self.count.into()).unwrap_or_default()
+    }
+
+    /// The mask of the registers that it writes.
+    pub fn written(&self) -> u64 {
+        self.effects().iter().fold(0, |mask, effect| mask | effect.written())
     }
 
     pub fn with(mut self, effect: Effect) -> Self {

@@ -10,7 +10,7 @@ use crate::walk::{Pc, Rule, Source};
 use crate::{Origin, Stop};
 
 /// In stripped code, this many prologues are tried before giving up.
-const PROLOGUES: usize = 3;
+const PROLOGUES: usize = 6;
 
 /// A function's frame at one instruction.
 #[derive(Clone, Copy, Debug)]
@@ -89,16 +89,15 @@ fn in_known_function(code: &Code<'_>, pc: Pc, function: Function) -> Result<Layo
         false => from_entry::enter(code, function.start, extent.clone(), pc),
     };
     let reached = entered.at_pc.as_ref().and_then(|machine| Some((machine, entered.layout(machine)?)));
-    if let Some((_, layout)) = reached.filter(|(machine, _)| pc.after_call && !machine.history.saved_twice) {
+    if let Some((_, layout)) = reached.filter(|_| pc.after_call) {
         return Ok(layout);
     }
-    if entered.has_left_its_frame() {
+    // Hand-written code can break the rules of entry, so the instructions ahead have the last word.
+    let past_calls = reached.is_none_or(|(_, layout)| arch.resolver_link.is_some() && !layout.saves_return_address());
+    let exits = to_exit::find(code, pc, extent, past_calls);
+    if entered.has_left_its_frame(matches!(exits.found, Some((_, Trust::Certain)))) {
         return Err(Stop::UnknownRegister);
     }
-    // Hand-written code can break the rules of entry, so the instructions ahead have the last word.
-    let past_calls = reached
-        .is_none_or(|(_, layout)| pc.after_call || (arch.resolver_link.is_some() && !layout.saves_return_address()));
-    let exits = to_exit::find(code, pc, extent, past_calls);
     match (reached, exits.found) {
         (Some((machine, layout)), Some((rule, _))) if confirms(machine, &rule) => {
             Ok(layout.restored_as_in(arch, &rule))
@@ -170,9 +169,10 @@ pub(super) fn in_stripped_code(code: &Code<'_>, pc: Pc) -> Result<(Layout, Optio
             (Some((_, layout)), _)
                 if !layout.saves_return_address()
                     && (exits.in_body || forward.is_some() || !code.runs_to(start, pc.address, 0)) => {}
+            // One of the two is wrong, and nothing says which.
+            (Some(_), Some((_, Trust::Likely))) => return Err(Stop::UnknownLayout),
             // The pc may be in a frameless function that follows a call that does not return.
             (Some((machine, _)), _) if machine.history.called && !exits.in_body => break,
-            // The path ahead ran past a call that does not return.
             (Some((_, layout)), _) => return Ok((layout, Some(start))),
             (None, _) if entered.at_jump_table.is_some() => {
                 if let Some(layout) = unreached(code, &entered, entered.at_jump_table.as_ref(), &exits) {

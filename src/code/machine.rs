@@ -32,12 +32,10 @@ pub(super) struct Slot {
 pub(super) struct History {
     slots: [Option<Slot>; 6],
     fresh: u8,
-    /// The return address was stored a second time, so either slot may be the one that is kept.
-    pub saved_twice: bool,
     /// The highest sp at a call. The frame must end above it.
     pub sp_at_call: Option<i32>,
     pub called: bool,
-    /// The path went on after an indirect jump, as if that had led to the next instruction.
+    /// The path rests on a guess, such as that an indirect jump leads to the next instruction.
     pub guessed: bool,
     /// sp went down after a floating frame pointer was set, so only that pointer locates the frame.
     pub dynamic: bool,
@@ -68,7 +66,7 @@ impl Machine {
         let history = History {
             slots: [None; 6],
             fresh: FIRST_FRESH,
-            saved_twice: false,
+
             sp_at_call: None,
             called: false,
             guessed: false,
@@ -166,7 +164,11 @@ impl Machine {
 
     /// Remembers a store if it saves part of the frame. Compilers do not overwrite such slots.
     fn store(&mut self, from: u8, address: Value) {
-        let (Value::Start(base, offset), value) = (address, self.get(from)) else { return };
+        let value = self.get(from);
+        // This may be the prologue's save, through an address that was formed before the start.
+        let is_link = value == Value::Start(self.arch.return_register(), 0);
+        self.history.guessed |= is_link && !self.from_entry && !self.is_in_stack(address);
+        let Value::Start(base, offset) = address else { return };
         let in_frame = self.is_in_stack(address) || (!self.from_entry && self.arch.frame_pointers.contains(&base));
         let matters = match value {
             Value::Start(register, 0) if self.is_precious(register) => true,
@@ -179,7 +181,6 @@ impl Machine {
             _ => false,
         };
         let is_copy = self.from_entry && self.slots().any(|slot| (slot.base, slot.value) == (base, value));
-        self.history.saved_twice |= in_frame && is_copy && value == Value::Start(self.arch.return_register(), 0);
         if in_frame && matters && !is_copy {
             let slots = &mut self.history.slots;
             let same =

@@ -37,6 +37,13 @@ pub(super) fn backward(code: &Code<'_>, address: u64, reach: u64) -> impl Iterat
 fn frame_openings(code: &Code<'_>, address: u64, reach: u64) -> impl Iterator<Item = u64> {
     backward(code, address, reach)
         .filter(|&at| code.decode(at).is_some_and(|insn| opens_frame(code, &insn)) && is_aligned(code, at))
+        .filter(|&at| !is_literal(code, at))
+}
+
+/// Whether an earlier instruction reads the word at `address` as a constant.
+fn is_literal(code: &Code<'_>, address: u64) -> bool {
+    let mut earlier = backward(code, address, code.target.arch.literal_reach.into());
+    earlier.any(|at| code.decode(at).is_some_and(|insn| insn.flow == Flow::Literal(address & !3)))
 }
 
 fn opens_frame(code: &Code<'_>, insn: &Insn) -> bool {

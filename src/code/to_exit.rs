@@ -14,7 +14,7 @@ pub(super) enum Trust {
     Certain,
     /// It crosses calls, of which one might not return.
     Likely,
-    /// It goes on after an indirect jump.
+    /// It goes on after an indirect jump, or past a store that may have saved the return address.
     Guessed,
 }
 

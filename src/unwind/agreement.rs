@@ -7,7 +7,6 @@ use super::Binary;
 use crate::code::{self, Code, Effect, Flow};
 use crate::elf::Image;
 use crate::walk::{Next, Pc, Rule, Source};
-use crate::{Function, Origin};
 
 #[derive(Default, Debug)]
 struct Tally {
@@ -85,24 +84,13 @@ fn compare(triple: &str, path: &str, stride: usize) -> [Tally; 2] {
         }
     }
     for (pc, function) in places.into_iter().step_by(stride) {
-        let Some(Next::Rule(theirs, origin)) = binary.second_pass(pc) else { continue };
+        let Some(Next::Rule(theirs, _)) = binary.second_pass(pc) else { continue };
         let code = binary.code(pc.address).unwrap();
-        let extents: &[Option<Function>] =
-            if origin == Origin::Ehabi && function.is_none() { &[None, None] } else { &[function, None] };
-        for (tally, &function) in tallies.iter_mut().zip(extents) {
+        for (tally, function) in tallies.iter_mut().zip([function, None]) {
             match code::read(&code, pc, function) {
                 Ok(layout) if agree(&code, pc.address, &layout.rule, &theirs) => tally.agree += 1,
                 Ok(_) => tally.differ.push(pc.address),
                 Err(_) => tally.unknown += 1,
-            }
-            if std::env::var_os("SHOW").is_some() && tally.differ.last() == Some(&pc.address) {
-                eprintln!(
-                    "D {triple} {:x} {} {} {:?} {theirs:?}",
-                    pc.address,
-                    pc.after_call,
-                    function.is_some(),
-                    code::read(&code, pc, function).map(|l| l.rule)
-                );
             }
         }
     }

@@ -11,6 +11,10 @@ use crate::tables::Tables;
 use crate::walk::{Next, Pc};
 use crate::{Function, Origin, Stop, Target};
 
+/// The unwinder's entry points. Each ends by putting a handler's address where its own return address was.
+const THROWERS: [&[u8]; 4] =
+    [b"_Unwind_RaiseException", b"_Unwind_Resume", b"_Unwind_Resume_or_Rethrow", b"_Unwind_ForcedUnwind"];
+
 /// What is known about leaving the frame at one place.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Study {
@@ -23,16 +27,25 @@ pub(crate) struct Study {
     pub completes: bool,
     /// The place is anonymous memory with no name: generated code, or a stray pointer into an executable stack.
     pub anonymous: bool,
+    /// The function overwrites its own return address as it throws an exception.
+    pub rewrites_return: bool,
 }
 
 impl Study {
     pub fn settled(next: Result<Next, Stop>) -> Self {
-        Self { next, record: None, pointer_intact: false, completes: false, anonymous: false }
+        Self { next, record: None, pointer_intact: false, completes: false, anonymous: false, rewrites_return: false }
     }
 
     fn of(layout: Layout) -> Self {
         let Layout { rule, origin, record, pointer_intact } = layout;
-        Self { next: Ok(Next::Rule(rule, origin)), record, pointer_intact, completes: false, anonymous: false }
+        Self {
+            next: Ok(Next::Rule(rule, origin)),
+            record,
+            pointer_intact,
+            completes: false,
+            anonymous: false,
+            rewrites_return: false,
+        }
     }
 }
 
@@ -102,6 +115,15 @@ impl Binary {
         code::helper_depth(&self.code(pc)?, pc, pc.wrapping_add(distance))
     }
 
+    /// False if the call before a return address is known to lead to no function that throws.
+    pub fn may_call_thrower(&self, return_address: u64) -> bool {
+        let Some((_, Some(target))) = self.code(return_address).and_then(|code| code.call_before(return_address))
+        else {
+            return true;
+        };
+        self.image.symbol_at(self.target.arch.code_address(target)).is_none_or(|symbol| THROWERS.contains(&symbol.name))
+    }
+
     pub fn study(&self, pc: Pc) -> Study {
         let inside = self.target.arch.lookup_address(pc);
         let Some(code) = self.code(inside).or_else(|| self.code(pc.address)) else {
@@ -117,7 +139,9 @@ impl Binary {
             }
             Ok(Standing::InFunction(pc)) => self.choose(code::read(&code, pc, function), pc),
         };
-        Study { completes: roots::completes(self, &code, pc), ..study }
+        let rewrites_return =
+            self.image.symbol_at(inside).is_some_and(|symbol| !symbol.is_plt && THROWERS.contains(&symbol.name));
+        Study { completes: roots::completes(self, &code, pc), rewrites_return, ..study }
     }
 
     /// A frame record needs no second opinion. At a call the tables are exact, since exceptions rely on them.

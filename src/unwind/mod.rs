@@ -64,6 +64,8 @@ pub(crate) struct Job<'a> {
     pub space: Space<'a>,
     /// A frame so far is `main` or a start routine.
     pub complete: bool,
+    /// The last frame's return address may have been overwritten.
+    is_throwing: bool,
 }
 
 impl Job<'_> {
@@ -82,13 +84,23 @@ impl Job<'_> {
     pub fn report(&mut self, frame: Frame) -> Result<Next, Stop> {
         let study = self.sites.study(frame.site, self.objects);
         let (next, is_doubtful) = (study.next, study.anonymous && frame.origin != Origin::Sampled);
-        self.complete |= study.completes;
+        let completes = study.completes;
+        if std::mem::replace(&mut self.is_throwing, study.rewrites_return) && !self.may_call_thrower(frame) {
+            return Err(Stop::Trampoline);
+        }
+        self.complete |= completes;
         match next {
             Err(stop) if frame.origin != Origin::Sampled => return Err(stop),
             _ if is_doubtful => self.mark_missing(),
             _ => self.frames.push(frame),
         }
         Ok(next.unwrap_or_else(Next::Stop))
+    }
+
+    #[cold]
+    fn may_call_thrower(&mut self, frame: Frame) -> bool {
+        let place = self.sites.in_binary(frame.site, self.objects).filter(|(_, pc)| pc.after_call);
+        place.is_none_or(|(binary, pc)| binary.may_call_thrower(pc.address))
     }
 
     /// Marks lost callers, once.
@@ -175,8 +187,15 @@ impl Unwinder {
         let has_user_part = !input.in_kernel || !parts.user.is_empty() || input.registers.is_some();
         let target = if has_user_part { self.target_of(process, objects).unwrap_or(input.target) } else { None };
         let space = Space { mappings: kernel, kernel: true, mode_mask: 0 };
-        let mut job =
-            Job { sites: &mut self.sites, objects, repairs: &mut self.repairs, frames, space, complete: false };
+        let mut job = Job {
+            sites: &mut self.sites,
+            objects,
+            repairs: &mut self.repairs,
+            frames,
+            space,
+            complete: false,
+            is_throwing: false,
+        };
         let mut stop = Stop::NotRecorded;
         if input.in_kernel {
             stop = chain::follow_kernel(&mut job, input.target, input.ip, parts.kernel);

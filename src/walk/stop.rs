@@ -42,7 +42,7 @@ stops! {
     NullFrame "null-frame" "a frame pointer or return address is zero short of any known root",
     NotCode "not-code" "the address is not in executable memory",
     NotAfterCall "not-after-call" "the return address does not follow a call instruction",
-    Trampoline "trampoline" "a tracer's trampoline hides the return address",
+    Trampoline "trampoline" "a tracer's trampoline or an exception in flight has replaced the return address",
     TooDeep "too-deep" "it has too many frames",
     MissingCode "missing-code" "the function's file was not found",
     UnknownEncoding "unknown-encoding" "the function uses an instruction encoding that fpwalk does not read",

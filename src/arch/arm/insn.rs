@@ -38,8 +38,17 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
 
 /// Instructions that change a frame come in runs under one condition, such as `popeq {r4, lr}; beq tail`.
 fn conditional(code: &Code<'_>, address: u64, condition: u32, mut insn: Insn) -> Insn {
-    let written = insn.effects().iter().fold(0, |mask, effect| mask | effect.written());
+    let written = insn.written();
+    let earlier =
+        (1..4).map_while(|back| word_at(code, address.wrapping_sub(4 * back)).filter(|word| word >> 28 == condition));
     match insn.flow {
+        // The path that skips the run has left at its start.
+        _ if earlier
+            .map(|word| operation(word, address))
+            .any(|it| it.flow == Flow::Next && it.written() >> SP & 1 == 1) =>
+        {
+            insn
+        }
         Flow::Jump(target) => PLAIN.flow(Flow::Branch(target)),
         flow @ (Flow::Next | Flow::Literal(_)) if written >> SP & 1 == 0 => {
             PLAIN.with(Effect::Clobber(written as u32)).flow(flow)

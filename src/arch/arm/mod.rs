@@ -52,6 +52,7 @@ pub(super) static ARM: Arch = Arch {
     },
     decode: insn::decode,
     alignment: 2,
+    literal_reach: 4100,
     call_lengths: &[4, 2],
     guess_mode: insn::guess_mode,
     got_slot: insn::got_slot,

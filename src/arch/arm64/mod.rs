@@ -48,6 +48,7 @@ pub(super) static ARM64: Arch = Arch {
     },
     decode: insn::decode,
     alignment: 4,
+    literal_reach: 0,
     call_lengths: &[4],
     guess_mode: |_, _| 0,
     got_slot: insn::got_slot,

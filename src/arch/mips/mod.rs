@@ -77,6 +77,7 @@ const COMMON: Arch = Arch {
     },
     decode: insn::decode,
     alignment: 4,
+    literal_reach: 0,
     call_lengths: &[8, 4],
     guess_mode: |_, _| 0,
     got_slot: insn::got_slot,

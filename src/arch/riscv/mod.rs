@@ -51,6 +51,7 @@ const COMMON: Arch = Arch {
     },
     decode: insn::decode,
     alignment: 2,
+    literal_reach: 0,
     call_lengths: &[4, 2],
     guess_mode: |_, _| 0,
     got_slot: insn::got_slot,

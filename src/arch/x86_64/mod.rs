@@ -51,6 +51,7 @@ pub(super) static X86_64: Arch = Arch {
     },
     decode: insn::decode,
     alignment: 1,
+    literal_reach: 0,
     call_lengths: &[5, 2, 3, 6, 4, 7, 8],
     guess_mode: |_, _| 0,
     got_slot: insn::got_slot,
