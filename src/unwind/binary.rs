@@ -14,6 +14,8 @@ use crate::{Function, Origin, Stop, Target};
 /// The unwinder's entry points. Each ends by putting a handler's address where its own return address was.
 const THROWERS: [&[u8]; 4] =
     [b"_Unwind_RaiseException", b"_Unwind_Resume", b"_Unwind_Resume_or_Rethrow", b"_Unwind_ForcedUnwind"];
+/// In bytes.
+const LONG_FUNCTION: u64 = 128;
 
 /// What is known about leaving the frame at one place.
 #[derive(Clone, Copy, Debug)]
@@ -137,11 +139,25 @@ impl Binary {
             Ok(Standing::InFunction(pc)) if roots::is_first_frame(self, &code, pc) => {
                 Study::settled(Ok(Next::Stop(Stop::Root)))
             }
-            Ok(Standing::InFunction(pc)) => self.choose(code::read(&code, pc, function), pc),
+            Ok(Standing::InFunction(pc)) => {
+                self.in_long_function(pc, function).unwrap_or_else(|| self.choose(code::read(&code, pc, function), pc))
+            }
         };
         let rewrites_return =
             self.image.symbol_at(inside).is_some_and(|symbol| !symbol.is_plt && THROWERS.contains(&symbol.name));
         Study { completes: roots::completes(self, &code, pc), rewrites_return, ..study }
+    }
+
+    /// Reading code costs time in proportion to a function's length, for each of its many places. Tables that are
+    /// exact everywhere give the same answer at once, where they show a frame record or a frame of fixed size.
+    fn in_long_function(&self, pc: Pc, function: Option<Function>) -> Option<Study> {
+        let arch = self.target.arch;
+        function.filter(|function| arch.exact_tables && function.end - function.start > LONG_FUNCTION)?;
+        let Next::Rule(rule, origin) = self.second_pass(pc)? else { return None };
+        let layout = Layout::new(arch, rule);
+        let is_fixed = matches!(rule.cfa, crate::walk::Source::Register(base, _) if base == arch.sp);
+        let origin = layout.record.map(|_| Origin::FrameRecord).or(is_fixed.then_some(origin))?;
+        Some(Study::of(Layout { origin, ..layout }))
     }
 
     /// A frame record needs no second opinion. At a call the tables are exact, since exceptions rely on them.
