@@ -6,6 +6,12 @@ use std::fmt::Write;
 /// become `\xNN`, and characters that reorder or break a line `\u{NNNN}`.
 pub(crate) fn printable(bytes: impl AsRef<[u8]>) -> String {
     let bytes = bytes.as_ref();
+    // Without an early exit the test is vectorised, and nearly every name passes it.
+    if bytes.iter().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(byte))
+        && let Ok(text) = str::from_utf8(bytes)
+    {
+        return text.into();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         for character in chunk.valid().chars() {

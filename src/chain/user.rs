@@ -56,7 +56,7 @@ pub(crate) fn splice(job: &mut Job<'_>, target: Target, entries: &[u64], passed:
 }
 
 /// The frame of a return address, if it passes the checks.
-#[inline]
+#[inline(always)]
 fn caller(job: &mut Job<'_>, arch: &Arch, address: u64, origin: Origin) -> Result<Frame, Stop> {
     if address == 0 {
         return Err(Stop::NullFrame);

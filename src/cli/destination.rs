@@ -1,7 +1,7 @@
 //! The file that `-o` names. It is never the input, and never left half written.
 
 use std::fs::{self, File, Metadata, Permissions};
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
@@ -50,12 +50,16 @@ impl<'a> Destination<'a> {
             return write(&File::create(self.path).map_err(failed)?, true);
         }
         let path = fs::canonicalize(self.path).or_else(|_| std::path::absolute(self.path)).map_err(failed)?;
-        let draft = tempfile::Builder::new()
+        let folder = path.parent().unwrap_or(&path);
+        // The long work goes to a file without a name, of which not even a signal leaves anything.
+        let mut unnamed = tempfile::tempfile_in(folder).map_err(|error| failed(error.kind().into()))?;
+        let result = write(&unnamed, false)?;
+        let mut draft = tempfile::Builder::new()
             .prefix(".fpwalk-")
             .permissions(Permissions::from_mode(mode))
-            .tempfile_in(path.parent().unwrap_or(&path))
+            .tempfile_in(folder)
             .map_err(|error| failed(error.kind().into()))?;
-        let result = write(draft.as_file(), false)?;
+        unnamed.rewind().and_then(|()| io::copy(&mut unnamed, draft.as_file_mut())).map_err(failed)?;
         draft.persist(&path).map_err(|error| failed(error.error))?;
         Ok(result)
     }

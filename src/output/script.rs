@@ -138,8 +138,8 @@ pub(crate) struct Printer {
     events: Vec<EventText>,
     /// The columns up to the thread's number, for the last sample's event and thread.
     thread: (Option<(usize, u32, u32, CommId)>, Vec<u8>),
-    /// By site: what follows the address, once for each inlined function and once for the frame itself.
-    frames: Vec<Vec<Box<[u8]>>>,
+    /// By site: its latest address, and its lines with that address. Tabs occur only at the start of a frame.
+    frames: Vec<(u64, Box<[u8]>)>,
 }
 
 impl Printer {
@@ -241,24 +241,33 @@ impl Printer {
     }
 
     /// In a stack a frame has lines of its own. Otherwise it ends the sample's line.
-    #[inline]
+    #[inline(always)]
     fn print_frame(&mut self, frame: &Frame, in_stack: bool, machine: &mut Machine, out: &mut Vec<u8>) {
         let index = frame.site.0 as usize;
-        if self.frames.get(index).is_none_or(Vec::is_empty) {
-            self.frames.resize_with(self.frames.len().max(index + 1), Vec::new);
-            self.frames[index] = describe_frame(frame, self.frame_fields, machine);
+        if self.frames.get(index).is_none_or(|(address, text)| *address != frame.address || text.is_empty()) {
+            self.prepare_frame(frame, machine);
         }
-        let (lines, address) = (&self.frames[index], hexadecimal(frame.address));
-        for line in &lines[if in_stack { 0 } else { lines.len() - 1 }..] {
-            out.push(if in_stack { b'\t' } else { b' ' });
-            out.extend(address);
-            out.extend_from_slice(line);
-            if self.layout.explain {
-                let _ = write!(out, " <{}>", frame.origin.name());
-            }
-            if in_stack {
-                out.push(b'\n');
-            }
+        let text = &self.frames[index].1;
+        if in_stack && !self.layout.explain {
+            out.extend_from_slice(text);
+        } else {
+            print_frame_in_parts(text, in_stack, self.layout.explain.then_some(frame.origin), out);
+        }
+    }
+
+    /// Each process has the same site at another address.
+    fn prepare_frame(&mut self, frame: &Frame, machine: &mut Machine) {
+        let index = frame.site.0 as usize;
+        self.frames.resize_with(self.frames.len().max(index + 1), Default::default);
+        let (address, text) = &mut self.frames[index];
+        if text.is_empty() {
+            *text = describe_frame(frame, self.frame_fields, machine);
+        }
+        *address = frame.address;
+        let mut start = 0;
+        while let Some(tab) = memchr::memchr(b'\t', &text[start..]) {
+            start += tab + 1;
+            text[start..][..16].copy_from_slice(&hexadecimal(frame.address));
         }
     }
 
@@ -286,13 +295,31 @@ fn line_start(comm: String) -> String {
     }
 }
 
+fn print_frame_in_parts(text: &[u8], in_stack: bool, origin: Option<Origin>, out: &mut Vec<u8>) {
+    let mut lines = text[1..].split(|&byte| byte == b'\t');
+    let mut print = |start: u8, line: &[u8], end: &[u8]| {
+        out.push(start);
+        out.extend_from_slice(line.strip_suffix(b"\n").unwrap_or(line));
+        if let Some(origin) = origin {
+            let _ = write!(out, " <{}>", origin.name());
+        }
+        out.extend_from_slice(end);
+    };
+    if in_stack {
+        lines.for_each(|line| print(b'\t', line, b"\n"));
+    } else {
+        print(b' ', lines.next_back().unwrap_or_default(), b"");
+    }
+}
+
+/// The lines of any inlined functions and of the frame itself, with blanks for the address.
 #[cold]
-fn describe_frame(frame: &Frame, fields: Fields, machine: &mut Machine) -> Vec<Box<[u8]>> {
+fn describe_frame(frame: &Frame, fields: Fields, machine: &mut Machine) -> Box<[u8]> {
     let place = machine.place(frame);
     let line = |name: Option<&str>, source: Option<&str>, is_inlined: bool| {
-        let mut text = String::new();
+        let mut text = format!("\t{:16}", "");
         if fields.has(Fields::SYM) {
-            text = format!(" {}", name.unwrap_or("[unknown]"));
+            text += &format!(" {}", name.unwrap_or("[unknown]"));
             if let Some(offset) = place.offset_in_symbol.filter(|_| fields.has(Fields::SYMOFF)) {
                 text += &format!("+{offset:#x}");
             }
@@ -307,10 +334,14 @@ fn describe_frame(frame: &Frame, fields: Fields, machine: &mut Machine) -> Vec<B
         if fields.has(Fields::SRCLINE) && frame.origin != Origin::Missing {
             text += &format!("\n  {}", source.unwrap_or("??:0"));
         }
-        text.into_bytes().into()
+        text + "\n"
     };
     let inlined = place.inlined.iter().map(|function| line(Some(&function.name), function.source.as_deref(), true));
-    inlined.chain([line(place.symbol.as_deref(), place.source.as_deref(), false)]).collect()
+    inlined
+        .chain([line(place.symbol.as_deref(), place.source.as_deref(), false)])
+        .collect::<String>()
+        .into_bytes()
+        .into()
 }
 
 /// `%*u`, without the cost of `write!`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::event::{Event, SMALLEST_ATTR};
-use super::layout::{BuildIdBody, Fields, RecordHeader, feature, field, flag, kind, misc, until_nul};
+use super::layout::{BuildIdBody, Fields, RecordHeader, feature, field, flag, kind, misc, short_name, until_nul};
 use super::record::Raw;
 use super::stored::Extension;
 use crate::abi::ByteOrder;
@@ -14,6 +14,8 @@ use crate::arch::Target;
 
 pub(super) const MAX_EVENTS: usize = 1 << 16;
 pub(super) const MAX_IDS: usize = 1 << 22;
+/// More than any perf had that named its tracepoints in EVENT_TYPE records.
+const OLD_EVENTS: usize = 2048;
 /// For all features together.
 pub(super) const MAX_FEATURE_BYTES: u64 = 256 << 20;
 
@@ -154,11 +156,11 @@ impl Header {
             }
             kind::EVENT_TYPE => match Extension::parse(record.body, self.order) {
                 Some(Extension::Version(version)) => self.stored = Some(version),
-                Some(Extension::Feature(number, bytes)) => self.add_feature(number, bytes),
+                Some(Extension::Feature(number @ ..64, bytes)) => self.add_feature(number, bytes),
                 Some(_) => {}
                 None => {
                     let config = fields.u64()?;
-                    let tracepoints = self.events.iter_mut().filter(|event| event.is_tracepoint());
+                    let tracepoints = self.events.iter_mut().take(OLD_EVENTS).filter(|event| event.is_tracepoint());
                     tracepoints
                         .filter(|event| event.config == config)
                         .take(1)
@@ -232,7 +234,7 @@ impl Header {
         };
         let mode = record.misc & misc::MODE;
         if length > 0 && mode <= misc::USER {
-            self.add_build_id(until_nul(fields.rest), body.id.get(..length)?, mode == misc::KERNEL);
+            self.add_build_id(short_name(fields.rest)?, body.id.get(..length)?, mode == misc::KERNEL);
         }
         Some(())
     }

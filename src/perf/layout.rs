@@ -199,6 +199,12 @@ impl<'a> Fields<'a> {
     }
 }
 
+/// A path or a name that ends a record. Names are kept, so a compressed run of huge ones could exhaust the memory.
+pub(crate) fn short_name(bytes: &[u8]) -> Option<&[u8]> {
+    const PATH_MAX: usize = 4096;
+    Some(until_nul(bytes)).filter(|name| name.len() <= PATH_MAX)
+}
+
 pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
     memchr::memchr(0, bytes).map_or(bytes, |end| &bytes[..end])
 }

@@ -1,6 +1,6 @@
 //! The kernel's records other than samples, borrowed in place.
 
-use super::layout::{Fields, KsymbolBody, Mmap2Body, MmapBody, RecordHeader, TaskBody, kind, misc, until_nul};
+use super::layout::{Fields, KsymbolBody, Mmap2Body, MmapBody, RecordHeader, TaskBody, kind, misc, short_name};
 use crate::abi::ByteOrder;
 
 /// Any record, not yet looked into.
@@ -111,7 +111,7 @@ impl<'a> Record<'a> {
                     start: body.start.get(order),
                     length: body.length.get(order),
                     offset: body.offset.get(order),
-                    path: until_nul(fields.rest),
+                    path: short_name(fields.rest)?,
                     build_id: build_id
                         .and_then(|more| more.id.get(..more.id_length.into()))
                         .filter(|id| !id.is_empty()),
@@ -125,7 +125,7 @@ impl<'a> Record<'a> {
             }
             kind::COMM => {
                 let (pid, tid) = (fields.u32()?, fields.u32()?);
-                Self::Comm { pid, tid, name: until_nul(fields.rest), exec: raw.misc & misc::COMM_EXEC != 0 }
+                Self::Comm { pid, tid, name: short_name(fields.rest)?, exec: raw.misc & misc::COMM_EXEC != 0 }
             }
             kind::FORK | kind::EXIT => {
                 let body = fields.take::<TaskBody>()?;
@@ -142,7 +142,7 @@ impl<'a> Record<'a> {
                 body => Self::KernelSymbol {
                     address: body.address.get(order),
                     length: body.length.get(order),
-                    name: until_nul(fields.rest),
+                    name: short_name(fields.rest)?,
                 },
             },
             _ => Self::Other,

@@ -48,7 +48,7 @@ pub(crate) struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     /// `None` if the body is shorter than its fields say.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse(body: &'a [u8], event: &Event, order: ByteOrder) -> Option<Self> {
         let mut fields = Fields::new(body, order);
         let word = |fields: &mut Fields, bit| if event.has(bit) { fields.u64().map(Some) } else { Some(None) };

@@ -1,7 +1,7 @@
 //! What `record` and `inject` add to an ordinary perf.data, in places that perf ignores. docs/stored-format.md is the
 //! definition; no number here may ever change its meaning.
 
-use super::layout::{Fields, U64, marker, until_nul};
+use super::layout::{Fields, U64, marker, short_name};
 use super::sample::Sample;
 use super::write::Body;
 use crate::{ByteOrder, Origin, Stop};
@@ -46,7 +46,7 @@ impl<'a> Extension<'a> {
             1 => Self::Version(fields.u32()?),
             2 => Self::Feature(fields.u32()?, sized(&mut fields)?),
             3 => Self::Vdso { size: fields.u32()?, piece: sized(&mut fields)? },
-            4 => Self::KernelSymbol { address: fields.u64()?, size: fields.u64()?, name: until_nul(fields.rest) },
+            4 => Self::KernelSymbol { address: fields.u64()?, size: fields.u64()?, name: short_name(fields.rest)? },
             _ => Self::Unknown,
         })
     }

@@ -340,10 +340,7 @@ impl<W: Write + Seek> Writer<W> {
     }
 
     fn extension(&mut self, extension: Extension) -> io::Result<()> {
-        /// perf 7.2 warns about each record of this type that is shorter.
-        const MIN_SIZE: usize = 80;
         extension.encode(self.open(kind::EVENT_TYPE, 0));
-        self.buffer.data.resize(self.buffer.data.len().max(self.record + MIN_SIZE), 0);
         self.close()
     }
 

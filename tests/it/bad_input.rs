@@ -94,6 +94,13 @@ fn a_sample_that_makes_no_sense_is_counted_and_costs_no_other() {
 }
 
 #[test]
+fn a_name_past_the_limit_costs_only_its_record() {
+    let mut recording = Recording::with_process();
+    recording.mmap(10, 0, 0x1000, &[b'x'; 4097]).sample(10, 1, &[0x1010]);
+    assert_eq!(recording.run("script -G -F ip,dso").says(0, "1 record made no sense").lines(), ["1010 (/bin/app)"]);
+}
+
+#[test]
 fn lost_records_are_told() {
     let mut recording = Recording::with_process();
     recording.timed(2, 0, (10, 1), &words(&[1, 42])).sample(10, 2, &[0x1010]).run("script").says(0, "lost 42 records");

@@ -60,6 +60,14 @@ fn samples_meet_the_mappings_of_their_moment_whatever_the_file_order() {
 }
 
 #[test]
+fn one_place_shows_each_process_its_own_address() {
+    let mut recording = Recording::with_process();
+    recording.mmap(11, 0, 0x7f_0000_0000, b"/bin/app");
+    recording.sample(10, 1, &[0x1010]).sample(11, 2, &[0x7f_0000_0010]).sample(10, 3, &[0x1010]);
+    assert_eq!(recording.run("script -F ip").lines(), ["1010", "7f00000010", "1010"]);
+}
+
+#[test]
 fn the_files_of_a_directory_are_merged_by_time() {
     let folder = tempfile::tempdir().unwrap();
     let header = Recording::with_process();
