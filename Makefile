@@ -4,7 +4,7 @@ CARGO ?= cargo
 INSTALL_PACKAGES = tools/install-packages.sh
 FPWALK = target/release/fpwalk
 # The features of the binary that goes on a board.
-MINI_FEATURES ?= cli,record
+MINI_FEATURES ?= cli,record,dwarf
 
 .PHONY: build help demo demo-recording test lint clean
 

@@ -7,8 +7,9 @@ use std::io;
 use super::files::{Files, Place};
 use super::kernel::{Kernel, Part};
 use super::{ORDER, Remark, Summary, memory, procfs};
+use crate::Stop;
 use crate::elf::{BuildId, Image};
-use crate::perf::layout::{flag, kind};
+use crate::perf::layout::{flag, kind, marker};
 use crate::perf::write::Writer;
 use crate::perf::{Header, KERNEL_NAME, Mmap, NO_TASK, Raw, Record, Sample, Task};
 use crate::profile::Machine;
@@ -16,12 +17,11 @@ use crate::profile::machine::describe;
 use crate::store::{self, Recording, Store, host};
 use crate::symbols::Kind;
 use crate::unwind::{self, Frame, Unwinder};
-use crate::{Origin, Stop};
 
 /// The record that the kernel writes when it slows down an event that takes too much of its time.
 const THROTTLE: u32 = 5;
 
-/// Above this many resident bytes, mapped files give their pages back.
+/// Above this many resident bytes, mapped files give their pages back. The rest of 16 MiB is for the rings.
 const RESIDENT_BUDGET: usize = 12 << 20;
 /// When the heap has grown by this much, what was learnt about programs is forgotten.
 const HEAP_GROWTH_BUDGET: usize = 4 << 20;
@@ -160,17 +160,19 @@ impl Journal {
     fn add_sample(&mut self, raw: Raw) -> io::Result<()> {
         let event = self.source.event_of(raw).and_then(|index| self.source.events.get(index)).ok_or_else(malformed)?;
         let sample = Sample::parse(raw.body, event, ORDER).ok_or_else(malformed)?;
+        let chain = sample.chain.unwrap_or_default().iter().map(|entry| entry.get(ORDER));
+        let in_kernel =
+            sample.ip.into_iter().chain(chain).take_while(|&entry| raw.in_kernel() && entry != marker::USER);
+        // A caller is named by the byte before its return address, and an interrupted function by its pc.
+        for address in in_kernel.flat_map(|entry| [entry.wrapping_sub(1), entry]) {
+            if let Some((start, size, name)) = self.kernel.new_function_at(address) {
+                self.machine.objects.embed_kernel_symbol(start, size, name);
+                self.writer.kernel_symbol(start, size, name)?;
+            }
+        }
         let stop = self.machine.unwind((&self.source, event), (raw, &sample), None, &mut self.frames);
         *self.stops.entry(stop).or_default() += 1;
         let frames = self.frames.iter().map(|frame| self.machine.to_stored(frame));
-        for frame in frames.clone().filter(|frame| frame.kernel && frame.origin != Origin::Missing) {
-            // A caller is named by the byte before its return address, and an interrupted function by its pc.
-            for address in [frame.address.wrapping_sub(1), frame.address] {
-                if let Some((start, size, name)) = self.kernel.new_function_at(address) {
-                    self.writer.kernel_symbol(start, size, name)?;
-                }
-            }
-        }
         self.writer.finished_sample(raw.misc, &sample, frames, stop)
     }
 
@@ -181,16 +183,14 @@ impl Journal {
 
     /// Gives memory back if there is too much of it. The chains come out the same.
     pub(super) fn tidy(&mut self) {
-        let Some((resident, heap)) = memory::resident().filter(|&(resident, _)| resident > RESIDENT_BUDGET) else {
-            return;
-        };
+        let Some((resident, heap)) = memory::resident() else { return };
         if heap > self.heap_limit {
             self.machine.unwinder = Unwinder::new(unwind::Options::default());
             self.machine.objects.close_files();
             // The allocator reuses the space. One program too large for it must not be read over and over.
             self.heap_limit = heap + HEAP_GROWTH_BUDGET / 8;
         }
-        if resident - heap > RESIDENT_BUDGET / 2 {
+        if resident > RESIDENT_BUDGET {
             memory::release_file_pages();
         }
     }

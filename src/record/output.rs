@@ -49,7 +49,7 @@ impl Output {
         temporary.persist(path)?;
         // Flash can take seconds to sync, and the ring buffers can't wait that long.
         let file = self.file.try_clone()?;
-        thread::Builder::new().spawn(move || {
+        thread::Builder::new().stack_size(64 << 10).spawn(move || {
             thread::sleep(SYNC_INTERVAL);
             while file.sync_data().is_ok() {
                 thread::sleep(SYNC_INTERVAL);

@@ -45,7 +45,8 @@ pub(crate) struct Recording {
     pub(crate) machine: Option<String>,
     pub(crate) hostname: Option<String>,
     pub(crate) release: Option<String>,
-    /// The samples are being taken on this machine now, so its files are the mapped ones.
+    /// The samples are being taken on this machine now, so its files are the mapped ones. To keep the recorder small,
+    /// no others are read: neither caches, nor debug files, nor the kernel's.
     pub(crate) live: bool,
 }
 
@@ -102,7 +103,9 @@ impl Store {
         let sidecar = recording.path.as_ref().map(|path| path.with_added_extension("tar.bz2"));
         let sidecar = sidecar.filter(|path| path.is_file() && !options.symfs.contains(path));
         sources.extend(sidecar.map(|path| Source { tree: Tree::archive(path), origin: Origin::Sidecar }));
-        let cache = env::home_dir().map(|home| home.join(".debug")).filter(|_| options.buildid_dir.is_none());
+        let cache = env::home_dir()
+            .map(|home| home.join(".debug"))
+            .filter(|_| options.buildid_dir.is_none() && !recording.live);
         sources.extend(cache.map(|path| Source { tree: Tree::directory(path), origin: Origin::HomeCache }));
         sources.push(Source { tree: Tree::directory("/".into()), origin: Origin::Host });
 

@@ -128,7 +128,7 @@ impl Store {
         mut found: Vec<(String, File)>,
         skip_sidecar: bool,
     ) -> Option<(String, File)> {
-        if program.richness() == Richness::DebugInfo {
+        if program.richness() == Richness::DebugInfo || self.recording.live {
             return None;
         }
         let link = program.debug_link();
@@ -163,6 +163,7 @@ impl Store {
         let is_verifiable = wanted.build_id.is_some();
         let path = match (wanted.role, wanted.path) {
             (Role::Vdso { .. }, _) => return Vec::new(),
+            (Role::Kernel | Role::Module, _) if self.recording.live => return Vec::new(),
             (Role::Kernel, _) if !is_verifiable => return Vec::new(),
             (Role::Kernel, _) => {
                 let (boot, modules) = (format!("boot/vmlinux-{release}"), format!("lib/modules/{release}"));

@@ -36,7 +36,6 @@ fn slide(
     let Some((anchor, listed)) = anchor.and_then(|anchor| Some((anchor.address, listed(&anchor.name)?))) else {
         // With nothing to compare, only the recording or the user can say that the addresses are right.
         return match anchor {
-            _ if store.recording.live => Ok(0),
             None if trust == Trust::Unverified => Ok(0),
             None => refuse(
                 "the recording does not say where the kernel was loaded; record as root, or name that boot's list with --kallsyms",

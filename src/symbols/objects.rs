@@ -229,7 +229,7 @@ impl Objects {
         self.kernel.get_or_insert_with(|| {
             let (build_id, anchor) = self.kernel_key.clone().unwrap_or_default();
             let build_id = build_id.or_else(|| *self.build_ids.get(KERNEL)?);
-            Kernel::load(&self.store, build_id, anchor.as_ref(), self.embedded.is_empty())
+            Kernel::load(&self.store, build_id, anchor.as_ref(), self.embedded.is_empty() && !self.store.recording.live)
         })
     }
 

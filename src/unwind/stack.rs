@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::{Input, Job};
+use super::{Frame, Input, Job};
 use crate::chain;
 use crate::code::Flow;
 use crate::walk::{Guide, Next, Pc, Walk};
@@ -49,7 +49,11 @@ pub(super) fn walk(
     }
     let reached = arch.frame_pointers.first().and_then(|&pointer| walk.register(pointer));
     let passed = reached.and_then(|reached| records_below(target, sampled, stack, reached, entries.len()));
-    passed.map_or(stop, |passed| chain::splice(job, target, entries, passed))
+    let walked = job.frames.len();
+    let spliced = passed.map(|passed| chain::splice(job, target, entries, passed));
+    // A chain that adds nothing says nothing either: more bytes are still what the stack lacks.
+    let has_added = job.frames[walked..].iter().any(|&frame| frame != Frame::MISSING);
+    spliced.filter(|stop| has_added || stop.is_complete()).unwrap_or(stop)
 }
 
 /// The kernel moves the pc past a system call as it begins.
