@@ -19,7 +19,7 @@ install_workload "$root"
 cat >"$out/job" <<'END'
 fpwalk selftest >selftest.txt || { cat selftest.txt; exit 1; }
 for build in fp bare; do
-    measure $build.cost fpwalk record -e cpu-clock -F 999 -o $build.data -- /usr/$build/stacks 12000
+    measure $build.cost fpwalk record -e cpu-clock -F 999 -o $build.data -- /usr/$build/stacks 14000
     fpwalk script -i $build.data >$build.board.txt
     fpwalk report -i $build.data >$build.report.txt
 done

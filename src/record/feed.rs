@@ -10,9 +10,8 @@ use super::{ORDER, Options, Scope, procfs};
 use crate::perf::layout::{field, kind};
 use crate::perf::{Event, Raw};
 
-/// The default size of all rings together, within these bounds for each.
+/// The default size of all rings together, and the least for each. They bridge the first walk through a large file.
 const ALL_RINGS: usize = 4 << 20;
-const LARGEST_RING: usize = 2 << 20;
 const SMALLEST_RING: usize = 128 << 10;
 
 struct Cpu {
@@ -37,7 +36,7 @@ impl Feed {
     /// Opens every counter, stopped, and notes the samplers' ids in `request`.
     pub(super) fn open(request: &mut Request, options: &Options, cpus: &[u32]) -> io::Result<Self> {
         let (tracked, sampled) = tasks(&options.scope)?;
-        let share = (ALL_RINGS / cpus.len().next_power_of_two()).clamp(SMALLEST_RING, LARGEST_RING);
+        let share = (ALL_RINGS / cpus.len().next_power_of_two()).max(SMALLEST_RING);
         let mut pages = options.ring_bytes.unwrap_or(share).div_ceil(page_size()).next_power_of_two();
         let sample_size = options.stack_bytes as usize + 2048;
         if pages * page_size() < sample_size {
