@@ -18,7 +18,7 @@
 extern "C" {
 #endif
 
-#define FPWALK_STACK_BYTES (64 * 1024)
+#define FPWALK_STACK_BYTES (128 * 1024)
 /* The most registers of any target. */
 #define FPWALK_REGISTERS 33
 
@@ -59,6 +59,8 @@ struct fpwalk_program {
 	uint16_t machine;
 	uint32_t flags;
 	bool is_64_bit, is_big_endian;
+	/* Optional: the -march string. Only riscv's Zcmp needs it, as in "rv32imac_zcmp". */
+	const char *extensions;
 	/* The executable segments. With bytes NULL, a segment's frame records are followed unchecked. */
 	const struct fpwalk_region *code;
 	size_t code_count;

@@ -83,6 +83,9 @@ fn trace(build: &Build, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder.join("symbols"))?;
     fs::create_dir_all(folder.join("stripped"))?;
     let program = folder.join("symbols/program");
+    if build.links_library {
+        run(Command::new(Path::new(ROOT).join("tools/c-library.sh")).arg(build.machine.name), "bash")?;
+    }
     let (mut compiler, package) = build.command(&program);
     run(compiler.current_dir(ROOT), &package)?;
     let mut strip = Command::new(format!("{}-strip", build.machine.triple));

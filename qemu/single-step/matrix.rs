@@ -9,6 +9,7 @@ use crate::machine::*;
 pub enum Compiler {
     Gcc,
     Clang,
+    Rustc,
 }
 
 #[derive(Clone)]
@@ -22,6 +23,8 @@ pub struct Build {
     pub sources: Vec<String>,
     /// Stepped from the entry point to the exit, with lazy binding; otherwise just inside `main`.
     pub whole: bool,
+    /// It links fpwalk's C library, which is Rust that needs no `std` for the target.
+    pub links_library: bool,
 }
 
 const PROGRAMS: &str = "qemu/single-step/programs";
@@ -30,7 +33,11 @@ const NO_FRAME_POINTERS: &str = "-fomit-frame-pointer";
 
 impl Build {
     fn new(machine: &'static Machine, compiler: Compiler, level: &str, frame_pointers: bool) -> Build {
-        let compiler_name = if compiler == Compiler::Gcc { "gcc" } else { "clang" };
+        let compiler_name = match compiler {
+            Compiler::Gcc => "gcc",
+            Compiler::Clang => "clang",
+            Compiler::Rustc => "rustc",
+        };
         let (label, flag) = if frame_pointers { ("fp", FRAME_POINTERS) } else { ("nofp", NO_FRAME_POINTERS) };
         let library = if machine.hosted { "hosted.c" } else { "freestanding.c" };
         Build {
@@ -40,6 +47,7 @@ impl Build {
             flags: format!("-{level} {flag}"),
             sources: vec![format!("{PROGRAMS}/shapes.c"), format!("{PROGRAMS}/{library}")],
             whole: false,
+            links_library: false,
         }
     }
 
@@ -66,6 +74,16 @@ impl Build {
         build
     }
 
+    fn rust_with_std(frame_pointers: bool) -> Build {
+        let flags = format!("--edition=2024 -Copt-level=3 -Cforce-frame-pointers={frame_pointers} -Cstrip=debuginfo");
+        Build { flags, ..Build::new(&AMD64, Compiler::Rustc, "O3", frame_pointers).of("rust", "collections.rs") }
+    }
+
+    fn rust_library(machine: &'static Machine) -> Build {
+        let build = Build::new(machine, Compiler::Gcc, "O2", true).with("rust", "-Iinclude");
+        Build { sources: vec!["examples/c/walk_memory.c".into()], links_library: true, ..build }
+    }
+
     /// The compiler's command, to be run in the project's root, and the Debian package that has it.
     pub fn command(&self, output: &Path) -> (Command, String) {
         let Machine { triple, flags, hosted, .. } = *self.machine;
@@ -74,6 +92,11 @@ impl Build {
         let (mut command, package) = match self.compiler {
             Compiler::Gcc => (Command::new(format!("{triple}-{gnu}")), format!("{gnu}-{}", triple.replace('_', "-"))),
             Compiler::Clang => (Command::new(if is_cpp { "clang++-19" } else { "clang-19" }), "clang-19".into()),
+            Compiler::Rustc => {
+                let mut rustc = Command::new("rustc");
+                rustc.args(self.flags.split_whitespace()).args(&self.sources).arg("-o").arg(output);
+                return (rustc, "Rust".into());
+            }
         };
         if self.compiler == Compiler::Clang {
             let is_riscv32 = self.machine.uname == "riscv32";
@@ -86,6 +109,7 @@ impl Build {
             command.args(["-ffreestanding", "-nostdlib", "-static"]);
         }
         command.args(&self.sources).arg("-o").arg(output);
+        command.args(self.links_library.then(|| format!("target/c-library/{}/libfpwalk.a", self.machine.name)));
         (command, package)
     }
 }
@@ -121,6 +145,8 @@ pub fn all() -> Vec<Build> {
             builds.push(Build::new(&AARCH64, compiler, "O2", keep).with("signed", "-mbranch-protection=standard"));
         }
     }
+    builds.extend([true, false].map(Build::rust_with_std));
+    builds.extend([&RISCV64, &AARCH64, &MIPSEB].map(Build::rust_library));
     builds.extend([
         Build::new(&AARCH64, Clang, "O2", true).with("signed-leaves", "-mbranch-protection=pac-ret+leaf+b-key"),
         Build::new(&MIPSEB, Gcc, "O2", false).with("plt", "-fno-pie -no-pie -mplt"),

@@ -64,8 +64,10 @@ impl Target {
         self.arch.sp.into()
     }
 
-    /// Adds what the bytes of the file's [`Arch::attributes_section`] say about its encodings.
-    pub(crate) fn with_attributes(self, attributes: &[u8]) -> Self {
+    /// Adds what a file's attributes section says about its encodings.
+    ///
+    /// Only riscv's Zcmp needs it. The `-march` string does as well as the bytes of `.riscv.attributes`.
+    pub fn with_attributes(self, attributes: &[u8]) -> Self {
         Self { variant: self.variant | (self.arch.variant)(0, attributes), ..self }
     }
 

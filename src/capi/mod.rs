@@ -1,5 +1,6 @@
 //! The C library. include/fpwalk.h declares and documents all that is here.
 
+use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
 use core::ops::ControlFlow;
 
@@ -39,6 +40,7 @@ struct CProgram {
     flags: u32,
     is_64_bit: bool,
     is_big_endian: bool,
+    extensions: *const c_char,
     code: *const CRegion,
     code_count: usize,
     functions: *const CFunction,
@@ -137,22 +139,20 @@ unsafe extern "C" fn fpwalk_walk(
             registers.set(number, value);
         }
     }
-    // SAFETY: the header asks for valid arrays.
-    unsafe {
-        let (code, functions) =
-            (array(program.code, program.code_count), array(program.functions, program.function_count));
-        store(frames, capacity, 0, |visit| {
-            match Target::from_elf(program.machine, program.is_64_bit, order, program.flags) {
-                Some(target) => Walker::new(target).walk(
-                    &registers,
-                    thread.stack.region(),
-                    &Supplied { target, code, functions },
-                    visit,
-                ),
-                None => Stop::UnknownArchitecture,
-            }
-        })
-    }
+    // SAFETY: the header asks for valid arrays and a string.
+    let (code, functions, extensions) = unsafe {
+        let extensions = if program.extensions.is_null() { c"" } else { CStr::from_ptr(program.extensions) };
+        (array(program.code, program.code_count), array(program.functions, program.function_count), extensions)
+    };
+    let walk = |visit: &mut dyn FnMut(Frame) -> ControlFlow<()>| {
+        let target = Target::from_elf(program.machine, program.is_64_bit, order, program.flags);
+        let Some(target) = target.map(|target| target.with_attributes(extensions.to_bytes())) else {
+            return Stop::UnknownArchitecture;
+        };
+        Walker::new(target).walk(&registers, thread.stack.region(), &Supplied { target, code, functions }, visit)
+    };
+    // SAFETY: the header asks for room.
+    unsafe { store(frames, capacity, 0, walk) }
 }
 
 #[cfg(all(feature = "live", unix))]

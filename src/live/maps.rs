@@ -15,6 +15,8 @@ pub(super) struct Area<'a> {
     pub readable: bool,
     pub executable: bool,
     pub offset: u64,
+    /// 0 if no file is mapped.
+    pub inode: u64,
     pub path: &'a [u8],
 }
 
@@ -25,9 +27,10 @@ impl<'a> Area<'a> {
         let mut range = columns.next()?.split(|&byte| byte == b'-');
         let (start, end) = (hex(range.next()?)?, hex(range.next()?)?);
         let (permissions, offset) = (columns.next()?, hex(columns.next()?)?);
-        let path = columns.nth(2).filter(|_| is_whole).unwrap_or_default();
+        let inode = core::str::from_utf8(columns.nth(1)?).ok()?.parse().ok()?;
+        let path = columns.next().filter(|_| is_whole).unwrap_or_default();
         let (readable, executable) = (permissions.contains(&b'r'), permissions.contains(&b'x'));
-        Some(Self { start, end, readable, executable, offset, path: path.trim_ascii_start() })
+        Some(Self { start, end, readable, executable, offset, inode, path: path.trim_ascii_start() })
     }
 
     /// The area's bytes from `address` up; none if it can't be read.

@@ -3,12 +3,12 @@
 use core::cell::Cell;
 use core::ops::ControlFlow;
 
-use super::{maps, native};
+use super::{extents, maps, native};
 use crate::code::Code;
-use crate::{Frame, Function, Program, Region, Registers, Stop, Walker};
+use crate::{Frame, Function, Program, Region, Registers, Stop, Target, Walker};
 
 /// The most stack that [`walk`] needs for itself.
-pub const STACK_BYTES: usize = 64 * 1024;
+pub const STACK_BYTES: usize = 128 * 1024;
 
 /// After a stack overflow, sp lies in the gap below its stack.
 const LARGEST_OVERFLOW: u64 = 1 << 20;
@@ -44,7 +44,7 @@ pub unsafe fn walk(registers: &Registers, visit: impl FnMut(Frame) -> ControlFlo
     let Some(target) = native::target() else { return Stop::UnknownArchitecture };
     let sp = registers.get(target.sp_register()).unwrap_or(0);
     // SAFETY: the caller keeps the stack and the code mapped.
-    let (stack, memory) = unsafe { (stack_from(sp), Memory::new()) };
+    let (stack, memory) = unsafe { (stack_from(sp), Memory::new(target)) };
     Walker::new(target).walk(registers, stack, &memory, visit)
 }
 
@@ -64,9 +64,18 @@ pub(super) unsafe fn stack_from(sp: u64) -> Region<'static> {
     stack.flatten().unwrap_or(Region::new(sp, &[]))
 }
 
+/// An executable mapping.
+#[derive(Clone, Copy, Default)]
+struct Segment {
+    code: Region<'static>,
+    /// The address of its file's `.eh_frame_hdr`, and the mapping around that.
+    index: Option<(u64, Region<'static>)>,
+}
+
 /// The executable mappings, each looked up when an address first leads to it.
-pub(super) struct Memory {
-    segments: [Cell<Region<'static>>; REMEMBERED_SEGMENTS],
+struct Memory {
+    target: Target,
+    segments: [Cell<Segment>; REMEMBERED_SEGMENTS],
     lookups: Cell<usize>,
 }
 
@@ -74,32 +83,58 @@ impl Memory {
     /// # Safety
     ///
     /// No code may be unmapped while this lives.
-    pub unsafe fn new() -> Self {
-        Self { segments: Default::default(), lookups: Cell::new(0) }
+    unsafe fn new(target: Target) -> Self {
+        Self { target, segments: Default::default(), lookups: Cell::new(0) }
+    }
+
+    fn segment(&self, address: u64) -> Option<Segment> {
+        self.segments.iter().map(Cell::get).find(|segment| segment.code.contains(address)).or_else(|| {
+            let segment = self.look_up(address)?;
+            self.segments[self.lookups.replace(self.lookups.get() + 1) % REMEMBERED_SEGMENTS].set(segment);
+            Some(segment)
+        })
+    }
+
+    #[inline(never)]
+    fn look_up(&self, address: u64) -> Option<Segment> {
+        // SAFETY: promised to `new`. Only code, and the other mappings of its file, are read.
+        let bytes = |area: &maps::Area<'_>| unsafe { area.bytes_from(area.start) };
+        let mut header = (0, Region::default());
+        let (code, inode) = maps::scan(|area| {
+            if area.offset == 0 && area.inode != 0 {
+                header = (area.inode, bytes(&area));
+            }
+            let is_wanted = area.executable && (area.start..area.end).contains(&address);
+            if is_wanted { ControlFlow::Break((bytes(&area), area.inode)) } else { ControlFlow::Continue(()) }
+        })?;
+        let index = (header.0 == inode).then(|| extents::index_address(self.target, header.1)).flatten();
+        let tables = index.and_then(|index| {
+            maps::scan(|area| match area.inode == inode && (area.start..area.end).contains(&index) {
+                true => ControlFlow::Break(bytes(&area)),
+                false => ControlFlow::Continue(()),
+            })
+        });
+        Some(Segment { code, index: index.zip(tables) })
+    }
+
+    fn entry_point(&self, code: Region<'_>, address: u64) -> Option<Function> {
+        let entry = native::entry_point();
+        let distance = address.checked_sub(self.target.arch.code_address(entry)).filter(|&it| it < LONGEST_ENTRY)?;
+        let code = Code { target: self.target, region: code };
+        // `address` is an instruction's first byte or, in a caller, its last.
+        let is_reached = (0..2).any(|rest| code.runs_to(entry, entry + distance + rest, CALLS_AT_ENTRY));
+        is_reached.then(|| Function::new(entry, distance + 1).root())
     }
 }
 
 impl Program for Memory {
     fn code(&self, address: u64) -> Option<Region<'_>> {
-        if let Some(known) = self.segments.iter().map(Cell::get).find(|segment| segment.contains(address)) {
-            return Some(known);
-        }
-        let segment = maps::scan(|area| match area.executable && (area.start..area.end).contains(&address) {
-            // SAFETY: promised to `new`.
-            true => ControlFlow::Break(unsafe { area.bytes_from(area.start) }),
-            false => ControlFlow::Continue(()),
-        })?;
-        self.segments[self.lookups.replace(self.lookups.get() + 1) % REMEMBERED_SEGMENTS].set(segment);
-        Some(segment)
+        self.segment(address).map(|segment| segment.code)
     }
 
-    /// Without symbols, the one function that is known is the entry point.
     fn function(&self, address: u64) -> Option<Function> {
-        let (target, entry) = (native::target()?, native::entry_point());
-        let distance = address.checked_sub(target.arch.code_address(entry)).filter(|&it| it < LONGEST_ENTRY)?;
-        let code = Code { target, region: self.code(address)? };
-        // `address` is an instruction's first byte or, in a caller, its last.
-        let is_reached = (0..2).any(|rest| code.runs_to(entry, entry + distance + rest, CALLS_AT_ENTRY));
-        is_reached.then(|| Function::new(entry, distance + 1).root())
+        let Segment { code, index } = self.segment(address)?;
+        let listed = || index.and_then(|(index, tables)| extents::function(self.target, tables, index, address));
+        self.entry_point(code, address).or_else(listed)
     }
 }

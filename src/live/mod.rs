@@ -3,6 +3,7 @@
 //! [`walk`] allocates nothing and takes no lock, so a signal handler may call it. With the `std` feature, `Backtrace`
 //! also reads the mapped files, for names and unwind tables.
 
+mod extents;
 mod maps;
 mod memory;
 mod native;

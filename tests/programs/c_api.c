@@ -1,9 +1,12 @@
 /* The C library at its edges. It prints how much stack a backtrace took, and aborts if a check fails. */
 #include <assert.h>
 #include <elf.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <fpwalk.h>
 
@@ -35,8 +38,27 @@ static size_t stack_taken(void)
 	return handler_sp - lowest;
 }
 
+static void *in_thread(void *unused)
+{
+	result = fpwalk_backtrace(frames, 64);
+	return unused;
+}
+
+/* abort() never returns, so no return leads the way out of its frame. */
+static void on_abort(int number, siginfo_t *info, void *context)
+{
+	(void)number, (void)info;
+	_exit(!fpwalk_backtrace_context(context, frames, 64).complete);
+}
+
 int main(void)
 {
+	pthread_t other;
+	pthread_create(&other, NULL, in_thread, NULL);
+	pthread_join(other, NULL);
+	/* in_thread, start_thread and clone. */
+	assert(result.count == 3);
+
 	size_t taken = stack_taken();
 	printf("%zu\n", taken);
 	assert(taken <= FPWALK_STACK_BYTES);
@@ -55,9 +77,20 @@ int main(void)
 	result = fpwalk_walk(&program, &thread, frames, 64);
 	assert(result.count == 1 && !strcmp(result.stop, "not-code"));
 
+	/* `jal`, `nop`, and then `cm.push {ra}, -16`, `nop`, `cm.popret {ra}, 16`. */
+	static const uint8_t text[] = { 0xef, 0, 0x80, 0, 0x13, 0, 0, 0, 0x42, 0xb8, 0x01, 0, 0x42, 0xbe };
+	static const uint8_t stack[16] = { [12] = 0x04, 0x10 };
+	struct fpwalk_region code = { 0x1000, text, sizeof text };
+	program = (struct fpwalk_program){ .machine = EM_RISCV, .extensions = "rv32imac_zcmp", .code = &code, .code_count = 1 };
+	thread = (struct fpwalk_thread){ { 0x100a, 0, 0x8000 }, 7, { 0x8000, stack, sizeof stack } };
+	assert(fpwalk_walk(&program, &thread, frames, 64).count >= 2 && frames[1].address == 0x1004);
+
 	/* Every target has 16 registers at least. */
 	memset(thread.registers, 0xff, sizeof thread.registers);
 	fpwalk_regs_load(thread.registers);
 	assert(thread.registers[13] != UINT64_MAX);
-	return 0;
+
+	fflush(stdout);
+	sigaction(SIGABRT, &(struct sigaction){ .sa_sigaction = on_abort, .sa_flags = SA_SIGINFO }, NULL);
+	abort();
 }
