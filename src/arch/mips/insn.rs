@@ -40,7 +40,9 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
         0 => special(word),
         1 => match rt {
             // Position-independent code links to the next instruction to learn its own address.
-            16 | 17 if near == address.wrapping_add(8) || (rt, rs) == (16, 0) => PLAIN.clobber(RA),
+            16 | 17 if near == address.wrapping_add(8) && !starts_function(code, near) || (rt, rs) == (16, 0) => {
+                PLAIN.clobber(RA)
+            }
             16..=19 => delayed(Flow::Call(Some(near)), false),
             1 if rs == 0 => delayed(Flow::Jump(near), false),
             0..=3 => delayed(Flow::Branch(near), rt >= 2),
@@ -96,4 +98,11 @@ pub fn got_slot(code: &Code<'_>, address: u64) -> Option<u64> {
     let high = code.u32(address).filter(|word| word >> 16 == 0x3c0f)?;
     let load = code.u32(address.wrapping_add(4)).filter(|word| matches!(word >> 16, 0x8df9 | 0xddf9))?;
     Some(displaced(displaced(0, (high << 16) as i32), signed(load, 16)))
+}
+
+/// Whether the code soon makes gp from $25, as a function does. A call that never returns may lead straight into one.
+fn starts_function(code: &Code<'_>, address: u64) -> bool {
+    const ADDU_GP_T9: u32 = 0x0399_e021;
+    const DADDU_GP_T9: u32 = 0x0399_e02d;
+    (0..8).any(|index| matches!(code.u32(address.wrapping_add(4 * index)), Some(ADDU_GP_T9 | DADDU_GP_T9)))
 }
