@@ -2,8 +2,9 @@
 
 use core::ops::ControlFlow;
 
+use super::stride::{self, Run, Stride};
 use super::window::Window;
-use super::{MAX_DEPTH, Origin, Pc, ReturnAddress, Rule, Source, Stop};
+use super::{Frame, MAX_DEPTH, Origin, Pc, ReturnAddress, Rule, Source, Stop};
 use crate::arch::{Arch, SignalFrame};
 use crate::{Region, Registers, Target};
 
@@ -29,6 +30,17 @@ pub(crate) trait Guide {
     /// How far the millicode helper at `pc`, called from before `return_address`, has lowered sp.
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32>;
 
+    /// The short way out of the frame at a return address, if the guide remembers one. This reports nothing.
+    #[inline]
+    fn stride(&self, _address: u64) -> Option<&Stride> {
+        None
+    }
+
+    /// Reports a frame that `stride` has answered for, in place of `enter`.
+    fn pass(&mut self, _frame: Frame) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
     fn return_address(&self, _address: u64, _slot: Option<u64>) -> ReturnAddress {
         ReturnAddress::Genuine
     }
@@ -42,6 +54,17 @@ pub(crate) struct Walk<'a> {
     word_mask: u64,
     /// Why the frame pointer is unknown, should a later step need it.
     lost_frame_pointer: Stop,
+}
+
+/// The return address that `found` stands for.
+#[inline(always)]
+pub(super) fn genuine(found: u64, slot: Option<u64>, guide: &impl Guide) -> Result<u64, Stop> {
+    match guide.return_address(found, slot) {
+        ReturnAddress::Genuine if found == 0 => Err(Stop::NullFrame),
+        ReturnAddress::Genuine => Ok(found),
+        ReturnAddress::Replaces(address) => Ok(address),
+        ReturnAddress::Hidden => Err(Stop::Trampoline),
+    }
 }
 
 impl<'a> Walk<'a> {
@@ -64,7 +87,16 @@ impl<'a> Walk<'a> {
     pub fn run(&mut self, max_depth: usize, guide: &mut impl Guide) -> Stop {
         let Some(address) = self.register(self.arch.pc) else { return Stop::UnknownRegister };
         let (mut pc, mut origin) = (Pc::interrupted(address), Origin::Sampled);
-        for _ in 0..max_depth {
+        let mut room = max_depth;
+        while room > 0 {
+            if pc.after_call && guide.stride(pc.address).is_some() {
+                match self.run_strides(&mut pc.address, &mut origin, &mut room, guide) {
+                    Ok(()) if room == 0 => break,
+                    Ok(()) => {}
+                    Err(stop) => return stop,
+                }
+            }
+            room -= 1;
             let stepped = match self.enter(guide, pc, origin) {
                 Err(stop) | Ok(ControlFlow::Continue(Next::Stop(stop))) => Err(stop),
                 Ok(ControlFlow::Break(())) => Err(Stop::Cancelled),
@@ -98,6 +130,30 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Passes the frames that have strides, and keeps what `step` would have kept.
+    #[inline]
+    fn run_strides(
+        &mut self,
+        pc: &mut u64,
+        origin: &mut Origin,
+        room: &mut usize,
+        guide: &mut impl Guide,
+    ) -> Result<(), Stop> {
+        let anchors = stride::anchors(self.arch);
+        let values = anchors.map(|number| number.and_then(|number| self.register(number)).unwrap_or(Run::UNKNOWN));
+        let start = Run { address: *pc, origin: *origin, room: *room, floor: self.window.floor(), values };
+        let end = start.through(self.window.target(), self.window.stack(), guide)?;
+        if end.room < start.room {
+            self.window.rise_to(end.floor)?;
+            self.registers.forget(!0);
+            for (number, value) in anchors.into_iter().flatten().zip(end.values).filter(|it| it.1 != Run::UNKNOWN) {
+                self.registers.set(number.into(), value);
+            }
+            (*pc, *origin, *room) = (end.address, end.origin, end.room);
+        }
+        Ok(())
+    }
+
     /// Moves to the caller's frame. Nothing changes if a check fails.
     #[inline]
     fn step(&mut self, rule: &Rule, pc: Pc, guide: &impl Guide) -> Result<Pc, Stop> {
@@ -121,12 +177,7 @@ impl<'a> Walk<'a> {
             None => self.value(rule.return_address)?,
         };
         let frame_pointers = [self.saved(rule, 0), self.saved(rule, 1)];
-        let address = match guide.return_address(found, slot) {
-            ReturnAddress::Genuine if found == 0 => return Err(Stop::NullFrame),
-            ReturnAddress::Genuine => found,
-            ReturnAddress::Replaces(address) => address,
-            ReturnAddress::Hidden => return Err(Stop::Trampoline),
-        };
+        let address = genuine(found, slot, guide)?;
         let above_slot = slot.map_or(self.window.floor(), |slot| slot.saturating_add(self.arch.word.into()));
         if cfa.is_some_and(|cfa| cfa < above_slot) {
             return Err(Stop::Descending);

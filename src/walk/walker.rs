@@ -2,13 +2,16 @@
 
 use core::ops::ControlFlow;
 
-use super::{Frame, Guide, MAX_DEPTH, Next, Origin, Pc, Program, ReturnAddress, Stop, Walk};
+use super::{Frame, Guide, MAX_DEPTH, Next, Origin, Pc, Program, ReturnAddress, Stop, Stride, Walk};
 use crate::code::{Code, first_pass, helper_depth};
 use crate::{Region, Registers, Target};
 
 const CACHE_SETS: usize = 64;
 /// Reading a function costs as much as hundreds of steps, so two busy addresses must not push each other out.
 const CACHE_WAYS: usize = 4;
+const STRIDES: usize = 512;
+
+type CacheSet = [Option<(Pc, Next)>; CACHE_WAYS];
 
 /// Walks stacks by their frame records and machine code. It never allocates and reads only the memory it is given.
 ///
@@ -37,13 +40,15 @@ const CACHE_WAYS: usize = 4;
 pub struct Walker {
     target: Target,
     max_depth: usize,
-    cache: [[Option<(Pc, Next)>; CACHE_WAYS]; CACHE_SETS],
+    cache: [CacheSet; CACHE_SETS],
+    /// By return address. One that is pushed out is soon made again from `cache`.
+    strides: [Option<(u64, Stride)>; STRIDES],
 }
 
 impl Walker {
     /// A walker for one target, which reports at most 1024 frames.
     pub const fn new(target: Target) -> Self {
-        Self { target, max_depth: MAX_DEPTH, cache: [[None; CACHE_WAYS]; CACHE_SETS] }
+        Self { target, max_depth: MAX_DEPTH, cache: [[None; CACHE_WAYS]; CACHE_SETS], strides: [None; STRIDES] }
     }
 
     /// Sets the most frames that a walk reports before it ends with [`Stop::TooDeep`].
@@ -54,6 +59,7 @@ impl Walker {
     /// Drops the remembered layouts. Call it when code is unmapped or replaced.
     pub fn forget_code(&mut self) {
         self.cache.as_flattened_mut().fill(None);
+        self.strides.fill(None);
     }
 
     /// Reports the frames of a thread to `visit`, innermost first, and returns why the stack ends.
@@ -77,32 +83,54 @@ struct ProgramGuide<'a, P, V> {
     visit: V,
 }
 
+/// An address's place in a table whose size is a power of two.
+#[inline(always)]
+fn place(address: u64, size: usize) -> usize {
+    (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - size.ilog2())) as usize
+}
+
 #[cold]
-fn study(target: Target, program: &impl Program, pc: Pc) -> Result<Next, Stop> {
+#[inline(never)]
+fn study(target: Target, program: &impl Program, pc: Pc, set: &mut CacheSet) -> Result<Next, Stop> {
     let inside = target.arch.lookup_address(pc);
     // A signal trampoline may be the first thing in its segment.
     let region = program.code(inside).or_else(|| program.code(pc.address)).ok_or(Stop::NotCode)?;
-    first_pass(&Code { target, region }, pc, program.function(inside))
+    let next = first_pass(&Code { target, region }, pc, program.function(inside))?;
+    set.rotate_right(1);
+    set[0] = Some((pc, next));
+    Ok(next)
 }
 
 impl<P: Program, V: FnMut(Frame) -> ControlFlow<()>> Guide for ProgramGuide<'_, P, V> {
     #[inline]
     fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
         let target = self.walker.target;
-        let set = &mut self.walker.cache[(pc.address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize % CACHE_SETS];
+        let set = &mut self.walker.cache[place(pc.address, CACHE_SETS)];
         let next = match set.iter().flatten().find(|(cached, _)| *cached == pc) {
             Some((_, next)) => *next,
-            None => match study(target, self.program, pc) {
-                Ok(next) => {
-                    set.rotate_right(1);
-                    set[0] = Some((pc, next));
-                    next
-                }
+            None => match study(target, self.program, pc, set) {
+                Ok(next) => next,
                 Err(stop) if origin == Origin::Sampled => Next::Stop(stop),
                 Err(stop) => return Err(stop),
             },
         };
+        if let (Next::Rule(rule, origin), true) = (&next, pc.after_call)
+            && let Some(stride) = Stride::of(target.arch, rule, *origin)
+        {
+            self.walker.strides[place(pc.address, STRIDES)] = Some((pc.address, stride));
+        }
         Ok((self.visit)(Frame::at(target, pc, origin, &next)).map_continue(|()| next))
+    }
+
+    #[inline(always)]
+    fn stride(&self, address: u64) -> Option<&Stride> {
+        let (known, stride) = self.walker.strides[place(address, STRIDES)].as_ref()?;
+        (*known == address).then_some(stride)
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, frame: Frame) -> ControlFlow<()> {
+        (self.visit)(frame)
     }
 
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {

@@ -24,6 +24,14 @@ impl<'a> Window<'a> {
         self.floor
     }
 
+    pub fn stack(&self) -> Region<'a> {
+        self.stack
+    }
+
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
     /// Gives up everything below `address`.
     #[inline]
     pub fn rise_to(&mut self, address: u64) -> Result<(), Stop> {
