@@ -8,6 +8,7 @@ mod recording;
 mod regs_load;
 mod script;
 mod selftest;
+mod single_step;
 mod tools;
 
 mod views;

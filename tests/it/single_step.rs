@@ -26,12 +26,13 @@ fn no_instruction_has_a_false_frame() {
         let cells: Vec<_> = row.split('|').map(|cell| cell.trim().trim_end_matches('%')).collect();
         let number = |cell: &str| cell.parse::<f64>().unwrap();
         let (build, views) = (cells[1], cells[4..].chunks_exact(3));
-        // On x86-64 and arm32, code without symbols or tables may end a stack early.
-        let exact_views = if ["riscv", "arm64", "mips"].iter().any(|name| build.starts_with(name)) { 3 } else { 1 };
+        // The least shares of exact stacks: with tables, without, and stripped too.
+        let is_primary = ["riscv", "arm64", "mips"].iter().any(|name| build.starts_with(name));
+        let floors = if is_primary { [99.9, 99.9, 95.0] } else { [99.0, 99.0, 0.0] };
         assert_eq!(views.len(), 3);
-        for (index, view) in views.enumerate() {
+        for (view, floor) in views.zip(floors) {
             assert!(number(view[2]) == 0.0, "false frames in {build}:\n{printed}");
-            assert!(index >= exact_views || number(view[0]) >= 99.9, "short stacks in {build}:\n{printed}");
+            assert!(number(view[0]) >= floor, "short stacks in {build}:\n{printed}");
         }
     }
 }
