@@ -22,7 +22,11 @@ pub(super) fn run(verbose: bool) -> Result {
     writeln!(out, "fpwalk {}", env!("CARGO_PKG_VERSION"))?;
     if verbose {
         let tables = if cfg!(feature = "dwarf") { ", DWARF CFI, ARM EHABI" } else { "" };
-        let features: Vec<_> = enabled!("cli" "record" "progress" "dwarf" "zstd" "bundles" "demangle" "inline" "json" "views" "export" "manuals").collect();
+        let features: Vec<_> = enabled!(
+            "cli" "record" "progress" "dwarf" "zstd" "bundles" "demangle" "inline" "json" "views" "doctor" "export"
+            "manuals"
+        )
+        .collect();
         writeln!(out, "architectures: {}", architectures().join(", "))?;
         writeln!(out, "methods: frame records, machine code, signal frames, kernel chain repair{tables}")?;
         writeln!(out, "features: {}", features.join(", "))?;
