@@ -61,7 +61,11 @@ pub(super) fn run(args: Args) -> Result {
         for &(measure, floor) in &args.fail_under {
             let Some(share) = program.coverage.percent(measure).filter(|&share| share < floor) else { continue };
             let remedy = &program.target.arch.remedy;
-            let flags = if measure == Measure::Records { remedy.frame_flags } else { remedy.table_flags };
+            let flags = match (measure, remedy.encoding_flags) {
+                (Measure::Records, _) => remedy.frame_flags.into(),
+                (Measure::Walkable, Some(encoding)) => format!("{} {encoding}", remedy.table_flags),
+                _ => remedy.table_flags.into(),
+            };
             let (path, measure, share) = (shown(&program.path), measure.name(), percent(share));
             remark(format_args!("{path}: {measure} {share}, under {floor}%; build it with {flags}"));
             passes = false;

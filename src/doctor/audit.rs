@@ -65,6 +65,13 @@ impl Coverage {
         })
     }
 
+    /// The same for a file that takes a moment to read.
+    pub(super) fn if_quick(image: Arc<Image>) -> Option<Self> {
+        const MAX_CODE_BYTES: u64 = 4 << 20;
+        let size = image.code_ranges().iter().fold(0, |sum, code| (code.end - code.start).saturating_add(sum));
+        if size <= MAX_CODE_BYTES { Self::of(image) } else { None }
+    }
+
     /// `None` if there is no function to measure.
     pub(crate) fn percent(&self, measure: Measure) -> Option<f64> {
         let (part, whole) = match measure {

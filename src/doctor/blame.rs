@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::Cause;
+use super::{Cause, Coverage};
 use crate::perf::layout::{field, flag};
 use crate::profile::{Frame, Machine, Sample, SiteId};
 use crate::symbols::{Kind, ObjectId};
@@ -42,6 +42,8 @@ pub(super) struct Tally {
     functions: FxHashMap<SiteId, Option<FunctionFacts>>,
     /// For each object: whether its file is missing, and whether it is unverified.
     files: FxHashMap<ObjectId, (bool, bool)>,
+    /// Whether most of an object's functions keep no frame record.
+    frameless: FxHashMap<ObjectId, bool>,
     /// The findings that the current sample has been counted in.
     counted: Vec<(Cause, Option<ObjectId>)>,
 }
@@ -152,6 +154,14 @@ impl Tally {
         }
     }
 
+    fn is_built_frameless(&mut self, frame: Frame, machine: &mut Machine) -> bool {
+        self.site(frame, machine).object.is_some_and(|object| {
+            let mut coverage = || machine.objects.image(object).and_then(Coverage::if_quick);
+            let is_frameless = |coverage: Coverage| 2 * coverage.records < coverage.callers;
+            *self.frameless.entry(object).or_insert_with(|| coverage().is_some_and(is_frameless))
+        })
+    }
+
     fn blame_gap(&mut self, callee: Frame, machine: &mut Machine) -> Cause {
         match self.site(callee, machine) {
             SiteFacts { kernel: true, .. } => Cause::KernelStack,
@@ -205,11 +215,20 @@ impl Tally {
                 return (cause, frame);
             }
         }
+        // Even a leaf needs a record if it uses the frame pointer for something else.
+        let spoiler = sampled.unwrap_or(last);
+        if sample.stop == Stop::NoFrameRecord
+            && self.function(spoiler, machine).is_some_and(|facts| !facts.keeps_record)
+        {
+            return (Cause::NoFrameRecord, spoiler);
+        }
         let is_unchecked = |frame: &&Frame| !self.site(**frame, machine).kernel && self.lacks_file(**frame, machine);
         match (sample.frames.iter().rev().find(is_unchecked), sample.stop) {
             (Some(&frame), _) => (Cause::MissingFile, frame),
             (None, Stop::UnknownLayout) => (Cause::UnknownLayout, last),
             (None, Stop::UnknownEncoding) => (Cause::UnknownEncoding, last),
+            // A leaf needs no record, but the chain ends in it if its callers have none either.
+            (None, _) if self.is_built_frameless(last, machine) => (Cause::NoFrameRecord, last),
             (None, _) => (Cause::BrokenChain, sampled.filter(|_| sample.stop == Stop::NoFrameRecord).unwrap_or(last)),
         }
     }

@@ -10,8 +10,6 @@ use crate::symbols::{Kind, Status};
 use crate::text::counted;
 use crate::{Stop, Target};
 
-/// The evidence about a file's functions comes from reading all its code, unless there is more than this.
-const MAX_SURVEYED_BYTES: u64 = 4 << 20;
 /// The most that fits into a record.
 const MAX_STACK_BYTES: u32 = 65528;
 
@@ -36,10 +34,7 @@ impl Case<'_> {
 
     /// `describe` says what the file's functions are like as a whole; `otherwise` holds for the blamed ones.
     fn surveyed(&self, otherwise: &str, describe: impl Fn(Coverage) -> String) -> String {
-        let size =
-            |image: &Image| image.code_ranges().iter().fold(0, |sum, code| (code.end - code.start).saturating_add(sum));
-        let small = self.image.clone().filter(|image| size(image) <= MAX_SURVEYED_BYTES);
-        small.and_then(Coverage::of).map_or_else(|| otherwise.into(), describe)
+        self.image.clone().and_then(Coverage::if_quick).map_or_else(|| otherwise.into(), describe)
     }
 
     /// The summary, the evidence and the remedy.
@@ -88,7 +83,7 @@ impl Case<'_> {
             Cause::BrokenChain => [
                 "the kernel's chain ends early or goes astray".into(),
                 format!("in the first such sample, {}", self.stop),
-                WITH_STACKS.into(),
+format!("{WITH_STACKS}; or build the callers with {}, if they lack it", remedy.frame_flags),
             ],
             Cause::ChainLimit => {
                 let limit = if self.event.sample_max_stack == 0 { 127 } else { u32::from(self.event.sample_max_stack) };
@@ -126,7 +121,7 @@ impl Case<'_> {
                     true => "in a system call, this kernel does not save the frame pointer".into(),
                     false => Stop::UnknownRegister.to_string(),
                 },
-                "sample user code only, with `-e cpu-clock:u`, and don't narrow --user-regs".into(),
+                "none for a system call, though `-e cpu-clock:u` leaves such samples out; otherwise leave out --user-regs".into(),
             ],
             Cause::BadStack => [
                 format!("the stack fails a check above functions of {path}"),
@@ -157,12 +152,12 @@ impl Case<'_> {
             Cause::Unmapped => [
                 "samples lie outside all recorded mappings".into(),
                 match self.lost {
-                    0 => "no MMAP record covers their address".into(),
+                    0 => "no MMAP record covers their address, as happens while execve replaces a program".into(),
                     lost => format!("the kernel lost {}, which may have been mappings", counted(lost, "record")),
                 },
                 match self.lost {
                     0 => {
-                        "record as root, so that the mappings of the kernel and of running processes can be read".into()
+                        "none if these are few; otherwise record as root, so that running processes' mappings can be read".into()
                     }
                     _ => "record with larger buffers, such as -m 1024".into(),
                 },
@@ -170,8 +165,8 @@ impl Case<'_> {
             Cause::NoSymbols => self.no_symbols(),
             Cause::Unverified => plain([
                 "names come from files that could not be verified",
-                "the recording has no build id for them, or they are a kallsyms file, which has none",
-                "record with `fpwalk record` or `perf record --buildid-mmap`, and take kallsyms from `perf archive`",
+                "the recording has no build id for them, or they are a --kallsyms file, which has none",
+                "link with -Wl,--build-id, and record with `fpwalk record` or `perf record --buildid-mmap`",
             ]),
         }
     }

@@ -337,7 +337,15 @@ impl File {
 
     /// The symbol file inside `.gnu_debugdata`.
     pub(super) fn mini_debug_info(&self) -> Option<Self> {
-        Self::parse(Compression::Xz.unpack(self.contents(self.section(".gnu_debugdata")?)?).ok()?).ok()
+        let section = self.section(".gnu_debugdata")?;
+        let unpack = || Compression::Xz.unpack(self.slice(section.offset, section.size)?).ok();
+        Self::parse(section.unpacked.get_or_init(unpack).clone()?).ok()
+    }
+
+    /// The sections that were needed and could not be decompressed.
+    pub(super) fn refused_sections(&self) -> impl Iterator<Item = &[u8]> {
+        let refused = self.sections.iter().filter(|section| matches!(section.unpacked.get(), Some(None)));
+        refused.map(|section| self.section_name(section))
     }
 
     fn symbol_section(&self) -> Option<&Section> {

@@ -125,6 +125,11 @@ impl Image {
         })
     }
 
+    /// A section that was needed and could not be decompressed.
+    pub(crate) fn refused_section(&self) -> Option<String> {
+        self.files().flat_map(File::refused_sections).next().map(|name| name.escape_ascii().to_string())
+    }
+
     fn dynamic(&self) -> Option<&Dynamic> {
         self.dynamic.get_or_init(|| Dynamic::parse(&self.file)).as_ref()
     }
@@ -151,11 +156,6 @@ impl Image {
     /// The last function that starts at or before `address`, whether or not it reaches that far.
     pub(crate) fn symbol_before(&self, address: u64) -> Option<Symbol<'_>> {
         self.table().before(address)
-    }
-
-    /// The first function that starts after `address`.
-    pub(crate) fn symbol_after(&self, address: u64) -> Option<Symbol<'_>> {
-        self.table().after(address)
     }
 
     /// Sorted by address, one name for each.

@@ -225,10 +225,6 @@ impl Table {
         self.up_to(address).last().map(|entry| self.symbol(entry))
     }
 
-    pub(super) fn after(&self, address: u64) -> Option<Symbol<'_>> {
-        self.entries.get(self.up_to(address).len()).map(|entry| self.symbol(entry))
-    }
-
     pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = Symbol<'_>> {
         self.entries.iter().map(|entry| self.symbol(entry))
     }

@@ -53,7 +53,7 @@ pub(crate) fn write(diagnosis: &Diagnosis, limit: usize, style: Style, out: &mut
         rows("remedy", std::slice::from_ref(&finding.remedy))?;
     }
     if let more @ 1.. = findings.len().saturating_sub(limit) {
-        writeln!(out, "\n--all shows {} more.", counted(more as u64, "cause"))?;
+        writeln!(out, "\n--all shows {}.", counted(more as u64, "smaller cause"))?;
     }
     Ok(())
 }

@@ -366,6 +366,7 @@ impl Objects {
             path: super::demangle::text(self.path(id)).into(),
             kind: self.kind(id),
             build_id: self.build_id(id),
+            refused_section: self.loaded_image(id).and_then(|image| image.refused_section()),
             richness: self.loaded_image(id).map(|image| image.richness()),
             search,
         }

@@ -25,6 +25,8 @@ pub(crate) struct Status {
     pub(crate) build_id: Option<BuildId>,
     /// For an ELF file that was found, together with its debug file.
     pub(crate) richness: Option<Richness>,
+    /// A section of it that could not be decompressed.
+    pub(crate) refused_section: Option<String>,
     pub(crate) search: Search,
 }
 
@@ -106,12 +108,18 @@ pub(super) fn remarks(statuses: &[Status]) -> Vec<String> {
         let offered = status.search.rejected.iter().filter(|rejection| rejection.was_offered);
         remarks.extend(offered.map(|Rejection { place, fault, .. }| format!("{place} was not used: {fault}")));
     }
+    for Status { path, refused_section, .. } in statuses {
+        remarks.extend(refused_section.iter().map(|section| match cfg!(feature = "bundles") {
+            true => format!("{section} of {path} was left out: it is damaged, or unpacks to over 100 times its size"),
+            false => format!("{section} of {path} was left out: this build of fpwalk can't decompress sections"),
+        }));
+    }
     let unverified = statuses.iter().filter(|status| status.is_unverified() && status.kind != Kind::Generated);
     let (lists, files): (Vec<_>, Vec<_>) = unverified.partition(|status| status.richness.is_none());
     if !files.is_empty() {
         remarks.push(format!(
             "unverified: the recording has no build id for {}, so the names are right only if the files are the \
-             recorded builds; `perf record --buildid-mmap` always stores ids",
+             recorded builds; link with -Wl,--build-id and use `perf record --buildid-mmap`",
             some_of(&files)
         ));
     }

@@ -93,6 +93,7 @@ fn facts_of(binary: &Binary, code: &Code<'_>, function: Function, callees: &mut 
         short_leaf_record: outline.record.is_some() && full_record.is_none(),
         kernel_follows: full_record.is_some_and(|record| record.kernel_follows),
         has_tables,
-        walkable: places.iter().all(has_way_out),
+        // At an entry the link register is right in any encoding, which says nothing of the rest.
+        walkable: code.decode(function.start).is_some() && places.iter().all(has_way_out),
     }
 }

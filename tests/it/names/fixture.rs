@@ -171,7 +171,7 @@ impl Board {
         let listing = self.run(&self.toolchain.tool("objdump"), &arguments, "binutils");
         let calls = listing.lines().filter(|line| ["\tcall", "\tb", "\tj"].iter().any(|call| line.contains(call)));
         // lld reaches a stub from a Thumb tail call through a thunk, which has a name of its own.
-        let calls = calls.filter(|line| !line.contains("Thunk"));
+        let calls = calls.filter(|line| !line.ends_with(&format!("Thunk_{import}_import>")));
         let mut targets = calls.filter_map(|line| line.split_once(" <")?.0.rsplit([' ', '\t', ',']).next());
         let direct = targets.next().map(|target| u64::from_str_radix(target, 16).unwrap());
         direct.or(Some(program.address(&format!("{import}_import")))).filter(|&address| address != 0)

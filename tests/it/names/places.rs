@@ -142,6 +142,7 @@ fn changed_bytes_never_bring_a_command_down() {
     let addresses = [app.address("outer"), app.address("sizeless")];
     board.record_all(&mutants.iter().map(|mutant| (mutant, &addresses[..])).collect::<Vec<_>>());
     assert!(board.script(&["--symfs", "root", "--inline"]).names.len() >= 2 * mutants.len());
+    assert_eq!(board.fpwalk(&["check", "root"]).status, 0);
 }
 
 /// `Board::fpwalk` caps memory and time, so these pass only if the refusal is quick and small.
@@ -169,7 +170,9 @@ fn bombs_are_refused() {
 
     board.write("bomb.xz", zeros("zeros.xz").repeat(GIBIBYTES_4));
     board.objcopy(&["--strip-all", "--add-section", ".gnu_debugdata=bomb.xz", "root/app"]);
-    assert_eq!(board.script(&["--symfs", "root"]).names, ["outer"]);
+    let script = board.script(&["--symfs", "root"]);
+    assert_eq!(script.names, ["outer"]);
+    script.assert_says(&[".gnu_debugdata of /app was left out"]);
 
     // After a full flush, deflate blocks stand alone and can be repeated.
     let mut deflate = flate2::Compress::new(flate2::Compression::best(), false);
@@ -180,5 +183,7 @@ fn bombs_are_refused() {
     section.write_all(&block.repeat(GIBIBYTES_4)).unwrap();
     board.objcopy(&["--remove-section=.gnu_debugdata", "--add-section", ".bomb=bomb.z", "root/app"]);
     board.objcopy(&["--rename-section", ".bomb=.zdebug_info", "root/app"]);
-    assert_eq!(board.script(&["--symfs", "root", "--inline"]).names, ["outer"]);
+    let script = board.script(&["--symfs", "root", "--inline"]);
+    assert_eq!(script.names, ["outer"]);
+    script.assert_says(&[".zdebug_info of /app was left out"]);
 }
