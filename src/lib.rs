@@ -52,6 +52,10 @@ mod unwind;
 #[doc(hidden)]
 pub mod cli;
 
+#[cfg(all(any(fuzzing, test), feature = "dwarf"))]
+#[doc(hidden)]
+pub mod fuzzing;
+
 pub use abi::{ByteOrder, Region, Registers};
 pub use arch::Target;
 pub use code::Function;

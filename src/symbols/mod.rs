@@ -11,7 +11,9 @@ mod source;
 mod status;
 
 pub(crate) use demangle::readable;
-pub(crate) use objects::{Named, ObjectId, Objects, Placement};
+pub(crate) use objects::{ObjectId, Objects, Placement};
 #[cfg(feature = "inline")]
 pub(crate) use source::SourceFrame;
 pub(crate) use status::{Kind, Status};
+#[cfg(any(fuzzing, test))]
+pub(crate) use {kallsyms::Kallsyms, perf_map::PerfMap};
