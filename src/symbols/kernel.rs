@@ -26,12 +26,7 @@ pub(super) struct Kernel {
 }
 
 /// How far the recorded kernel lay above the addresses in a file, where the anchor has the value `listed`.
-fn slide(
-    anchor: Option<&Anchor>,
-    listed: impl Fn(&[u8]) -> Option<u64>,
-    trust: Trust,
-    store: &Store,
-) -> Result<u64, Fault> {
+fn slide(anchor: Option<&Anchor>, listed: impl Fn(&[u8]) -> Option<u64>, trust: Trust) -> Result<u64, Fault> {
     let refuse = |reason: &str| Err(Fault::Unusable(reason.into()));
     let Some((anchor, listed)) = anchor.and_then(|anchor| Some((anchor.address, listed(&anchor.name)?))) else {
         // With nothing to compare, only the recording or the user can say that the addresses are right.
@@ -57,17 +52,17 @@ impl Kernel {
         let wanted = Wanted { role: Role::Kernel, path: b"[kernel.kallsyms]", build_id, inode: None };
         let vmlinux = store.program(&wanted, &mut search).and_then(|image| {
             let (place, trust) = search.found.take()?;
-            let slide = slide(anchor, |name| image.symbol_value(name), trust, store);
+            let slide = slide(anchor, |name| image.symbol_value(name), trust);
             let slide = slide.map_err(|fault| search.reject(place.clone(), fault, true)).ok()?;
             Some((Arc::new(image.slid_by(slide)), (place, trust)))
         });
         // Modules need the list even if there is a vmlinux.
         let parse = |text: &Text| {
             let list = Kallsyms::parse(text.bytes.clone()).map_err(|reason| Fault::Unusable(reason.into()))?;
-            let slide = slide(anchor, |name| list.address_of(name), text.trust, store)?;
-            if slide != 0 && !text.may_slide {
+            let slide = slide(anchor, |name| list.address_of(name), text.trust)?;
+            if !text.may_slide && (slide != 0 || anchor.is_none()) {
                 return Err(Fault::Unusable(
-                    "it is from another boot, and no build id says that the kernel is the same".into(),
+                    "neither a build id nor its load address ties it to the recorded kernel".into(),
                 ));
             }
             Ok((list, slide))
