@@ -6,7 +6,7 @@ FPWALK = target/release/fpwalk
 # The features of the binary that goes on a board.
 MINI_FEATURES ?= cli,record,dwarf
 
-.PHONY: build help demo demo-recording test lint clean
+.PHONY: agreement build help demo demo-recording test lint clean
 
 build: ## Build target/release/fpwalk
 	$(CARGO) build --release --locked
@@ -30,6 +30,10 @@ demo-recording: ## Make that recording again, under qemu-system
 test: ## Install the Debian packages that the tests need, and run them
 	@$(INSTALL_PACKAGES) test
 	$(CARGO) test --locked
+
+agreement: ## Compare the rules read from code with the compiler's tables, at every instruction of each libc
+	@$(INSTALL_PACKAGES) test
+	$(CARGO) test --locked --lib code_agrees_with_tables_at_every -- --ignored --nocapture
 
 CLIPPY = $(CARGO) clippy --locked
 

@@ -152,41 +152,28 @@ pub(super) fn in_stripped_code(code: &Code<'_>, pc: Pc) -> Result<(Layout, Optio
         Some((layout, Trust::Certain)) if layout.rule.cfa == Source::Register(arch.sp, 0) => return Ok((layout, None)),
         _ => {}
     }
-    for start in prologue::before(code, pc.address).take(PROLOGUES) {
+    for (rank, start) in prologue::before(code, pc.address).take(PROLOGUES).enumerate() {
         let begin = arch.code_address(start);
         let entered = from_entry::enter(code, start, begin..begin.saturating_add(LONGEST_FUNCTION), pc);
-        let reached = entered
-            .at_pc
-            .as_ref()
-            .filter(|machine| !machine.history.reopened)
-            .and_then(|machine| Some((machine, entered.layout(machine)?)));
-        match (reached, forward) {
-            (Some((machine, layout)), Some((ahead, _))) if confirms(machine, &ahead.rule) => {
+        let reached = entered.at_pc.as_ref().filter(|machine| !machine.history.reopened);
+        let state = reached.or(entered.at_jump_table.as_ref());
+        let Some((machine, layout)) = state.and_then(|machine| Some((machine, entered.layout(machine)?))) else {
+            continue;
+        };
+        let is_surely_prologue = reached.is_some() && !exits.in_body && code.runs_to(start, pc.address, 0);
+        match forward {
+            Some((ahead, _)) if confirms(machine, &ahead.rule) => {
                 return Ok((layout.restored_as_in(arch, &ahead.rule), Some(start)));
             }
-            (Some(_), Some((ahead, Trust::Certain))) => return Ok((ahead, None)),
+            Some((ahead, Trust::Certain)) => return Ok((ahead, None)),
             // The instruction may be a second step, or an alloca, of a prologue further back.
-            (Some((_, layout)), _)
-                if !layout.saves_return_address()
-                    && (exits.in_body || forward.is_some() || !code.runs_to(start, pc.address, 0)) => {}
+            _ if !layout.saves_return_address() && (forward.is_some() || !is_surely_prologue) => {}
             // One of the two is wrong, and nothing says which.
-            (Some(_), Some((_, Trust::Likely))) => return Err(Stop::UnknownLayout),
-            // The pc may be in a frameless function that follows a call that does not return.
-            (Some((machine, _)), _) if machine.history.called && !exits.in_body => break,
-            (Some((_, layout)), _) => return Ok((layout, Some(start))),
-            (None, _) if entered.at_jump_table.is_some() => {
-                if let Some(layout) = unreached(code, &entered, entered.at_jump_table.as_ref(), &exits) {
-                    return Ok((layout, Some(start)));
-                }
-                if entered
-                    .at_jump_table
-                    .and_then(|machine| entered.layout(&machine))
-                    .is_some_and(|body| body.saves_return_address())
-                {
-                    return Err(failure(&Entered::default(), &exits));
-                }
-            }
-            (None, _) => {}
+            Some((_, Trust::Likely)) if rank == 0 && reached.is_some() => return Err(Stop::UnknownLayout),
+            Some((_, Trust::Likely)) => break,
+            _ if exits.in_body || (reached.is_some() && !machine.history.called) => return Ok((layout, Some(start))),
+            // The pc is in this function, or in a frameless one after it.
+            _ => return Err(Stop::UnknownLayout),
         }
     }
     let nothing = Entered::default();

@@ -13,6 +13,8 @@ mod millicode;
 mod outline;
 mod prologue;
 mod site;
+#[cfg(all(test, feature = "std"))]
+mod tests;
 mod to_exit;
 
 pub(crate) use insn::{Delay, Effect, Flow, Insn, bits, displaced, signed};

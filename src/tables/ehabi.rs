@@ -114,3 +114,46 @@ fn unsigned_leb128(bytes: &mut impl Iterator<Item = u8>) -> Option<i32> {
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ByteOrder;
+    use crate::walk::Source::{Memory, Register};
+
+    const INDEX: u64 = 0x2000;
+
+    /// The rule at `address`, given an index of one function at 0x1000 and the words that follow the index.
+    fn rule_at(address: u64, entry: u32, table: &[u32]) -> Option<Rule> {
+        let words = [0x7fff_f000, entry].into_iter().chain(table.iter().copied());
+        let bytes: Vec<_> = words.flat_map(u32::to_le_bytes).collect();
+        let target = Target::from_uname("arm", ByteOrder::Little).unwrap();
+        rule(target, Region::new(INDEX, &bytes[..8]), |_| Some(Region::new(INDEX, &bytes)), address)
+    }
+
+    #[test]
+    fn an_inline_entry_adds_to_sp_and_pops() {
+        // vsp += 8; pop {r4-r7, lr}
+        let frame_pointers = [Register(11, 0), Memory(13, 20)];
+        let expected = Rule { cfa: Register(13, 28), return_address: Memory(13, 24), frame_pointers };
+        assert_eq!(rule_at(0x1004, 0x8001_abb0, &[]), Some(expected));
+        assert_eq!(rule_at(0x0ffc, 0x8001_abb0, &[]), None);
+    }
+
+    #[test]
+    fn long_and_personality_entries_go_on_in_further_words() {
+        // vsp = r7; vpop {d8-d9}; pop {r7, lr}
+        let expected = Some((Register(7, 24), Memory(7, 20)));
+        let found = |table: &[u32]| rule_at(0x1000, 4, table).map(|rule| (rule.cfa, rule.return_address));
+        assert_eq!(found(&[0x8101_97d1, 0x8408_b0b0]), expected);
+        assert_eq!(found(&[0x100, 0x0197_d184, 0x08b0_b0b0]), expected);
+        assert_eq!(found(&[0x8102_97d1, 0x8408_b0b0]), None);
+    }
+
+    #[test]
+    fn entries_that_give_no_saved_return_address_give_no_rule() {
+        for entry in [CANNOT_UNWIND, 0x80b0_b0b0, 0x8080_00b0, 0x80ff_a8b0] {
+            assert_eq!(rule_at(0x1000, entry, &[]), None, "{entry:#x}");
+        }
+    }
+}

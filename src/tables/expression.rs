@@ -75,3 +75,27 @@ pub(super) fn evaluate(
         Term::Number(_) => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{ByteOrder, Target};
+
+    fn value(bytes: &[u8], pc: u64) -> Option<Source> {
+        let arch = Target::from_uname("x86_64", ByteOrder::Little).unwrap().arch;
+        let encoding = Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 1 };
+        evaluate(arch, Expression(Slice::new(bytes, gimli::RunTimeEndian::Little)), encoding, pc, None)
+    }
+
+    #[test]
+    fn a_plt_stub_has_pushed_a_word_from_its_eleventh_byte_on() {
+        let plt = [0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22];
+        assert_eq!([0x1036, 0x103b].map(|pc| value(&plt, pc)), [8, 16].map(|size| Some(Source::Register(7, size))));
+    }
+
+    #[test]
+    fn one_load_is_a_rule_and_two_are_not() {
+        assert_eq!(value(&[0x76, 0x78, 0x06], 0), Some(Source::Memory(6, -8)));
+        assert_eq!(value(&[0x76, 0x78, 0x06, 0x06], 0), None);
+    }
+}

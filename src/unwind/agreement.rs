@@ -21,16 +21,19 @@ impl Tally {
     }
 }
 
-/// Each instruction's address and length as binutils sees them, without padding and data.
-fn instructions(triple: &str, path: &str) -> Vec<(u64, u64)> {
+/// Each instruction's address, length and named target as binutils sees them, without padding and data.
+fn instructions(triple: &str, path: &str) -> Vec<(u64, u64, Option<u64>)> {
     let output =
         Command::new(format!("{triple}-objdump")).args(["-d", "-j", ".text", "--insn-width=16", path]).output();
     let listing = output.unwrap_or_else(|_| panic!("install binutils-{triple}")).stdout;
     let parse = |line: &str| {
         let [address, bytes, text] = *line.splitn(3, '\t').collect::<Vec<_>>() else { return None };
         let is_padding = text.contains("nop") || text.starts_with(['.', '@']) || text.starts_with("xchg   %ax,%ax");
+        let target = text
+            .split_once(" <")
+            .and_then(|(operands, _)| u64::from_str_radix(operands.rsplit([' ', '\t', ',']).next()?, 16).ok());
         let length = bytes.bytes().filter(u8::is_ascii_hexdigit).count() as u64 / 2;
-        Some((u64::from_str_radix(address.trim().strip_suffix(':')?, 16).ok()?, length)).filter(|_| !is_padding)
+        Some((u64::from_str_radix(address.trim().strip_suffix(':')?, 16).ok()?, length, target)).filter(|_| !is_padding)
     };
     String::from_utf8_lossy(&listing).lines().filter_map(parse).collect()
 }
@@ -69,13 +72,20 @@ fn compare(triple: &str, path: &str, stride: usize) -> [Tally; 2] {
     let binary = Binary::new(Arc::new(image), true).unwrap();
     let (arch, mut tallies, mut delay_slot) = (binary.target.arch, [Tally::default(), Tally::default()], None);
     let mut places = Vec::new();
-    for (address, length) in instructions(triple, path) {
+    for (address, length, named) in instructions(triple, path) {
         let (code, function) = (binary.code(address).unwrap(), binary.function(address));
         let address =
             address | function.map_or_else(|| (arch.guess_mode)(&code, address), |it| it.start) & arch.mode_mask;
         let Some(insn) = code.decode(address) else { continue };
-        // A stripped ARM library does not tell binutils what is code, or in which set.
-        assert!(arch.mode_mask != 0 || u64::from(insn.length) == length, "{path}: the length at {address:#x}");
+        // Where constants lie among the instructions, a stripped library does not tell binutils which is which.
+        if arch.literal_reach == 0 {
+            assert_eq!(u64::from(insn.length), length, "{path}: the length at {address:#x}");
+            if let (Flow::Jump(target) | Flow::Branch(target) | Flow::Call(Some(target)), Some(named)) =
+                (insn.flow, named)
+            {
+                assert_eq!(target, named, "{path}: the target at {address:#x}");
+            }
+        }
         if delay_slot.replace(address + insn.span() - u64::from(insn.length)) != Some(address) {
             places.push((Pc::interrupted(address), function));
         }
@@ -134,7 +144,7 @@ fn check_each_libc(stride: usize) {
 
 #[test]
 fn code_agrees_with_tables_at_a_sample_of_instructions() {
-    check_each_libc(41);
+    check_each_libc(97);
 }
 
 #[test]

@@ -117,13 +117,16 @@ impl Binary {
         code::helper_depth(&self.code(pc)?, pc, pc.wrapping_add(distance))
     }
 
-    /// False if the call before a return address is known to lead to no function that throws.
+    /// Whether the call before a return address leads to a function that throws. Where all calls go through the GOT,
+    /// any may.
     pub fn may_call_thrower(&self, return_address: u64) -> bool {
-        let Some((_, Some(target))) = self.code(return_address).and_then(|code| code.call_before(return_address))
-        else {
-            return true;
-        };
-        self.image.symbol_at(self.target.arch.code_address(target)).is_none_or(|symbol| THROWERS.contains(&symbol.name))
+        let arch = self.target.arch;
+        match self.code(return_address).and_then(|code| code.call_before(return_address)) {
+            Some((_, Some(target))) => {
+                self.image.symbol_at(arch.code_address(target)).is_some_and(|symbol| THROWERS.contains(&symbol.name))
+            }
+            _ => arch.linking.implicit_got.is_some(),
+        }
     }
 
     pub fn study(&self, pc: Pc) -> Study {
