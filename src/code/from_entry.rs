@@ -98,7 +98,9 @@ pub(super) fn confirms(machine: &Machine, rule: &Rule) -> bool {
         Source::Memory(register, offset) => machine.load(machine.sum(register, offset)),
     };
     let arch = machine.arch;
-    value(rule.cfa) == Value::Start(arch.sp, arch.entry_frame())
+    // APCS takes the sp that it saves before the instruction that opens the frame, where this pass may have begun.
+    let is_saved_sp = matches!(rule.cfa, Source::Memory(..));
+    (is_saved_sp || value(rule.cfa) == Value::Start(arch.sp, arch.entry_frame()))
         && value(rule.return_address) == Value::Start(arch.return_register(), 0)
 }
 

@@ -162,6 +162,11 @@ pub(super) fn in_stripped_code(code: &Code<'_>, pc: Pc) -> Result<(Layout, Optio
         };
         let is_surely_prologue = reached.is_some() && !exits.in_body && code.runs_to(start, pc.address, 0);
         match forward {
+            // Behind a jump table, the pc may be in the middle of an epilogue.
+            Some((ahead, Trust::Certain)) if reached.is_none() => {
+                let is_body = confirms(machine, &ahead.rule) && layout.keeps_record_until(arch, &ahead.rule);
+                return Ok(if is_body { (layout, Some(start)) } else { (ahead, None) });
+            }
             Some((ahead, _)) if confirms(machine, &ahead.rule) => {
                 return Ok((layout.restored_as_in(arch, &ahead.rule), Some(start)));
             }
