@@ -75,9 +75,9 @@ compare() {
     echo "$ours" >>"$work/ours.md"
 }
 
-# peak INPUT: the peak memory of `folded`.
+# peak INPUT: the peak memory of `folded`. A pipe has no date to prove the host's files by, so they are named.
 peak() {
-    /usr/bin/time -f %M -o "$work/time" "$fpwalk" folded --strict -i "$1" >/dev/null 2>"$work/log" || { cat "$work/log" >&2; exit 1; }
+    /usr/bin/time -f %M -o "$work/time" "$fpwalk" folded --strict --symfs / -i "$1" >/dev/null 2>"$work/log" || { cat "$work/log" >&2; exit 1; }
     printf ' %s MB |' $(($(cat "$work/time") / 1024))
 }
 

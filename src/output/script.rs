@@ -129,6 +129,9 @@ struct EventText {
     name: Vec<u8>,
 }
 
+/// The event, the process, the thread and its name.
+type ThreadKey = (usize, u32, u32, CommId);
+
 /// Turns samples into text. Each distinct frame is formatted once.
 pub(crate) struct Printer {
     layout: Layout,
@@ -137,7 +140,7 @@ pub(crate) struct Printer {
     target: Option<Target>,
     events: Vec<EventText>,
     /// The columns up to the thread's number, for the last sample's event and thread.
-    thread: (Option<(usize, u32, u32, CommId)>, Vec<u8>),
+    thread: (Option<ThreadKey>, Vec<u8>),
     /// By site: its latest address, and its lines with that address. Tabs occur only at the start of a frame.
     frames: Vec<(u64, Box<[u8]>)>,
 }

@@ -123,7 +123,6 @@ pub(crate) mod flag {
     pub(crate) const EXCLUDE_KERNEL: u64 = 1 << 5;
     pub(crate) const FREQUENCY: u64 = 1 << 10;
     pub(crate) const SAMPLE_ID_ALL: u64 = 1 << 18;
-    pub(crate) const EXCLUDE_CALLCHAIN_KERNEL: u64 = 1 << 21;
     pub(crate) const EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
     pub(crate) const WRITE_BACKWARD: u64 = 1 << 27;
     pub(crate) const DEFER_CALLCHAIN: u64 = 1 << 38;

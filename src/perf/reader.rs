@@ -1,6 +1,5 @@
 //! Streams a recording as batches of records in time order, in bounded memory.
 
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -74,7 +73,8 @@ impl Reader {
     }
 
     /// The same for any source of bytes.
-    pub(crate) fn from_stream(bytes: Box<dyn Read + Send>) -> Result<Self> {
+    #[cfg(test)]
+    pub(crate) fn from_stream(bytes: Box<dyn std::io::Read + Send>) -> Result<Self> {
         Self::start(open::stream(bytes)?)
     }
 

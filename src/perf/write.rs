@@ -93,10 +93,6 @@ impl<W: Write + Seek> Writer<W> {
         Ok(writer)
     }
 
-    pub(crate) fn header(&self) -> &Header {
-        &self.header
-    }
-
     /// The size of the output so far.
     pub(crate) fn size(&self) -> u64 {
         self.flushed + self.buffer.data.len() as u64

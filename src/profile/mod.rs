@@ -9,7 +9,6 @@ mod time;
 pub(crate) use crate::unwind::{Frame, SiteId};
 pub(crate) use filter::Filters;
 pub(crate) use machine::{Machine, Method};
-pub(crate) use place::Place;
 pub(crate) use session::{Item, Options, Progress, Session, Totals};
 pub(crate) use time::TimeRanges;
 
