@@ -197,14 +197,18 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    /// Saves the present state, unless this instruction has been seen under the same callers.
+    /// Saves the present state, unless this instruction has been seen under the same callers or no sample
+    /// can hold its stack.
     fn sample(&mut self) -> Result<()> {
         let callers = self.shadow.frames.iter().rev().map(|frame| frame.pc);
         let stack: Vec<_> = [self.state.pc].into_iter().chain(callers).collect();
         if self.shadow.is_abandoned(&self.state) || !self.seen.insert(stack.clone()) {
             return Ok(());
         }
-        let size = self.stack_end.saturating_sub(self.state.sp).min(LARGEST_STACK);
+        let size = self.stack_end.saturating_sub(self.state.sp);
+        if size > LARGEST_STACK {
+            return Ok(());
+        }
         self.recording.sample(&self.state, &self.guest.read(self.state.sp, size)?);
         write!(self.truth, "{}", stack.len() - self.outside_main)?;
         for address in stack {
