@@ -308,7 +308,12 @@ impl File {
     /// The section of this name, if the file holds its bytes.
     pub(super) fn section(&self, name: &str) -> Option<&Section> {
         let mut present = self.sections.iter().filter(|section| section.kind != elf::SHT_NOBITS && section.size != 0);
-        present.find(|section| self.section_name(section) == name.as_bytes())
+        // Tables are looked up by name for every new frame, so no time goes into measuring the other names.
+        let names = self.section_names();
+        present.find(|section| {
+            let rest = names.get(section.name as usize..).and_then(|rest| rest.strip_prefix(name.as_bytes()));
+            matches!(rest, Some([] | [0, ..]))
+        })
     }
 
     /// A section's bytes, decompressed.
