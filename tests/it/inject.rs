@@ -50,11 +50,20 @@ fn the_input_is_never_harmed_and_a_failure_leaves_nothing() {
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 4);
 }
 
+/// The format fixes the names of the stops, and not the words that describe them.
+fn without_prose(script: &str) -> String {
+    let end = |line: &str| line.find(" (").filter(|_| line.starts_with("\tstop: ")).unwrap_or(line.len());
+    script.lines().map(|line| line[..end(line)].to_owned() + "\n").collect()
+}
+
 #[test]
 fn format_1_is_read_with_nothing_beside_it() {
     let fixtures = root().join("tests/fixtures");
     let expected = fs::read_to_string(fixtures.join("stored-1.txt")).unwrap();
-    assert_eq!(fpwalk(&fixtures, "script --explain --strict stored-1.data", b"").success().stdout, expected);
+    assert_eq!(
+        without_prose(&fpwalk(&fixtures, "script --explain --strict stored-1.data", b"").success().stdout),
+        expected
+    );
 
     // As a killed recorder leaves it: no feature bits, and the last records not yet counted in the size.
     let mut bytes = fs::read(fixtures.join("stored-1.data")).unwrap();
@@ -62,7 +71,10 @@ fn format_1_is_read_with_nothing_beside_it() {
     bytes.truncate((word(40) + word(48)) as usize);
     bytes[72..104].fill(0);
     bytes[48..56].copy_from_slice(&8u64.to_le_bytes());
-    assert_eq!(fpwalk(&fixtures, "script --explain -i -", &bytes).says(0, "didn't finish").stdout, expected);
+    assert_eq!(
+        without_prose(&fpwalk(&fixtures, "script --explain -i -", &bytes).says(0, "didn't finish").stdout),
+        expected
+    );
 
     let version = bytes.windows(8).position(|tag| tag == b"fpwalk\x01\0").unwrap() + 8;
     bytes[version] = 2;
