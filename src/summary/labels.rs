@@ -73,6 +73,8 @@ impl Root {
 pub(crate) struct Paths {
     functions: Vec<LabelId>,
     threads: Vec<Option<LabelId>>,
+    /// A complete stack's path starts at the first of these functions that it has.
+    starts: Vec<FunctionId>,
 }
 
 impl Paths {
@@ -92,7 +94,15 @@ impl Paths {
         });
         let functions = functions.collect();
         let threads = summary.threads.iter().map(|thread| Some(labels.intern(root.text(thread)?, Kind::Group, "")));
-        Paths { functions, threads: threads.collect() }
+        Paths { functions, threads: threads.collect(), starts: Vec::new() }
+    }
+
+    /// Leaves out the start-up code before `main`. Two recordings rarely agree on it: a chain ends sooner than a
+    /// stack dump, and an unnamed function moves with every build of libc.
+    #[cfg(feature = "views")]
+    pub(crate) fn starting_at_main(self, summary: &Summary) -> Self {
+        let functions = (0..).zip(&summary.functions);
+        Paths { starts: functions.filter(|(_, function)| function.name == "main").map(|(id, _)| id).collect(), ..self }
     }
 
     pub(crate) fn label(&self, function: FunctionId) -> LabelId {
@@ -102,7 +112,9 @@ impl Paths {
     /// Outermost first. `[incomplete]` comes before the thread, so that it is one root for all threads.
     pub(crate) fn of<'a>(&'a self, stack: &'a Stack) -> impl DoubleEndedIterator<Item = LabelId> + 'a {
         let (gap, frames) = stack.frames().split_at(usize::from(stack.frames()[0] == INCOMPLETE));
+        let has_start = gap.is_empty() && !self.starts.is_empty();
+        let start = has_start.then(|| frames.iter().position(|function| self.starts.contains(function))).flatten();
         let labels = |frames: &'a [FunctionId]| frames.iter().map(|&function| self.label(function));
-        labels(gap).chain(self.threads[stack.thread()]).chain(labels(frames))
+        labels(gap).chain(self.threads[stack.thread()]).chain(labels(&frames[start.unwrap_or(0)..]))
     }
 }

@@ -60,7 +60,8 @@ pub(crate) fn write(profile: Profile, options: &Options, out: &mut dyn Write) ->
 pub(crate) fn write_difference(profiles: [Profile; 2], options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let (mut labels, mut tree) = (Labels::default(), Tree::new());
     let ends = profiles.map(|Profile { summary, event }| {
-        tree.add(summary, event, &Paths::by_name(summary, options.root, &mut labels), options.reverse)
+        let paths = Paths::by_name(summary, options.root, &mut labels).starting_at_main(summary);
+        tree.add(summary, event, &paths, options.reverse)
     });
     let totals = ends.map(|ends| tree.totals(&ends));
     let weights = |node: NodeId| [totals[0][node], totals[1][node]];
@@ -175,6 +176,15 @@ mod tests {
     fn reversed_graphs_merge_leaves_and_narrow_frames_are_left_out() {
         let options = Options { root: Root::None, reverse: true, min_width: 30.0, title: None };
         assert_eq!(graph(&options)[1..], ["b (4 samples, 100.00%) 1 0 1", "main (2 samples, 50.00%) 2 0 0.5"]);
+    }
+
+    #[test]
+    fn start_up_code_makes_no_difference() {
+        let sides = [summary(&[("_start libc+0x10 main a", 9)]), summary(&[("libc+0x20 main a", 9)])];
+        let profiles = sides.each_ref().map(|summary| Profile { summary, event: 0 });
+        let svg = text(|out| write_difference(profiles, &Options { root: Root::None, ..Options::default() }, out));
+        let boxes = boxes(&svg);
+        assert!(boxes.len() == 3 && boxes[1].starts_with("main (") && boxes[2].contains("within noise"), "{boxes:?}");
     }
 
     #[test]
