@@ -40,6 +40,7 @@ pub(crate) use error::{Error, Result};
 const EXAMPLES: &str = "\
 Examples:
   fpwalk report perf.data --symfs rootfs/     Where the time went
+  fpwalk flame perf.data -o flame.svg         The same as a flame graph
   fpwalk script perf.data --explain           Every stack, and how each frame was found
   fpwalk doctor perf.data                     Why stacks are incomplete, and what to do
   fpwalk info perf.data                       What was recorded, and which files are needed";
