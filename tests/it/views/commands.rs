@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use super::{DEMO, Folder};
+use super::{DEMO, Folder, parse};
 use crate::recording::Recording;
 use crate::tools::run;
 
@@ -75,6 +75,32 @@ fn perfs_report_flags() {
     assert_eq!(report("mixed.data -s sym -g graph,50,caller").last().unwrap(), "85.00% emit");
     folder.run("report mixed.data -g fractal").says(2, "-g fractal is not supported");
     folder.run("report mixed.data --sort srcline").says(2, "srcline");
+}
+
+#[test]
+fn inlined_functions_are_frames_on_request() {
+    let folder = Folder::new();
+    let source = "volatile int n; static inline void inner(void) { n *= 3; } void _start(void) { n++; inner(); n--; }";
+    fs::write(folder.join("app.c"), source).unwrap();
+    fs::create_dir(folder.join("bin")).unwrap();
+    let mut gcc = Command::new("riscv64-linux-gnu-gcc");
+    // With -N, the code lies right after the headers.
+    gcc.args("-O2 -g -nostdlib -static -Wl,-N -o bin/app app.c".split(' ')).current_dir(folder.path());
+    run(&mut gcc, "gcc-riscv64-linux-gnu");
+    let mut recording = Recording::with_process();
+    for address in (0x1000..0x1200).step_by(2) {
+        recording.sample(10, address, &[address]);
+    }
+    recording.save(folder.join("perf.data"));
+
+    let count = |flag| {
+        let functions = parse::functions(&parse::folded(&folder.stdout(&format!("folded --symfs . {flag}"))));
+        (functions["_start"], functions.get("inner").copied())
+    };
+    let inlined = folder.stdout("script --symfs . --inline").matches(" (inlined)").count() as u64;
+    let ([total, _], absent) = count("--no-inline");
+    assert!(inlined > 0 && absent.is_none());
+    assert_eq!(count("--inline"), ([total, total - inlined], Some([inlined; 2])));
 }
 
 #[test]
