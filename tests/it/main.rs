@@ -4,6 +4,7 @@ mod bad_input;
 mod embedding;
 mod inject;
 mod names;
+mod record;
 mod recording;
 mod regs_load;
 mod script;
