@@ -26,7 +26,7 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     let rd = register(word, 0);
     Some(match bits(word, 25, 4) {
         0b1000 | 0b1001 => with_immediate(word),
-        0b1010 | 0b1011 => control(word, address),
+        0b1010 | 0b1011 => control(code, word, address),
         0b0101 | 0b1101 => with_registers(word),
         0b0100 | 0b0110 | 0b1100 | 0b1110 => memory(word),
         // Of the vector instructions, only conversions and moves write a general register.
@@ -80,7 +80,15 @@ fn with_registers(word: u32) -> Insn {
     }
 }
 
-fn control(word: u32, address: u64) -> Insn {
+/// Whether `target` was last set by adding two registers, as for a jump table. Stubs and tail calls load theirs.
+fn is_table_jump(code: &Code<'_>, address: u64, target: u8) -> bool {
+    /// The scheduler may put other work between the addition and the jump.
+    const REACH: u64 = 32;
+    let mut earlier = (1..=REACH).map_while(|back| word_at(code, address.checked_sub(4 * back)?));
+    earlier.find(|&word| register(word, 0) == target).is_some_and(|word| word >> 24 == 0x8b)
+}
+
+fn control(code: &Code<'_>, word: u32, address: u64) -> Insn {
     let target = |low, count| displaced(address, signed(bits(word, low, count), count) * 4);
     PLAIN.flow(match word >> 24 {
         0x14..=0x17 => Flow::Jump(target(0, 26)),
@@ -91,7 +99,7 @@ fn control(word: u32, address: u64) -> Insn {
         0xd5 if bits(word, 21, 1) == 1 => return write(PLAIN, register(word, 0)),
         0xd5 => Flow::Next,
         0xd6 | 0xd7 => match (bits(word, 21, 3), register(word, 5)) {
-            (0, 16 | 17) => Flow::TailCall,
+            (0, target @ (16 | 17)) if !is_table_jump(code, address, target) => Flow::TailCall,
             (0, _) => Flow::Indirect,
             (1, _) => Flow::Call(None),
             (2, SP) => Flow::Return(LR),
