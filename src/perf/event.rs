@@ -126,6 +126,7 @@ impl Event {
     }
 
     /// Whether the period counts nanoseconds.
+    #[cfg(feature = "export")]
     pub(crate) fn is_clock(&self) -> bool {
         self.kind == 1 && self.config <= 1
     }
