@@ -142,7 +142,8 @@ pub fn walker(bytes: &[u8]) {
 #[cfg(test)]
 #[test]
 fn seeds_and_inputs_that_once_failed_pass() {
-    let targets: [(_, fn(&[u8])); 6] = [
+    type Entry = fn(&[u8]);
+    let targets: [(_, Entry); 6] = [
         ("perf_data", perf_data),
         ("symbol_lists", symbol_lists),
         ("elf", elf),
