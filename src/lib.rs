@@ -7,6 +7,8 @@
 #![cfg_attr(not(any(feature = "std", test)), no_std)]
 // Assembly for mips is not stable yet.
 #![cfg_attr(all(feature = "live", any(target_arch = "mips", target_arch = "mips64")), feature(asm_experimental_arch))]
+// Descriptors and readers hold facts for features that a small build leaves out. The full build finds dead code.
+#![cfg_attr(not(feature = "full"), allow(dead_code))]
 #![warn(missing_docs)]
 
 mod abi;

@@ -6,9 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::{Cause, Coverage};
 use crate::perf::layout::{field, flag};
-use crate::profile::{Frame, Machine, Sample, SiteId};
+use crate::profile::{Frame, Machine, Sample};
 use crate::symbols::{Kind, ObjectId};
 use crate::unwind::FunctionFacts;
+use crate::unwind::SiteId;
 use crate::{Origin, Stop, Target};
 
 /// The samples that one cause affects.

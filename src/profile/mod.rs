@@ -6,7 +6,7 @@ mod place;
 mod session;
 mod time;
 
-pub(crate) use crate::unwind::{Frame, SiteId};
+pub(crate) use crate::unwind::Frame;
 pub(crate) use filter::Filters;
 pub(crate) use machine::{Machine, Method};
 pub(crate) use session::{Item, Options, Progress, Session, Totals};

@@ -14,7 +14,6 @@ pub(super) struct Bundle {
     pub(super) damage: Option<io::Error>,
 }
 
-#[cfg_attr(not(feature = "bundles"), expect(dead_code))]
 enum Member {
     File(Bytes),
     Link(PathBuf),

@@ -45,7 +45,6 @@ pub(crate) struct Summary {
     /// The times of the first and the last sample, in nanoseconds.
     pub(crate) span: (u64, u64),
     /// The first sample's time in nanoseconds since 1970, if the recording has a wall clock.
-    #[cfg_attr(not(feature = "export"), expect(dead_code))]
     pub(crate) date: Option<u64>,
     /// For incomplete stacks: why they end, in which function, and how many samples do so. Sorted.
     endings: Vec<(Stop, FunctionId, u64)>,
@@ -116,7 +115,6 @@ impl Event {
 pub(crate) struct File {
     pub(crate) path: String,
     /// In hexadecimal; empty if unknown.
-    #[cfg_attr(not(feature = "export"), expect(dead_code))]
     pub(crate) build_id: String,
 }
 
@@ -180,7 +178,6 @@ impl Stack {
 }
 
 /// One sample on the timeline.
-#[cfg_attr(not(feature = "export"), expect(dead_code))]
 pub(crate) struct Moment {
     pub(crate) time: u64,
     pub(crate) period: u64,
