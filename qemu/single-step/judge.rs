@@ -7,9 +7,10 @@ use std::ops::AddAssign;
 use std::path::Path;
 use std::process::Command;
 
+use crate::inferred::{History, leading_address};
 use crate::machine::Machine;
 use crate::verdict::{Verdict, verdict};
-use crate::{Result, run};
+use crate::{Result, chained, run};
 
 /// How much fpwalk is given to work with.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -20,6 +21,10 @@ pub enum View {
     NoTables,
     /// A stripped program, and --no-dwarf
     Stripped,
+    /// The kernel's chain, and no stack bytes
+    Chain,
+    /// The kernel's chain, the registers and a few stack bytes
+    Spliced,
 }
 
 impl View {
@@ -28,6 +33,17 @@ impl View {
             View::Tables => "tables",
             View::NoTables => "no tables",
             View::Stripped => "stripped, no tables",
+            View::Chain => "chain",
+            View::Spliced => "spliced",
+        }
+    }
+
+    /// `None` for the views that have no chain.
+    pub fn bytes_beside_chain(self) -> Option<usize> {
+        match self {
+            View::Chain => Some(0),
+            View::Spliced => Some(chained::SPLICED_BYTES),
+            _ => None,
         }
     }
 }
@@ -58,19 +74,21 @@ impl AddAssign for Score {
     }
 }
 
-fn leading_address(text: &str) -> Option<u64> {
-    u64::from_str_radix(text.split_whitespace().next()?, 16).ok()
-}
-
 /// Returns the score, and a report on up to `show` failing instructions, the false ones first.
 pub fn judge(fpwalk: &Path, machine: &Machine, folder: &Path, view: View, show: usize) -> Result<(Score, String)> {
+    let (mut input, scratch) = (folder.join("perf.data"), tempfile::tempdir()?);
+    if let Some(stack_bytes) = view.bytes_beside_chain() {
+        let derived = chained::derive(machine, &fs::read(input)?, stack_bytes);
+        input = scratch.path().join("perf.data");
+        fs::write(&input, derived)?;
+    }
     let mut command = Command::new(fpwalk);
-    command.args(["script", "--explain", "-i"]).arg(folder.join("perf.data"));
+    command.args(["script", "--explain", "-i"]).arg(input);
     command.arg("--symfs").arg(folder.join(if view == View::Stripped { "stripped" } else { "symbols" }));
     if machine.hosted {
         command.args(["--symfs", &machine.sysroot()]);
     }
-    command.args((view != View::Tables).then_some("--no-dwarf"));
+    command.args(matches!(view, View::NoTables | View::Stripped).then_some("--no-dwarf"));
     let output = run(&mut command, "fpwalk")?;
     let samples: Vec<_> = output.split_terminator("\n\n").collect();
     let (truths, names) = (fs::read_to_string(folder.join("truth"))?, fs::read_to_string(folder.join("names"))?);
@@ -78,13 +96,19 @@ pub fn judge(fpwalk: &Path, machine: &Machine, folder: &Path, view: View, show: 
         return Err(format!("fpwalk printed {} samples of {}", samples.len(), truths.lines().count()).into());
     }
 
+    let history = view.bytes_beside_chain().map(|_| History::new(&truths, &names));
     let mut score = Score::default();
     let mut failures = Vec::new();
     for (sample, line) in samples.into_iter().zip(truths.lines()) {
         let (needed, stack) = line.split_once(' ').ok_or("a line of truth has no stack")?;
         let truth: Vec<_> = stack.split(' ').filter_map(leading_address).collect();
-        let frames = sample.lines().filter(|line| line.starts_with('\t')).filter_map(leading_address);
-        let found: Vec<_> = frames.map(|address| address & !machine.family.mode_bit).collect();
+        let frames = sample.lines().filter(|line| line.starts_with('\t'));
+        let frames = frames.filter_map(|line| Some((leading_address(line)?, line.contains("inferred"))));
+        let (mut found, is_inferred): (Vec<_>, Vec<_>) =
+            frames.map(|(address, is_inferred)| (address & !machine.family.mode_bit, is_inferred)).unzip();
+        if let Some(history) = &history {
+            history.settle(&mut found, &is_inferred, &truth);
+        }
         let verdict = verdict(&found, &truth, needed.parse()?);
         match verdict {
             Verdict::Exact => score.exact += 1,

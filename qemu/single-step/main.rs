@@ -1,7 +1,10 @@
 //! Checks fpwalk's stack at every instruction of programs that run under qemu-user. See docs/testing-a-target.md.
 
+mod chained;
 mod guest;
+mod inferred;
 mod judge;
+mod kernel_chain;
 mod layout;
 mod machine;
 mod matrix;
@@ -38,6 +41,9 @@ struct Options {
     /// What fpwalk is given
     #[arg(long, value_delimiter = ',', default_value = "tables,no-tables,stripped")]
     views: Vec<View>,
+    /// In the chain views, also take the builds that lack the frame records which the kernel follows
+    #[arg(long)]
+    without_records: bool,
     /// Print a row for each build, not for each machine
     #[arg(long)]
     by_build: bool,
@@ -150,6 +156,10 @@ fn main() -> ExitCode {
     let mut builds = matrix::all();
     builds.retain(|build| !options.quick || matrix::is_quick(build));
     builds.retain(|build| options.filters.is_empty() || options.filters.iter().any(|part| build.name.contains(part)));
+    if options.views.iter().any(|view| view.bytes_beside_chain().is_some()) {
+        builds.retain(|build| kernel_chain::walker(build.machine).is_some());
+        builds.retain(|build| options.without_records || chained::keeps_records(build));
+    }
     builds.sort_by_key(|build| build.machine.name);
     if builds.is_empty() {
         eprintln!("no build matches; their names look like riscv64.gcc.O2.fp");
