@@ -1,27 +1,16 @@
 //! Names a lost caller from the direct call to it. Nothing is guessed from other samples.
 
-use std::rc::Rc;
-
 use rustc_hash::FxHashMap;
 
+use super::calls::{Calls, Entry, callees_of, reach_of, resolve, without_mode};
 use super::kernel::Role;
-use crate::code::{self, Transfer};
-use crate::symbols::ObjectId;
-use crate::unwind::{Binary, Frame, Job, SiteId};
-use crate::walk::Pc;
-use crate::{Function, Origin};
+use crate::Origin;
+use crate::code::Transfer;
+use crate::unwind::{Frame, Job, SiteId};
+use crate::walk::{Next, Pc};
 
 /// Past this many answers for particular address spaces, they are worked out afresh.
 const REMEMBERED: usize = 1 << 16;
-
-/// A function's start, as an address in its file.
-type Entry = (ObjectId, u64);
-
-/// Whom a function calls.
-struct Callees {
-    keeps_record: bool,
-    transfers: Vec<Transfer>,
-}
 
 /// What lies between a frame and the next return address.
 #[derive(Clone, Copy)]
@@ -40,9 +29,10 @@ const UNNAMED: Lost = Lost { more: true, owner: None, stale: false };
 #[derive(Default)]
 pub(crate) struct Repairs {
     pub(super) roles: Vec<Option<Role>>,
+    pub(super) calls: Calls,
     starts: FxHashMap<SiteId, Option<Entry>>,
-    callees: FxHashMap<Entry, Option<Rc<Callees>>>,
     lost: FxHashMap<(u64, SiteId, SiteId), Lost>,
+    links: FxHashMap<(u64, SiteId, SiteId), bool>,
 }
 
 fn start_of(job: &mut Job<'_>, frame: Frame) -> Option<Entry> {
@@ -55,14 +45,47 @@ fn start_of(job: &mut Job<'_>, frame: Frame) -> Option<Entry> {
     })
 }
 
-/// True unless the two frames are known to be in different functions.
-pub(super) fn same_function(job: &mut Job<'_>, first: Frame, second: Frame) -> bool {
-    let object = |frame: Frame| job.sites.get(frame.site).place.map(|(object, _)| object);
-    object(first) == object(second)
-        && start_of(job, first).zip(start_of(job, second)).is_none_or(|(first, second)| first == second)
+/// The function that the direct call before a return address enters.
+pub(super) fn called_by(job: &mut Job<'_>, caller: Frame) -> Option<Entry> {
+    let (binary, pc) = job.sites.in_binary(caller.site, job.objects)?;
+    let (_, target) = binary.code(pc.address)?.call_before(pc.address)?;
+    resolve(job, (job.sites.get(caller.site).place?.0, target?))
+}
+
+/// Whether the link register of a function that has saved it still leads to the caller.
+/// After a call it points into the function itself, or into the one that jumped here to finish its work.
+pub(super) fn link_is_fresh(job: &mut Job<'_>, sampled: Frame, link: Frame, has_record: bool) -> bool {
+    let key = (job.space.mappings.version(), sampled.site, link.site);
+    job.repairs.links.get(&key).copied().unwrap_or_else(|| {
+        let (start, other) = (start_of(job, sampled), start_of(job, link));
+        let is_called = start.is_some() && called_by(job, link).map(|called| without_mode(job, called)) == start;
+        let is_own_save = has_record || start.and_then(|start| callees_of(job, start)).is_some_and(|it| !it.is_leaf);
+        let is_fresh = (is_called && start != other) || (is_own_save && lie_apart(job, sampled, link));
+        if job.repairs.links.len() > REMEMBERED {
+            job.repairs.links.clear();
+        }
+        job.repairs.links.insert(key, is_fresh);
+        is_fresh
+    })
+}
+
+/// Whether two frames are in different files, or in different functions by more than a guess at their starts.
+fn lie_apart(job: &mut Job<'_>, first: Frame, second: Frame) -> bool {
+    let [first, second] = [first, second].map(|frame| {
+        let (object, offset) = job.sites.get(frame.site).place?;
+        let Some((binary, pc)) = job.sites.in_binary(frame.site, job.objects) else {
+            return Some((object, job.objects.symbol_start(object, offset)));
+        };
+        let function = binary.function(binary.target.arch.lookup_address(pc));
+        Some((object, function.filter(|function| !function.is_fragment).map(|function| function.start)))
+    });
+    first.zip(second).is_some_and(|(first, second)| {
+        first.0 != second.0 || first.1.zip(second.1).is_some_and(|(first, second)| first != second)
+    })
 }
 
 /// Appends what is known of the frames between `callee` and the function that `caller` returns into.
+/// `callee` may be [`Frame::MISSING`].
 /// False if the call leads to no function that keeps a record: then `caller` is a stale word, and no frame.
 pub(super) fn owner_of(job: &mut Job<'_>, callee: Frame, caller: Frame) -> bool {
     let key = (job.space.mappings.version(), callee.site, caller.site);
@@ -84,14 +107,10 @@ pub(super) fn owner_of(job: &mut Job<'_>, callee: Frame, caller: Frame) -> bool 
 }
 
 fn infer(job: &mut Job<'_>, callee: Frame, caller: Frame) -> Option<Lost> {
-    let (binary, pc) = job.sites.in_binary(caller.site, job.objects)?;
-    let (_, target) = binary.code(pc.address)?.call_before(pc.address)?;
-    let called = resolve(job, (job.sites.get(caller.site).place?.0, target?))?;
+    let called = called_by(job, caller)?;
     let (wanted, callees) = (start_of(job, callee), callees_of(job, called)?);
-    let is_callee = wanted == Some((called.0, binary.target.arch.code_address(called.1)));
-    let calls = |job: &mut Job<'_>, function: Entry| wanted.is_some_and(|wanted| calls_directly(job, function, wanted));
     // A kernel that unwinds by tables has lost nothing.
-    if is_callee && job.space.kernel {
+    if job.space.kernel && wanted == Some(without_mode(job, called)) {
         return Some(Lost { more: false, ..UNNAMED });
     }
     // The function that was called may have handed its frame on by a tail call.
@@ -104,62 +123,37 @@ fn infer(job: &mut Job<'_>, callee: Frame, caller: Frame) -> Option<Lost> {
     candidates.push(called);
     candidates.sort_unstable();
     candidates.dedup();
-    candidates
-        .retain(|&candidate| calls(job, candidate) && callees_of(job, candidate).is_some_and(|it| it.keeps_record));
-    let (owner, more) = match candidates[..] {
-        [only] => (only, false),
+    // A signal trampoline looks like a leaf, but nothing called it.
+    let wanted = wanted.filter(|_| !matches!(job.study(callee).next, Ok(Next::Signal(_))));
+    let route = |candidate| Some((candidate, route(job, candidate, wanted?)?));
+    let routes: Vec<_> = candidates.into_iter().filter_map(route).collect();
+    let (owner, more) = match routes[..] {
+        [(only, Route::Direct)] => (only, false),
         _ if !callees.keeps_record => return Some(Lost { stale: !hands_on, ..UNNAMED }),
-        _ => (called, hands_on || !callees.transfers.contains(&Transfer::UnknownCall) || is_signal(job, callee)),
+        _ => (called, true),
     };
     Some(Lost { more, owner: Some(frame_of(job, owner)?), stale: false })
 }
 
-fn is_signal(job: &mut Job<'_>, frame: Frame) -> bool {
-    matches!(job.study(frame).next, Ok(crate::walk::Next::Signal(_)))
+/// How a function that keeps a record can have come to run another.
+#[derive(Clone, Copy)]
+enum Route {
+    Direct,
+    /// Perhaps through a pointer, or through functions that keep no record.
+    Uncertain,
 }
 
-/// The name that a PLT stub is bound to.
-fn import(binary: &Binary, address: u64) -> Option<&[u8]> {
-    binary.image.import_at(binary.target.got_slot(binary.code(address)?.region, address)?)
-}
-
-/// Follows a call through the PLT, if exactly one mapped file defines the name.
-fn resolve(job: &mut Job<'_>, (object, address): Entry) -> Option<Entry> {
-    let binary = job.sites.binary(object, job.objects)?;
-    if binary.target.got_slot(binary.code(address)?.region, address).is_none() {
-        return Some((object, address));
+fn route(job: &mut Job<'_>, owner: Entry, callee: Entry) -> Option<Route> {
+    let own = callees_of(job, owner).filter(|owner| owner.keeps_record)?;
+    let reach = reach_of(job, owner);
+    let is_chosen = reach.ifunc_files.contains(&callee.0) && callees_of(job, callee).is_some_and(|it| it.is_leaf);
+    if reach.detours.contains(&callee) {
+        Some(Route::Uncertain)
+    } else if reach.direct.contains(&callee) || is_chosen {
+        Some(Route::Direct)
+    } else {
+        own.transfers.contains(&Transfer::UnknownCall).then_some(Route::Uncertain)
     }
-    let name = import(&binary, address)?;
-    let mut mapped: Vec<_> = job.space.mappings.mappings().filter(|it| it.executable).map(|it| it.object).collect();
-    mapped.sort_unstable();
-    mapped.dedup();
-    let images = mapped.into_iter().filter_map(|object| Some((object, job.objects.image(object)?)));
-    let mut definers = images.filter(|(_, image)| image.defines(name));
-    let (object, image) = definers.next().filter(|_| definers.next().is_none())?;
-    Some((object, image.export(name)?))
-}
-
-fn callees_of(job: &mut Job<'_>, entry: Entry) -> Option<Rc<Callees>> {
-    let binary = job.sites.binary(entry.0, job.objects)?;
-    let read = || {
-        let (arch, mut transfers) = (binary.target.arch, Vec::new());
-        let function = binary.function(arch.code_address(entry.1)).unwrap_or(Function::entered_at(entry.1));
-        let outline = code::outline(&binary.code(entry.1)?, function, |transfer| {
-            transfers.extend((!matches!(transfer, Transfer::ReturnsTo(_))).then_some(transfer));
-        });
-        Some(Rc::new(Callees { keeps_record: outline.record.is_some_and(|record| record.kernel_follows), transfers }))
-    };
-    job.repairs.callees.entry(entry).or_insert_with(read).clone()
-}
-
-fn calls_directly(job: &mut Job<'_>, caller: Entry, callee: Entry) -> bool {
-    let binaries = job.sites.binary(caller.0, job.objects).zip(job.sites.binary(callee.0, job.objects));
-    let (Some((from, to)), Some(callees)) = (binaries, callees_of(job, caller)) else { return false };
-    callees.transfers.iter().any(|&transfer| {
-        let Transfer::Call(target) = transfer else { return false };
-        (caller.0, from.target.arch.code_address(target)) == callee
-            || import(&from, target).is_some_and(|name| to.image.export(name) == Some(callee.1))
-    })
 }
 
 fn frame_of(job: &mut Job<'_>, (object, address): Entry) -> Option<Frame> {

@@ -60,19 +60,17 @@ pub(crate) fn follow_kernel(job: &mut Job<'_>, target: Option<Target>, ip: u64, 
     for (number, &address) in callers.iter().enumerate() {
         let frame = job.frame(Pc::returning_to(address), Origin::Chain);
         match role(job, frame) {
+            // The last entry is often the user pc or a zero, and stands for no lost frame.
+            Role::NotCode if number > 0 && number + 1 == callers.len() => {}
             Role::NotCode | Role::Trampoline => job.mark_missing(),
             role => {
-                if number == 0 && skips_caller(job, sampled, frame) {
-                    owner_of(job, sampled, frame);
+                if number == 0 && skips_caller(job, sampled, frame) && !owner_of(job, sampled, frame) {
+                    job.mark_missing();
                 }
                 job.frames.push(frame);
                 stop = if role == Role::Root { Stop::Root } else { stop };
             }
         }
-    }
-    // The last entry is often the user pc or a zero, and stands for no lost frame.
-    if callers.len() > 1 && job.frames.last() == Some(&Frame::MISSING) {
-        job.frames.pop();
     }
     stop
 }

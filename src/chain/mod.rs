@@ -1,5 +1,6 @@
 //! Checks the chains that the kernel walked, and undoes the damage that its walkers are known to do.
 
+mod calls;
 mod infer;
 mod kernel;
 mod user;

@@ -1,6 +1,6 @@
 //! The user part of a chain. Each entry is the return address in a frame record, and the code says whose record it was.
 
-use super::infer::{owner_of, same_function};
+use super::infer::{called_by, link_is_fresh, owner_of};
 use crate::arch::Arch;
 use crate::unwind::{Frame, Job, Study};
 use crate::walk::{Next, Pc, Source};
@@ -80,9 +80,10 @@ fn leave_innermost(
     let has_record = record.is_some_and(|record| record.kernel_follows) || matches!(next, Ok(Next::Unchecked));
     let is_wanted = matches!(next, Ok(Next::Rule(..) | Next::Unchecked)) && (!has_record || records.first_is_lost);
     let Some(link) = link.filter(|_| is_wanted) else { return Ok(frame) };
-    // Once the function has made a call, the link register points into the function itself.
     let found = match caller(job, arch, link, Origin::LinkRegister) {
-        Ok(found) if in_link || ((has_record || pointer_intact) && !same_function(job, frame, found)) => found,
+        Ok(found) if in_link || ((has_record || pointer_intact) && link_is_fresh(job, frame, found, has_record)) => {
+            found
+        }
         Err(stop) if in_link => return Err(stop),
         _ => return Ok(frame),
     };
@@ -99,10 +100,25 @@ fn leave_innermost(
     Ok(found)
 }
 
+/// The next caller, and how many records before it have lost their return addresses, to the kernel or to a probe.
+#[inline]
+fn next_caller(job: &mut Job<'_>, arch: &Arch, records: &mut Records<'_>) -> Result<(Frame, usize), Stop> {
+    let (mut passed, mut end) = (0, Stop::ChainEnded);
+    loop {
+        match records.next().ok_or(end)?.map(|entry| caller(job, arch, entry, Origin::Chain)) {
+            Some(Err(Stop::Trampoline)) => end = Stop::Trampoline,
+            Some(found) => return Ok((found?, passed)),
+            None => {}
+        }
+        passed += 1;
+    }
+}
+
 /// Appends the callers of `frame`.
 fn follow(job: &mut Job<'_>, arch: &Arch, mut frame: Frame, mut records: Records<'_>) -> Stop {
     loop {
         let study = job.study(frame);
+        let rewrites_return = study.rewrites_return;
         // Whether the next record is this frame's own. If it is an ancestor's, the frames up to that one are lost.
         let is_own = match study.next {
             Err(stop) | Ok(Next::Stop(stop)) => return stop,
@@ -115,19 +131,22 @@ fn follow(job: &mut Job<'_>, arch: &Arch, mut frame: Frame, mut records: Records
                 false
             }
         };
-        let (entry, is_own) = match records.next() {
-            Some(None) => (records.next().flatten(), false),
-            entry => (entry.flatten(), is_own),
+        let (found, passed) = match next_caller(job, arch, &mut records) {
+            Ok(next) => next,
+            Err(stop) => return stop,
         };
-        let found = match entry.map(|entry| caller(job, arch, entry, Origin::Chain)) {
-            Some(Ok(found)) => found,
-            Some(Err(stop)) => return stop,
-            None => return Stop::ChainEnded,
-        };
-        if !is_own && !owner_of(job, frame, found) {
+        // A landing pad may follow a call too, but not a call of the unwinder.
+        if rewrites_return && called_by(job, found).is_none() {
+            return Stop::Trampoline;
+        }
+        // Each record stands for a frame, and only the last one's can be named.
+        let others = passed + usize::from(!is_own);
+        if others > 0 && !owner_of(job, if others > 1 { Frame::MISSING } else { frame }, found) {
             return Stop::NoFrameRecord;
         }
-        _ = job.report(found);
+        if let Err(stop) = job.report(found) {
+            return stop;
+        }
         frame = found;
     }
 }

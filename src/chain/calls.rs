@@ -1,0 +1,164 @@
+//! Which functions can run under a frame record, by the calls in the code.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Function;
+use crate::code::{self, Code, Flow, Transfer};
+use crate::symbols::ObjectId;
+use crate::unwind::Job;
+
+/// Past this many answers for particular address spaces, they are worked out afresh.
+const REMEMBERED: usize = 1 << 12;
+/// The most functions without a record that are read under one function with a record.
+const HIDDEN_FUNCTIONS: usize = 32;
+const LISTED_INSTRUCTIONS: usize = 1 << 15;
+
+/// A function's start, as an address in its file.
+pub(super) type Entry = (ObjectId, u64);
+
+/// What one function's code says.
+pub(super) struct Callees {
+    pub keeps_record: bool,
+    pub is_leaf: bool,
+    pub transfers: Vec<Transfer>,
+}
+
+/// What can run while a function's record is the innermost.
+#[derive(Default)]
+pub(super) struct Reach {
+    /// The functions and stubs that return straight into it.
+    pub direct: FxHashSet<Entry>,
+    /// Those that it reaches through functions which keep no record, and which a chain therefore hides.
+    pub detours: FxHashSet<Entry>,
+    /// The files whose ifuncs it calls.
+    pub ifunc_files: FxHashSet<ObjectId>,
+}
+
+#[derive(Default)]
+pub(super) struct Calls {
+    callees: FxHashMap<Entry, Option<Rc<Callees>>>,
+    /// These two depend on the version of the address space.
+    bindings: FxHashMap<(u64, Entry), Option<Binding>>,
+    reaches: FxHashMap<(u64, Entry), Rc<Reach>>,
+}
+
+/// The file that a call leads to, and the function unless an ifunc chooses it.
+type Binding = (ObjectId, Option<u64>);
+
+/// Follows a call through the PLT, if exactly one mapped file defines the name.
+fn bind(job: &mut Job<'_>, (object, address): Entry) -> Option<Binding> {
+    let binary = job.sites.binary(object, job.objects)?;
+    let Some(slot) = binary.target.got_slot(binary.code(address)?.region, address) else {
+        return Some((object, Some(address)));
+    };
+    let key = (job.space.mappings.version(), (object, address));
+    *job.repairs.calls.bindings.entry(key).or_insert_with(|| {
+        let Some(name) = binary.image.import_at(slot) else { return Some((object, None)) };
+        let mut mapped: Vec<_> = job.space.mappings.mappings().filter(|it| it.executable).map(|it| it.object).collect();
+        mapped.sort_unstable();
+        mapped.dedup();
+        let images = mapped.into_iter().filter_map(|object| Some((object, job.objects.image(object)?)));
+        let mut definers = images.filter(|(_, image)| image.defines(name));
+        let (object, image) = definers.next().filter(|_| definers.next().is_none())?;
+        Some((object, image.export(name)))
+    })
+}
+
+/// The function that a call of this address enters.
+pub(super) fn resolve(job: &mut Job<'_>, target: Entry) -> Option<Entry> {
+    let (object, address) = bind(job, target)?;
+    Some((object, address?))
+}
+
+pub(super) fn without_mode(job: &Job<'_>, (object, address): Entry) -> Entry {
+    (object, address & !job.space.mode_mask)
+}
+
+/// The direct calls in a straight reading of the function, which also finds those behind a jump table.
+fn listed_calls(code: &Code<'_>, function: Function) -> impl Iterator<Item = Transfer> {
+    let mut address = function.start;
+    let next = move || {
+        let insn = code.decode(address).filter(|_| address < function.end)?;
+        address = address.checked_add(insn.span())?;
+        Some(insn.flow)
+    };
+    std::iter::from_fn(next).take(LISTED_INSTRUCTIONS).filter_map(|flow| match flow {
+        Flow::Call(target) => target.map(Transfer::Call),
+        _ => None,
+    })
+}
+
+pub(super) fn callees_of(job: &mut Job<'_>, entry: Entry) -> Option<Rc<Callees>> {
+    let binary = job.sites.binary(entry.0, job.objects)?;
+    let read = || {
+        let (code, known) = (binary.code(entry.1)?, binary.function(binary.target.arch.code_address(entry.1)));
+        let mut transfers = Vec::new();
+        let outline = code::outline(&code, known.unwrap_or(Function::entered_at(entry.1)), |it| transfers.push(it));
+        if let Some(function) = known.filter(|_| transfers.contains(&Transfer::UnknownCall)) {
+            transfers.extend(listed_calls(&code, function));
+        }
+        let is_leaf = !transfers.iter().any(|it| matches!(it, Transfer::Call(_) | Transfer::ReturnsTo(_)));
+        transfers.retain(|it| !matches!(it, Transfer::ReturnsTo(_)));
+        let keeps_record = outline.record.is_some_and(|record| record.kernel_follows);
+        Some(Rc::new(Callees { keeps_record, is_leaf, transfers }))
+    };
+    job.repairs.calls.callees.entry(entry).or_insert_with(read).clone()
+}
+
+pub(super) fn reach_of(job: &mut Job<'_>, owner: Entry) -> Rc<Reach> {
+    let (calls, key) = (&mut job.repairs.calls, (job.space.mappings.version(), owner));
+    if let Some(reach) = calls.reaches.get(&key) {
+        return reach.clone();
+    }
+    if calls.reaches.len() > REMEMBERED {
+        calls.reaches.clear();
+        calls.bindings.clear();
+    }
+    let reach = Rc::new(search(job, owner));
+    job.repairs.calls.reaches.insert(key, reach.clone());
+    reach
+}
+
+/// Goes breadth first, so that the bound leaves out the longest detours.
+fn search(job: &mut Job<'_>, owner: Entry) -> Reach {
+    let (mut reach, mut hidden) = (Reach::default(), 0);
+    let Some(own) = callees_of(job, owner) else { return reach };
+    let calls = own.transfers.iter().filter_map(|transfer| match *transfer {
+        Transfer::Call(target) => Some(((owner.0, target), false)),
+        _ => None,
+    });
+    let mut queue: VecDeque<_> = calls.collect();
+    while let Some((target, is_detour)) = queue.pop_front() {
+        let found = if is_detour { &mut reach.detours } else { &mut reach.direct };
+        if !found.insert(without_mode(job, target)) {
+            continue;
+        }
+        match bind(job, target) {
+            Some((object, Some(address))) if (object, address) != target => {
+                queue.push_front(((object, address), is_detour));
+                continue;
+            }
+            Some((_, Some(_))) => {}
+            binding => {
+                reach.ifunc_files.extend(binding.map(|(object, _)| object));
+                continue;
+            }
+        }
+        let Some(callees) = callees_of(job, target) else { continue };
+        let hides = !callees.keeps_record && !callees.is_leaf;
+        hidden += usize::from(hides);
+        queue.extend(callees.transfers.iter().filter_map(|transfer| match *transfer {
+            Transfer::Call(next) if hides && hidden <= HIDDEN_FUNCTIONS => Some(((target.0, next), true)),
+            Transfer::TailCall(next) => Some(((target.0, next), is_detour)),
+            _ => None,
+        }));
+    }
+    // Which function an ifunc chose is unknown, so a detour to it could not be told from the direct call.
+    if hidden > 0 {
+        reach.ifunc_files.clear();
+    }
+    reach
+}
