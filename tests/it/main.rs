@@ -1,6 +1,7 @@
 //! All integration tests, as modules of one binary.
 
 mod bad_input;
+mod chains;
 mod embedding;
 mod inject;
 mod names;
@@ -10,6 +11,7 @@ mod regs_load;
 mod script;
 mod selftest;
 mod single_step;
+mod single_step_chains;
 mod tools;
 
 mod views;
