@@ -28,7 +28,11 @@ pub fn keeps_records(build: &Build) -> bool {
 }
 
 fn bytes_of(words: &[u64]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+    words.iter().map(|word| word.to_le_bytes()).collect::<Vec<_>>().into_flattened()
+}
+
+fn words_of(bytes: &[u8]) -> Vec<u64> {
+    bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect()
 }
 
 fn numbers_in(mask: u64) -> impl Iterator<Item = usize> {
@@ -37,32 +41,30 @@ fn numbers_in(mask: u64) -> impl Iterator<Item = usize> {
 
 /// With no `stack_bytes`, this is what `perf record -g` writes. With some, samples keep their registers too.
 pub fn derive(machine: &Machine, trace: &[u8], stack_bytes: usize) -> Vec<u8> {
-    let words: Vec<_> = trace.chunks_exact(8).map(|word| machine.decode(word)).collect();
-    let (start, size) = (words[DATA_OFFSET] as usize / 8, words[DATA_SIZE] as usize / 8);
+    let header = words_of(&trace[..8 * (DATA_SIZE + 1)]);
+    let (header, rest) = trace.split_at(header[DATA_OFFSET] as usize);
+    let mut file = words_of(header);
+    let (mut records, rest) = rest.split_at(file[DATA_SIZE] as usize);
+    let (sections, strings) = rest.split_at(16 * FEATURES);
     let mask = match (stack_bytes, machine.name) {
         (1.., _) => machine.family.perf_mask,
         (0, "arm64") => 1 << 30,
         (0, _) => 0,
     };
-    let mut file = words[..start].to_vec();
     file[SAMPLE_TYPE] &= !(if mask == 0 { REGS_USER } else { 0 } | if stack_bytes == 0 { STACK_USER } else { 0 });
     (file[FLAGS], file[REGISTER_MASK]) = (0, mask);
 
-    let mut records = &words[start..start + size];
-    while let Some(&header) = records.first() {
-        let record = records.split_off(..(header >> 48) as usize / 8).expect("the trace's records are whole");
-        if header as u32 == SAMPLE {
-            file.extend(with_chain(machine, record, mask, stack_bytes));
-        } else {
-            file.extend(record);
-        }
+    while let Some(&first) = records.first_chunk() {
+        let first = u64::from_le_bytes(first);
+        let record = words_of(records.split_off(..(first >> 48) as usize).expect("the trace's records are whole"));
+        file.extend(if first as u32 == SAMPLE { with_chain(machine, &record, mask, stack_bytes) } else { record });
     }
-    let shrunk = (8 * (start + size)).wrapping_sub(8 * file.len()) as u64;
-    file[DATA_SIZE] = 8 * (file.len() - start) as u64;
-    for section in words[start + size..].chunks_exact(2).take(FEATURES) {
+    let size = (8 * file.len() - header.len()) as u64;
+    let shrunk = std::mem::replace(&mut file[DATA_SIZE], size).wrapping_sub(size);
+    for section in words_of(sections).chunks_exact(2) {
         file.extend([section[0].wrapping_sub(shrunk), section[1]]);
     }
-    [&bytes_of(&file), &trace[8 * (start + size + 2 * FEATURES)..]].concat()
+    [&bytes_of(&file), strings].concat()
 }
 
 fn with_chain(machine: &Machine, sample: &[u64], mask: u64, stack_bytes: usize) -> Vec<u64> {
