@@ -30,7 +30,7 @@ failed=
 printf '%-8s %-5s %-8s %8s %8s %13s %11s\n' board build "read on" samples exact bytes/sample "memory/KiB"
 for build in fp bare; do
     "$host" script -i "$out/$build.data" --symfs "$root" >"$out/$build.host.txt"
-    grep -q tiny_outer "$out/$build.report.txt" || die "$out/$build.report.txt lacks the hottest function"
+    grep -qw shapes "$out/$build.report.txt" || die "$out/$build.report.txt lacks the function that calls most others"
     grep -q 'getppid.*kernel.kallsyms' "$out/$build.host.txt" || die "$out/$build.host.txt names no kernel frame"
     read -r _ _ memory <"$out/$build.cost"
     for place in board host; do
