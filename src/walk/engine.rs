@@ -209,8 +209,17 @@ impl<'a> Walk<'a> {
             Source::Memory(base, offset) if self.offset_from(base, offset)? < self.window.floor() && base != number => {
                 self.value(Source::Register(number, 0))
             }
+            // After a realigned frame's `leave` they name one by the restored register, above the frame.
+            Source::Memory(base, 0) if base == number && self.is_above_frame(rule, number) => {
+                self.value(Source::Register(number, 0))
+            }
             _ => self.value(source),
         }
+    }
+
+    fn is_above_frame(&self, rule: &Rule, pointer: u8) -> bool {
+        let is_apart = matches!(rule.cfa, Source::Register(base, _) if base != pointer);
+        is_apart && self.register(pointer).zip(self.register(Rule::CFA)).is_some_and(|(value, cfa)| value >= cfa)
     }
 
     #[inline]
