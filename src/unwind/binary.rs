@@ -5,16 +5,16 @@ use std::sync::Arc;
 use super::roots;
 use crate::arch::Record;
 use crate::code::{self, Code, Layout, Standing};
-use crate::elf::Image;
+use crate::elf::{Image, Symbol};
 #[cfg(feature = "dwarf")]
 use crate::tables::Tables;
 use crate::walk::{Next, Pc};
 use crate::{Function, Origin, Stop, Target};
 
 /// The unwinder's entry points. Each ends by putting a handler's address where its own return address was.
-const THROWERS: [&[u8]; 4] =
-    [b"_Unwind_RaiseException", b"_Unwind_Resume", b"_Unwind_Resume_or_Rethrow", b"_Unwind_ForcedUnwind"];
-/// In bytes.
+const THROWERS: [&str; 4] =
+    ["_Unwind_RaiseException", "_Unwind_Resume", "_Unwind_Resume_or_Rethrow", "_Unwind_ForcedUnwind"];
+/// In bytes. Up to this length, reading the code is as quick as finding its table.
 const LONG_FUNCTION: u64 = 128;
 
 /// What is known about leaving the frame at one place.
@@ -81,7 +81,11 @@ impl Binary {
 
     /// The function that holds `address`, by its symbol or else by the tables.
     pub fn function(&self, address: u64) -> Option<Function> {
-        let symbol = self.image.symbol_at(address).filter(|symbol| symbol.size != 0 && !symbol.is_label);
+        self.function_under(self.image.symbol_at(address), address)
+    }
+
+    fn function_under(&self, symbol: Option<Symbol<'_>>, address: u64) -> Option<Function> {
+        let symbol = symbol.filter(|symbol| symbol.size != 0 && !symbol.is_label);
         let named = symbol.map(|symbol| Function {
             is_fragment: symbol.is_plt || memchr::memmem::find(symbol.name, b".cold").is_some(),
             ..Function::new(symbol.start | u64::from(symbol.mode), symbol.size)
@@ -122,9 +126,10 @@ impl Binary {
     pub fn may_call_thrower(&self, return_address: u64) -> bool {
         let arch = self.target.arch;
         match self.code(return_address).and_then(|code| code.call_before(return_address)) {
-            Some((_, Some(target))) => {
-                self.image.symbol_at(arch.code_address(target)).is_some_and(|symbol| THROWERS.contains(&symbol.name))
-            }
+            Some((_, Some(target))) => self
+                .image
+                .symbol_at(arch.code_address(target))
+                .is_some_and(|symbol| THROWERS.iter().any(|name| symbol.name == name.as_bytes())),
             _ => arch.linking.implicit_got.is_some(),
         }
     }
@@ -134,21 +139,21 @@ impl Binary {
         let Some(code) = self.code(inside).or_else(|| self.code(pc.address)) else {
             return Study::settled(Err(Stop::NotCode));
         };
-        let function = self.function(inside);
+        let symbol = self.image.symbol_at(inside);
+        let function = self.function_under(symbol, inside);
         let study = match code::standing(&code, pc, function) {
             Err(_) if roots::is_planted(self, pc) => Study::settled(Ok(Next::Stop(Stop::Root))),
             Err(stop) => return Study::settled(Err(stop)),
             Ok(Standing::Settled(next)) => Study::settled(Ok(next)),
-            Ok(Standing::InFunction(pc)) if roots::is_first_frame(self, &code, pc) => {
+            Ok(Standing::InFunction(pc)) if roots::is_first_frame(self, &code, pc, symbol) => {
                 Study::settled(Ok(Next::Stop(Stop::Root)))
             }
             Ok(Standing::InFunction(pc)) => {
                 self.in_long_function(pc, function).unwrap_or_else(|| self.choose(code::read(&code, pc, function), pc))
             }
         };
-        let rewrites_return =
-            self.image.symbol_at(inside).is_some_and(|symbol| !symbol.is_plt && THROWERS.contains(&symbol.name));
-        Study { completes: roots::completes(self, &code, pc), rewrites_return, ..study }
+        let rewrites_return = roots::is_named(symbol, &THROWERS);
+        Study { completes: roots::completes(self, &code, pc, symbol), rewrites_return, ..study }
     }
 
     /// Reading code costs time in proportion to a function's length, for each of its many places. Tables that are

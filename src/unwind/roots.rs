@@ -3,6 +3,7 @@
 use super::binary::Binary;
 use crate::Function;
 use crate::code::{self, Code, Transfer};
+use crate::elf::Symbol;
 use crate::walk::Pc;
 
 /// Only start-up code lies beneath these.
@@ -29,11 +30,8 @@ const STUB_LENGTH: u64 = 192;
 /// An entry point calls a helper, then libc. What follows may be another function.
 const CALLS_AT_ENTRY: u32 = 2;
 
-fn is_named(binary: &Binary, address: u64, names: &[&str]) -> bool {
-    binary
-        .image
-        .symbol_at(address)
-        .is_some_and(|symbol| !symbol.is_plt && names.iter().any(|name| symbol.name == name.as_bytes()))
+pub(super) fn is_named(symbol: Option<Symbol<'_>>, names: &[&str]) -> bool {
+    symbol.is_some_and(|symbol| !symbol.is_plt && names.iter().any(|name| symbol.name == name.as_bytes()))
 }
 
 pub(crate) fn starts_kernel_thread(name: &str) -> bool {
@@ -43,14 +41,13 @@ pub(crate) fn starts_kernel_thread(name: &str) -> bool {
 }
 
 pub(super) fn is_planted(binary: &Binary, pc: Pc) -> bool {
-    is_named(binary, binary.target.arch.code_address(pc.address), &PLANTED)
+    is_named(binary.image.symbol_at(binary.target.arch.code_address(pc.address)), &PLANTED)
 }
 
 /// Whether the frame at `pc` has no caller.
-pub(super) fn is_first_frame(binary: &Binary, code: &Code<'_>, pc: Pc) -> bool {
+pub(super) fn is_first_frame(binary: &Binary, code: &Code<'_>, pc: Pc, symbol: Option<Symbol<'_>>) -> bool {
     let (image, inside) = (&binary.image, binary.target.arch.lookup_address(pc));
     let entry = binary.target.arch.code_address(image.entry());
-    let symbol = image.symbol_at(inside);
     // A shared library's entry point is often just the start of its code.
     let at_entry = entry != 0
         && inside.wrapping_sub(entry) < STUB_LENGTH
@@ -60,17 +57,15 @@ pub(super) fn is_first_frame(binary: &Binary, code: &Code<'_>, pc: Pc) -> bool {
     // In a stripped libc, the child's half of `clone` follows it under a name that is gone.
     let after_clone = || {
         let before = image.symbol_before(inside).filter(|before| inside - before.start < STUB_LENGTH + before.size);
-        let has_no_caller = || symbol.is_some() || code::read(code, pc, None).is_err();
-        before.is_some_and(|before| is_named(binary, before.start, &THREAD_STARTERS)) && has_no_caller()
+        is_named(before, &THREAD_STARTERS) && code::read(code, pc, None).is_err()
     };
-    at_entry || (pc.after_call && after_clone())
+    at_entry || (pc.after_call && symbol.map_or_else(after_clone, |_| is_named(symbol, &THREAD_STARTERS)))
 }
 
 /// Whether `pc` is in `main` or a start routine.
-pub(super) fn completes(binary: &Binary, code: &Code<'_>, pc: Pc) -> bool {
-    let inside = binary.target.arch.lookup_address(pc);
-    match binary.image.symbol_at(inside) {
-        Some(_) => is_named(binary, inside, &START_ROUTINES),
+pub(super) fn completes(binary: &Binary, code: &Code<'_>, pc: Pc, symbol: Option<Symbol<'_>>) -> bool {
+    match symbol {
+        Some(_) => is_named(symbol, &START_ROUTINES),
         None => pc.after_call && is_stripped_start_routine(binary, code, pc).unwrap_or(false),
     }
 }
