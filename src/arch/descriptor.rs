@@ -92,7 +92,7 @@ impl Arch {
 
     /// Tries a return address without its signature. No recording says how many bits that takes, so the widest
     /// address that is code wins. Bit 55 selects the user or the kernel half.
-    #[inline]
+    #[inline(always)]
     pub fn try_unsigned<T>(&self, address: u64, mut attempt: impl FnMut(u64) -> Result<T, Stop>) -> Result<T, Stop> {
         let unsigned =
             |bits: &u8| if address >> 55 & 1 == 0 { address & !(u64::MAX << bits) } else { address | u64::MAX << bits };
@@ -118,7 +118,7 @@ impl Arch {
 }
 
 /// A frame record: the saved frame pointer and return address, at fixed offsets from the frame pointer.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Record {
     pub pointer: u8,
     pub saved_pointer: i32,
@@ -165,7 +165,7 @@ pub(crate) enum WithoutPc {
 }
 
 /// Where the kernel saves the interrupted registers, as offsets from sp at the trampoline.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SignalFrame {
     pub pc: u16,
     /// Register numbers with their offsets.

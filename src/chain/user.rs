@@ -63,7 +63,7 @@ fn caller(job: &mut Job<'_>, arch: &Arch, address: u64, origin: Origin) -> Resul
     }
     arch.try_unsigned(address & arch.word_mask(), |address| {
         let frame = job.frame(Pc::returning_to(address), origin);
-        job.study(frame).next.map(|_| frame)
+        job.study(frame).next.as_ref().map(|_| frame).map_err(|&stop| stop)
     })
 }
 
@@ -101,7 +101,7 @@ fn leave_innermost(
 }
 
 /// The next caller, and how many records before it have lost their return addresses, to the kernel or to a probe.
-#[inline]
+#[inline(always)]
 fn next_caller(job: &mut Job<'_>, arch: &Arch, records: &mut Records<'_>) -> Result<(Frame, usize), Stop> {
     let (mut passed, mut end) = (0, Stop::ChainEnded);
     loop {

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use object::elf;
 
@@ -12,6 +13,10 @@ use super::plt::Stub;
 
 /// A function's other entry points are symbols inside it. A look-up steps back over this many of them.
 const MAX_NESTED: usize = 16;
+/// The entries from one milestone to the next.
+const STRETCH: usize = 16;
+/// In a measure, above the length.
+const COLD_PART: u16 = 1 << 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Symbol<'a> {
@@ -25,6 +30,8 @@ pub(crate) struct Symbol<'a> {
     pub(crate) is_plt: bool,
     /// An untyped assembler label, which may mark the middle of a function.
     pub(crate) is_label: bool,
+    /// The rarely run code that a compiler has moved out of a function.
+    pub(crate) is_cold_part: bool,
 }
 
 /// Whether an assembler or linker made this name to mark a place: it is no function's.
@@ -63,6 +70,10 @@ struct Entry {
 pub(super) struct Table {
     entries: Vec<Entry>,
     strings: Vec<(Bytes, Range<usize>)>,
+    /// Some of the starts. They stay in the processor's cache, as a large program's entries don't.
+    milestones: Vec<u64>,
+    /// By entry, its name's length and `COLD_PART`, or 0 before the first look-up. Most look-ups then read no name.
+    measures: Vec<AtomicU16>,
 }
 
 impl Table {
@@ -87,6 +98,8 @@ impl Table {
         table.keep_best_aliases();
         table.close_open_ends(file);
         table.entries.shrink_to_fit();
+        table.milestones = table.entries.iter().step_by(STRETCH).map(|entry| entry.start).collect();
+        table.measures.resize_with(table.entries.len(), AtomicU16::default);
         table
     }
 
@@ -194,39 +207,51 @@ impl Table {
         }
     }
 
-    fn name(&self, entry: &Entry) -> &[u8] {
+    /// The string table, from an entry's name on.
+    fn strings_from(&self, entry: &Entry) -> &[u8] {
         let (bytes, range) = &self.strings[usize::from(entry.strings)];
-        let name = string_at(bytes.get(range.clone()).unwrap_or_default(), entry.name);
+        bytes.get(range.clone()).and_then(|strings| strings.get(entry.name as usize..)).unwrap_or_default()
+    }
+
+    fn name(&self, entry: &Entry) -> &[u8] {
+        let name = string_at(self.strings_from(entry), 0);
         &name[..memchr::memchr(b'@', name).filter(|&at| at != 0).unwrap_or(name.len())]
     }
 
-    fn symbol(&self, entry: &Entry) -> Symbol<'_> {
+    fn symbol(&self, index: usize) -> Symbol<'_> {
+        let (entry, measure) = (&self.entries[index], &self.measures[index]);
+        let (name, is_cold_part) = match measure.load(Ordering::Relaxed) {
+            0 => {
+                let name = self.name(entry);
+                let is_cold_part = memchr::memmem::find(name, b".cold").is_some();
+                if let Ok(length @ ..COLD_PART) = u16::try_from(name.len()) {
+                    measure.store(length | if is_cold_part { COLD_PART } else { 0 }, Ordering::Relaxed);
+                }
+                (name, is_cold_part)
+            }
+            known => (&self.strings_from(entry)[..usize::from(known & !COLD_PART)], known & COLD_PART != 0),
+        };
         let (is_plt, is_label) = (entry.kind == Kind::Plt, entry.kind == Kind::Label);
-        Symbol {
-            start: entry.start,
-            size: entry.size.into(),
-            name: self.name(entry),
-            mode: entry.mode,
-            is_plt,
-            is_label,
-        }
+        Symbol { start: entry.start, size: entry.size.into(), name, mode: entry.mode, is_plt, is_label, is_cold_part }
     }
 
-    fn up_to(&self, address: u64) -> &[Entry] {
-        &self.entries[..self.entries.partition_point(|entry| entry.start <= address)]
+    fn count_up_to(&self, address: u64) -> usize {
+        let first = self.milestones.partition_point(|&start| start <= address).saturating_sub(1) * STRETCH;
+        first + self.entries[first..].iter().take(STRETCH).filter(|entry| entry.start <= address).count()
     }
 
     pub(super) fn at(&self, address: u64) -> Option<Symbol<'_>> {
-        let mut nearest = self.up_to(address).iter().rev().take(MAX_NESTED);
-        nearest.find(|entry| address - entry.start < u64::from(entry.size.max(1))).map(|entry| self.symbol(entry))
+        let covers = |entry: &Entry| address - entry.start < u64::from(entry.size.max(1));
+        let mut nearest = (0..self.count_up_to(address)).rev().take(MAX_NESTED);
+        nearest.find(|&index| covers(&self.entries[index])).map(|index| self.symbol(index))
     }
 
     pub(super) fn before(&self, address: u64) -> Option<Symbol<'_>> {
-        self.up_to(address).last().map(|entry| self.symbol(entry))
+        self.count_up_to(address).checked_sub(1).map(|index| self.symbol(index))
     }
 
     pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = Symbol<'_>> {
-        self.entries.iter().map(|entry| self.symbol(entry))
+        (0..self.entries.len()).map(|index| self.symbol(index))
     }
 }
 

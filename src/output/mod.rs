@@ -6,6 +6,7 @@ pub(crate) mod callers;
 pub(crate) mod check;
 #[cfg(feature = "views")]
 pub(crate) mod diff;
+mod digits;
 #[cfg(feature = "doctor")]
 pub(crate) mod doctor;
 #[cfg(feature = "export")]
@@ -15,6 +16,7 @@ pub(crate) mod flame;
 pub(crate) mod folded;
 #[cfg(feature = "export")]
 pub(crate) mod formats;
+mod frame_lines;
 pub(crate) mod info;
 #[cfg(feature = "export")]
 mod pprof;

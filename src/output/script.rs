@@ -3,12 +3,14 @@
 use std::io::Write;
 use std::str::FromStr;
 
+use super::digits::{decimal, hexadecimal};
+use super::frame_lines::{Columns, FrameLines};
+use crate::Target;
 use crate::perf::layout::field;
 use crate::perf::{Event, Header};
-use crate::profile::{Frame, Machine, Sample};
+use crate::profile::{Machine, Sample};
 use crate::task::CommId;
 use crate::text::printable;
-use crate::{Origin, Target};
 
 /// A set of the columns that `-F` names.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -132,30 +134,28 @@ struct EventText {
 /// The event, the process, the thread and its name.
 type ThreadKey = (usize, u32, u32, CommId);
 
-/// Turns samples into text. Each distinct frame is formatted once.
+/// Turns samples into text.
 pub(crate) struct Printer {
     layout: Layout,
-    /// The fields of a frame, which are the same for all events that print one.
-    frame_fields: Fields,
     target: Option<Target>,
     events: Vec<EventText>,
     /// The columns up to the thread's number, for the last sample's event and thread.
     thread: (Option<ThreadKey>, Vec<u8>),
-    /// By site: its latest address, and its lines with that address. Tabs occur only at the start of a frame.
-    frames: Vec<(u64, Box<[u8]>)>,
+    frames: FrameLines,
 }
 
 impl Printer {
     pub(crate) fn new(layout: Layout, header: &Header) -> Self {
-        let frame_fields = layout.fields.for_event(&Event::default());
-        Self {
-            layout,
-            frame_fields,
-            target: header.target(),
-            events: Vec::new(),
-            thread: Default::default(),
-            frames: Vec::new(),
-        }
+        // A frame's fields are the same for all events that print one.
+        let fields = layout.fields.for_event(&Event::default());
+        let frames = FrameLines::new(Columns {
+            symbol: fields.has(Fields::SYM),
+            offset_in_symbol: fields.has(Fields::SYMOFF),
+            file: fields.has(Fields::DSO),
+            offset_in_file: fields.has(Fields::DSOFF),
+            source: fields.has(Fields::SRCLINE),
+        });
+        Self { layout, target: header.target(), events: Vec::new(), thread: Default::default(), frames }
     }
 
     pub(crate) fn print(&mut self, sample: &Sample, machine: &mut Machine, out: &mut Vec<u8>) {
@@ -168,13 +168,13 @@ impl Printer {
             out.push(b'\n');
             let shown = &sample.frames[..sample.frames.len().min(self.layout.max_stack.unwrap_or(usize::MAX))];
             for frame in shown {
-                self.print_frame(frame, true, machine, out);
+                self.frames.print_in_stack(frame, self.layout.explain, machine, out);
             }
             if self.layout.explain {
                 let _ = writeln!(out, "\tstop: {} ({})", sample.stop.name(), sample.stop.describe());
             }
         } else if let Some(frame) = sample.frames.first().filter(|_| fields.has(Fields::IP)) {
-            self.print_frame(frame, false, machine, out);
+            self.frames.print_alone(frame, self.layout.explain, machine, out);
         }
         if fields.has(Fields::UREGS) {
             self.print_registers(sample, out);
@@ -243,37 +243,6 @@ impl Printer {
         }
     }
 
-    /// In a stack a frame has lines of its own. Otherwise it ends the sample's line.
-    #[inline(always)]
-    fn print_frame(&mut self, frame: &Frame, in_stack: bool, machine: &mut Machine, out: &mut Vec<u8>) {
-        let index = frame.site.0 as usize;
-        if self.frames.get(index).is_none_or(|(address, text)| *address != frame.address || text.is_empty()) {
-            self.prepare_frame(frame, machine);
-        }
-        let text = &self.frames[index].1;
-        if in_stack && !self.layout.explain {
-            out.extend_from_slice(text);
-        } else {
-            print_frame_in_parts(text, in_stack, self.layout.explain.then_some(frame.origin), out);
-        }
-    }
-
-    /// Each process has the same site at another address.
-    fn prepare_frame(&mut self, frame: &Frame, machine: &mut Machine) {
-        let index = frame.site.0 as usize;
-        self.frames.resize_with(self.frames.len().max(index + 1), Default::default);
-        let (address, text) = &mut self.frames[index];
-        if text.is_empty() {
-            *text = describe_frame(frame, self.frame_fields, machine);
-        }
-        *address = frame.address;
-        let mut start = 0;
-        while let Some(tab) = memchr::memchr(b'\t', &text[start..]) {
-            start += tab + 1;
-            text[start..][..16].copy_from_slice(&hexadecimal(frame.address));
-        }
-    }
-
     fn print_registers(&self, sample: &Sample, out: &mut Vec<u8>) {
         if sample.record.abi == 0 {
             return;
@@ -295,102 +264,5 @@ fn line_start(comm: String) -> String {
         None => "[unnamed]".into(),
         Some(first @ (b' ' | b'#')) => format!("\\x{first:02x}{}", &comm[1..]),
         Some(_) => comm,
-    }
-}
-
-fn print_frame_in_parts(text: &[u8], in_stack: bool, origin: Option<Origin>, out: &mut Vec<u8>) {
-    let mut lines = text[1..].split(|&byte| byte == b'\t');
-    let mut print = |start: u8, line: &[u8], end: &[u8]| {
-        out.push(start);
-        out.extend_from_slice(line.strip_suffix(b"\n").unwrap_or(line));
-        if let Some(origin) = origin {
-            let _ = write!(out, " <{}>", origin.name());
-        }
-        out.extend_from_slice(end);
-    };
-    if in_stack {
-        lines.for_each(|line| print(b'\t', line, b"\n"));
-    } else {
-        print(b' ', lines.next_back().unwrap_or_default(), b"");
-    }
-}
-
-/// The lines of any inlined functions and of the frame itself, with blanks for the address.
-#[cold]
-fn describe_frame(frame: &Frame, fields: Fields, machine: &mut Machine) -> Box<[u8]> {
-    let place = machine.place(frame);
-    let line = |name: Option<&str>, source: Option<&str>, is_inlined: bool| {
-        let mut text = format!("\t{:16}", "");
-        if fields.has(Fields::SYM) {
-            text += &format!(" {}", name.unwrap_or("[unknown]"));
-            if let Some(offset) = place.offset_in_symbol.filter(|_| fields.has(Fields::SYMOFF)) {
-                text += &format!("+{offset:#x}");
-            }
-        }
-        if is_inlined {
-            text += " (inlined)";
-        } else if fields.has(Fields::DSOFF) && place.object.is_some() {
-            text += &format!(" ({}+{:#x})", place.file, place.offset_in_file);
-        } else if fields.has(Fields::DSO | Fields::DSOFF) {
-            text += &format!(" ({})", place.file);
-        }
-        if fields.has(Fields::SRCLINE) && frame.origin != Origin::Missing {
-            text += &format!("\n  {}", source.unwrap_or("??:0"));
-        }
-        text + "\n"
-    };
-    let inlined = place.inlined.iter().map(|function| line(Some(&function.name), function.source.as_deref(), true));
-    inlined
-        .chain([line(place.symbol.as_deref(), place.source.as_deref(), false)])
-        .collect::<String>()
-        .into_bytes()
-        .into()
-}
-
-/// `%*u`, without the cost of `write!`.
-#[inline]
-fn decimal(out: &mut Vec<u8>, mut value: u64, width: usize, fill: u8) {
-    let mut digits = [fill; 20];
-    let mut start = digits.len();
-    loop {
-        start -= 1;
-        digits[start] = b'0' + (value % 10) as u8;
-        value /= 10;
-        if value == 0 {
-            break out.extend_from_slice(&digits[start.min(digits.len() - width)..]);
-        }
-    }
-}
-
-/// `%16x`, eight digits at a time.
-#[inline]
-fn hexadecimal(value: u64) -> [u8; 16] {
-    const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
-    let digits = |half: u64| {
-        let spread = (half | half << 16) & 0x0000_ffff_0000_ffff;
-        let spread = (spread | spread << 8) & 0x00ff_00ff_00ff_00ff;
-        let nibbles = (spread | spread << 4) & (0x0f * EACH_BYTE);
-        let letters = (nibbles + 6 * EACH_BYTE) >> 4 & EACH_BYTE;
-        u128::from(nibbles + u64::from(b'0') * EACH_BYTE + letters * u64::from(b'a' - b'9' - 1))
-    };
-    // A blank differs from `0` in one bit.
-    let leading = !(u128::MAX >> (8 * ((value | 1).leading_zeros() / 4)));
-    let text = digits(value >> 32) << 64 | digits(value & 0xffff_ffff);
-    (text ^ (leading & u128::from_be_bytes([b'0' ^ b' '; 16]))).to_be_bytes()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_are_laid_out_as_printf_does() {
-        for value in (0..64).flat_map(|shift| [0xfedc_ba98_7654_3210 >> shift, 1 << shift, (1 << shift) - 1]) {
-            assert_eq!(hexadecimal(value), format!("{value:16x}").as_bytes());
-            let mut text = Vec::new();
-            decimal(&mut text, value, 10, b' ');
-            decimal(&mut text, value, 6, b'0');
-            assert_eq!(text, format!("{value:10}{value:06}").as_bytes());
-        }
     }
 }

@@ -3,12 +3,14 @@
 mod filter;
 pub(crate) mod machine;
 mod place;
+mod read_ahead;
 mod session;
 mod time;
 
 pub(crate) use crate::unwind::Frame;
 pub(crate) use filter::Filters;
 pub(crate) use machine::{Machine, Method};
+pub(crate) use place::FunctionKey;
 pub(crate) use session::{Item, Options, Progress, Session, Totals};
 pub(crate) use time::TimeRanges;
 

@@ -3,7 +3,7 @@
 use super::Frame;
 use super::Machine;
 use crate::Origin;
-use crate::symbols::ObjectId;
+use crate::symbols::{Kind, ObjectId};
 use crate::text::printable;
 
 /// A frame's names. All text is safe to print.
@@ -30,7 +30,20 @@ pub(crate) struct Inlined {
     pub(crate) source: Option<String>,
 }
 
+/// An object, and where a function starts in it.
+pub(crate) type FunctionKey = (ObjectId, u64);
+
 impl Machine {
+    /// Frames with one key have the same place, but for the offsets. With the key comes the offset in the symbol.
+    pub(crate) fn function_key(&mut self, frame: &Frame) -> Option<(FunctionKey, u64)> {
+        let site = self.unwinder.site(frame.site);
+        let (object, offset) = site.place.filter(|_| !self.inline && !self.source_lines)?;
+        // Two entries of a perf map may start at the same address.
+        let start =
+            self.objects.symbol_start(object, offset).filter(|_| self.objects.kind(object) != Kind::Generated)?;
+        Some(((object, start), site.offset_in_object.wrapping_sub(start)))
+    }
+
     /// Frames of one site have the same place, so keep the answer by `SiteId`.
     pub(crate) fn place(&mut self, frame: &Frame) -> Place {
         let site = self.unwinder.site(frame.site);

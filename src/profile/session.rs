@@ -1,14 +1,14 @@
 //! One pass over a recording.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
-use std::thread;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::Sample;
 use super::filter::{Filters, Sieve};
 use super::machine::{self, Machine, Method};
+use super::read_ahead::{Next, batches};
 use crate::perf::layout::{flag, kind};
 use crate::perf::stored::Extension;
 use crate::perf::{self, Batch, Damage, Error, Header, Raw, Reader, Record, Tally};
@@ -18,8 +18,6 @@ use crate::unwind::{self, Frame};
 
 /// For all processes together, with a forked process's counted again.
 const MAX_MAPPINGS: usize = 1 << 24;
-/// A smaller file isn't worth a second thread.
-const READ_AHEAD_FROM: u64 = 4 << 20;
 
 /// Where a session tells the user how it is going.
 pub(crate) trait Progress {
@@ -288,32 +286,6 @@ impl Session {
     fn error(&self, cause: impl std::fmt::Display) -> Error {
         Error(format!("{}: {cause}", self.name))
     }
-}
-
-enum Next {
-    Batch(Batch),
-    End(Arc<Header>, Tally),
-}
-
-/// Reading, inflating and sorting go to a second processor if there is one. The batches are the same either way.
-fn batches(mut reader: Reader) -> Box<dyn FnMut() -> Result<Next, Error>> {
-    let is_large = reader.size().is_none_or(|size| size >= READ_AHEAD_FROM) || reader.tally().compressed;
-    let mut next = move || {
-        Ok(reader.next_batch()?.map_or_else(|| Next::End(reader.header().clone(), reader.tally()), Next::Batch))
-    };
-    if !is_large || thread::available_parallelism().is_ok_and(|count| count.get() == 1) {
-        return Box::new(next);
-    }
-    let (sender, receiver) = mpsc::sync_channel(1);
-    let started = thread::Builder::new().spawn(move || {
-        let mut goes_on = true;
-        while goes_on {
-            let item = next();
-            goes_on = matches!(item, Ok(Next::Batch(_))) & sender.send(item).is_ok();
-        }
-    });
-    let failure = started.err().map_or_else(String::new, |error| format!(": {error}"));
-    Box::new(move || receiver.recv().map_err(|_| Error(format!("the thread that reads it failed{failure}")))?)
 }
 
 fn last_sample_time(mut reader: Reader) -> Result<u64, Error> {

@@ -1,10 +1,10 @@
 //! Fills a summary from a recording. A sample costs a table look-up for each frame and one hash of its stack.
 
-use std::ops::Range;
+use rustc_hash::FxHashMap;
 
 use super::builder::{Builder, Occasion};
-use super::{Detail, FunctionId, Kind, MISSING, Summary};
-use crate::profile::{Frame, Machine, Session};
+use super::{Detail, FunctionId, INCOMPLETE, Kind, MISSING, Summary};
+use crate::profile::{Frame, FunctionKey, Machine, Session};
 use crate::{Origin, perf};
 
 impl Summary {
@@ -14,12 +14,7 @@ impl Summary {
         let (mut sites, mut path) = (Sites::default(), Vec::new());
         session.read(|sample, machine| {
             path.clear();
-            for frame in sample.frames.iter().rev() {
-                match sites.functions(frame, machine, &mut builder) {
-                    &[function] => path.push(function),
-                    functions => path.extend_from_slice(functions),
-                }
-            }
+            sample.frames.iter().rev().for_each(|frame| sites.push_functions(frame, machine, &mut builder, &mut path));
             let &crate::profile::Sample { event, pid, tid, comm, cpu, period, stop, .. } = sample;
             builder.add(&Occasion { event, pid, tid, comm, cpu, time: sample.time.unwrap_or(0), period, stop }, &path);
             Ok::<_, perf::Error>(())
@@ -31,46 +26,65 @@ impl Summary {
     }
 }
 
-/// The functions at each place in the code: its own, and then any that were inlined into it.
+/// The functions at each place in the code.
 #[derive(Default)]
 struct Sites {
-    /// By `SiteId`, a part of `functions`. It is empty until the site has been named.
-    ranges: Vec<Range<u32>>,
-    functions: Vec<FunctionId>,
+    /// By site, its own function. That is `INCOMPLETE` until the site has been named.
+    own: Vec<FunctionId>,
+    /// By site, the functions that were inlined there, outermost first.
+    inlined: FxHashMap<u32, Box<[FunctionId]>>,
+    by_key: FxHashMap<FunctionKey, FunctionId>,
 }
 
 impl Sites {
-    #[inline]
-    fn functions(&mut self, frame: &Frame, machine: &mut Machine, builder: &mut Builder) -> &[FunctionId] {
-        let range = match self.ranges.get(frame.site.0 as usize) {
-            Some(range) if !range.is_empty() => range.clone(),
-            _ => self.name(frame, machine, builder),
-        };
-        &self.functions[range.start as usize..range.end as usize]
+    #[inline(always)]
+    fn push_functions(
+        &mut self,
+        frame: &Frame,
+        machine: &mut Machine,
+        builder: &mut Builder,
+        path: &mut Vec<FunctionId>,
+    ) {
+        let known = self.own.get(frame.site.0 as usize).copied().filter(|&function| function != INCOMPLETE);
+        path.push(known.unwrap_or_else(|| self.add(frame, machine, builder)));
+        if !self.inlined.is_empty() {
+            path.extend(self.inlined.get(&frame.site.0).into_iter().flatten());
+        }
     }
 
     #[cold]
-    fn name(&mut self, frame: &Frame, machine: &mut Machine, builder: &mut Builder) -> Range<u32> {
-        let start = self.functions.len() as u32;
+    fn add(&mut self, frame: &Frame, machine: &mut Machine, builder: &mut Builder) -> FunctionId {
+        let key = machine.function_key(frame).map(|(key, _)| key);
+        let function = key.and_then(|key| self.by_key.get(&key).copied()).unwrap_or_else(|| {
+            let function = self.name(frame, machine, builder);
+            self.by_key.extend(key.map(|key| (key, function)));
+            function
+        });
+        let site = frame.site.0 as usize;
+        self.own.resize(self.own.len().max(site + 1), INCOMPLETE);
+        self.own[site] = function;
+        function
+    }
+
+    fn name(&mut self, frame: &Frame, machine: &mut Machine, builder: &mut Builder) -> FunctionId {
         if frame.origin == Origin::Missing {
-            self.functions.push(MISSING);
-        } else {
-            let place = machine.place(frame);
-            let file = builder.file(place.object, || {
-                let build_id = place.object.and_then(|object| machine.objects.build_id(object));
-                (place.file.clone(), build_id.map(|id| id.to_string()).unwrap_or_default())
-            });
-            let name = place.symbol.unwrap_or_else(|| {
-                unnamed(&place.file, machine.unwinder.function_start(frame.site, &mut machine.objects))
-            });
-            let kind = if place.kernel { Kind::Kernel } else { Kind::User };
-            let names = [name].into_iter().chain(place.inlined.into_iter().rev().map(|inlined| inlined.name));
-            self.functions.extend(names.map(|name| builder.function(file, name, kind)));
+            return MISSING;
         }
-        let (site, range) = (frame.site.0 as usize, start..self.functions.len() as u32);
-        self.ranges.resize(self.ranges.len().max(site + 1), 0..0);
-        self.ranges[site] = range.clone();
-        range
+        let place = machine.place(frame);
+        let file = builder.file(place.object, || {
+            let build_id = place.object.and_then(|object| machine.objects.build_id(object));
+            (place.file.clone(), build_id.map(|id| id.to_string()).unwrap_or_default())
+        });
+        let name = place
+            .symbol
+            .unwrap_or_else(|| unnamed(&place.file, machine.unwinder.function_start(frame.site, &mut machine.objects)));
+        let kind = if place.kernel { Kind::Kernel } else { Kind::User };
+        let own = builder.function(file, name, kind);
+        if !place.inlined.is_empty() {
+            let inlined = place.inlined.into_iter().rev().map(|inlined| builder.function(file, inlined.name, kind));
+            self.inlined.insert(frame.site.0, inlined.collect());
+        }
+        own
     }
 }
 

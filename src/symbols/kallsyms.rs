@@ -106,7 +106,7 @@ impl Kallsyms {
         if after.is_empty() && address / PAGE_SIZE != start / PAGE_SIZE {
             return None;
         }
-        let aliases = before[before.partition_point(|entry| entry.address < start)..].iter().take(64);
+        let aliases = before.iter().rev().take_while(|entry| entry.address == start).take(64);
         Some((start, preferred_alias(aliases.map(|entry| (entry.kind, self.name(entry))))?))
     }
 }

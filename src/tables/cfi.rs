@@ -1,6 +1,7 @@
 //! DWARF call frame information, from `.eh_frame` and `.debug_frame`.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use gimli::{
@@ -23,6 +24,8 @@ pub(super) struct Cfi {
     context: RefCell<UnwindContext<usize>>,
     eh_index: OnceCell<Index>,
     debug_index: OnceCell<Index>,
+    /// The rows that have been read, by their start, each with its end. One row covers most of a function's calls.
+    rows: RefCell<BTreeMap<u64, (u64, Next)>>,
 }
 
 /// A description with what it takes to read it.
@@ -70,8 +73,8 @@ fn search<'a, S: UnwindSection<Slice<'a>>>(
 
 impl Cfi {
     pub fn new(target: Target) -> Self {
-        let (context, eh_index, debug_index) = Default::default();
-        Self { target, context, eh_index, debug_index }
+        let (context, eh_index, debug_index, rows) = Default::default();
+        Self { target, context, eh_index, debug_index, rows }
     }
 
     fn endian(&self) -> RunTimeEndian {
@@ -124,7 +127,13 @@ impl Cfi {
     }
 
     pub fn next(&self, image: &Image, address: u64) -> Option<Next> {
-        with_entry!(self, image, address, |entry| self.next_in(&entry, address))
+        if let Some((_, &(_, next))) = self.rows.borrow().range(..=address).next_back().filter(|row| address < row.1.0)
+        {
+            return Some(next);
+        }
+        let (next, valid) = with_entry!(self, image, address, |entry| self.next_in(&entry, address))?;
+        self.rows.borrow_mut().insert(valid.start, (valid.end, next));
+        Some(next)
     }
 
     pub fn function(&self, image: &Image, address: u64) -> Option<Function> {
@@ -141,17 +150,31 @@ impl Cfi {
     fn function_of<'a, S: UnwindSection<Slice<'a>>>(&self, entry: &Entry<'a, S>) -> Function {
         let (arch, start) = (self.target.arch, entry.fde.initial_address());
         let at_entry = Source::Register(arch.sp, arch.entry_frame());
-        let is_entry = matches!(self.next_in(entry, start), Some(Next::Rule(rule, _)) if rule.cfa == at_entry);
+        let is_entry = matches!(self.next_in(entry, start), Some((Next::Rule(rule, _), _)) if rule.cfa == at_entry);
         Function { is_fragment: !is_entry, ..Function::new(start, entry.fde.len()) }
     }
 
-    fn next_in<'a, S: UnwindSection<Slice<'a>>>(&self, entry: &Entry<'a, S>, address: u64) -> Option<Next> {
+    /// The answer, and the addresses that share it.
+    fn next_in<'a, S: UnwindSection<Slice<'a>>>(
+        &self,
+        entry: &Entry<'a, S>,
+        address: u64,
+    ) -> Option<(Next, Range<u64>)> {
         let Entry { section, bases, fde } = entry;
         let (arch, column) = (self.target.arch, fde.cie().return_address_register());
         let mut context = self.context.borrow_mut();
         let row = fde.unwind_info_for_address(section, bases, &mut context, address).ok()?;
+        // An expression may read the pc.
+        let has_expression = matches!(row.cfa(), CfaRule::Expression(_))
+            || row
+                .registers()
+                .any(|(_, rule)| matches!(rule, RegisterRule::Expression(_) | RegisterRule::ValExpression(_)));
+        let valid = match has_expression {
+            true => address..address.saturating_add(1),
+            false => row.start_address()..row.end_address().min(fde.end_address()),
+        };
         if row.register(column) == RegisterRule::Undefined && is_declared_undefined(entry, column, address) {
-            return Some(Next::Stop(Stop::Root));
+            return Some((Next::Stop(Stop::Root), valid));
         }
         // Signal frames are known by their code, and a millicode helper's caller has no frame yet.
         if fde.is_signal_trampoline() || (arch.from_dwarf)(column.0) != Some(arch.return_register()) {
@@ -168,7 +191,8 @@ impl Cfi {
         let source = |number: u8| self.source(entry, row, address, cfa, number).unwrap_or(Source::Unknown);
         let frame_pointers =
             [0, 1].map(|index| arch.frame_pointers.get(index).map_or(Source::Unknown, |&fp| source(fp)));
-        Some(Next::Rule(Rule { cfa, return_address: source(arch.return_register()), frame_pointers }, Origin::Dwarf))
+        let rule = Rule { cfa, return_address: source(arch.return_register()), frame_pointers };
+        Some((Next::Rule(rule, Origin::Dwarf), valid))
     }
 
     /// Where the caller's value of a register is.

@@ -18,7 +18,7 @@ const THROWERS: [&str; 4] =
 const LONG_FUNCTION: u64 = 128;
 
 /// What is known about leaving the frame at one place.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Study {
     /// An error if the place is no frame at all.
     pub next: Result<Next, Stop>,
@@ -36,6 +36,12 @@ pub(crate) struct Study {
 impl Study {
     pub fn settled(next: Result<Next, Stop>) -> Self {
         Self { next, record: None, pointer_intact: false, completes: false, anonymous: false, rewrites_return: false }
+    }
+
+    /// Whether a frame here is simply appended to its stack.
+    #[inline(always)]
+    pub fn is_ordinary(&self) -> bool {
+        self.next.is_ok() & !self.completes & !self.anonymous & !self.rewrites_return
     }
 
     fn of(layout: Layout) -> Self {
@@ -87,7 +93,7 @@ impl Binary {
     fn function_under(&self, symbol: Option<Symbol<'_>>, address: u64) -> Option<Function> {
         let symbol = symbol.filter(|symbol| symbol.size != 0 && !symbol.is_label);
         let named = symbol.map(|symbol| Function {
-            is_fragment: symbol.is_plt || memchr::memmem::find(symbol.name, b".cold").is_some(),
+            is_fragment: symbol.is_plt || symbol.is_cold_part,
             ..Function::new(symbol.start | u64::from(symbol.mode), symbol.size)
         });
         named.or_else(|| self.described_function(address))

@@ -6,6 +6,7 @@ mod binary;
 mod roots;
 mod sites;
 mod stack;
+mod studies;
 #[cfg(feature = "doctor")]
 mod survey;
 
@@ -20,7 +21,7 @@ pub(crate) use survey::{FunctionFacts, survey};
 use crate::chain::{self, Parts, Repairs};
 use crate::symbols::Objects;
 use crate::task::AddressSpace;
-use crate::walk::{MAX_DEPTH, Next, Pc};
+use crate::walk::{MAX_DEPTH, Pc};
 use crate::{Origin, Registers, Stop, Target};
 
 /// Past this many address spaces, their targets are looked up afresh.
@@ -69,32 +70,41 @@ pub(crate) struct Job<'a> {
 }
 
 impl Job<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn frame(&mut self, pc: Pc, origin: Origin) -> Frame {
         self.sites.frame(self.space, pc, origin, self.objects)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn study(&mut self, frame: Frame) -> &Study {
         self.sites.study(frame.site, self.objects)
     }
 
-    /// Appends a user frame that passed the checks, and says how to leave it.
-    #[inline]
-    pub fn report(&mut self, frame: Frame) -> Result<Next, Stop> {
-        let study = self.sites.study(frame.site, self.objects);
-        let (next, is_doubtful) = (study.next, study.anonymous && frame.origin != Origin::Sampled);
-        let completes = study.completes;
-        if std::mem::replace(&mut self.is_throwing, study.rewrites_return) && !self.may_call_thrower(frame) {
+    /// Appends a user frame, if it passes the checks.
+    #[inline(always)]
+    pub fn report(&mut self, frame: Frame) -> Result<(), Stop> {
+        if !self.study(frame).is_ordinary() || self.is_throwing {
+            return self.report_with_care(frame);
+        }
+        self.frames.push(frame);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn report_with_care(&mut self, frame: Frame) -> Result<(), Stop> {
+        let &Study { ref next, completes, anonymous, rewrites_return, .. } = self.study(frame);
+        let fault = next.as_ref().err().copied();
+        if std::mem::replace(&mut self.is_throwing, rewrites_return) && !self.may_call_thrower(frame) {
             return Err(Stop::Trampoline);
         }
         self.complete |= completes;
-        match next {
-            Err(stop) if frame.origin != Origin::Sampled => return Err(stop),
-            _ if is_doubtful => self.mark_missing(),
-            _ => self.frames.push(frame),
+        match fault {
+            _ if frame.origin == Origin::Sampled => self.frames.push(frame),
+            Some(stop) => return Err(stop),
+            None if anonymous => self.mark_missing(),
+            None => self.frames.push(frame),
         }
-        Ok(next.unwrap_or_else(Next::Stop))
+        Ok(())
     }
 
     #[cold]

@@ -5,9 +5,10 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::binary::{Binary, Study};
+use super::studies::Studies;
 use crate::symbols::{Kind, ObjectId, Objects};
 use crate::task::AddressSpace;
-use crate::walk::{Next, Pc};
+use crate::walk::{Next, Pc, Stride};
 use crate::{Origin, Stop};
 
 /// The mappings of uprobes' return trampolines.
@@ -39,7 +40,6 @@ pub(crate) struct Site {
     /// With the offset for an address.
     pub(crate) pc: Pc,
     executable: bool,
-    study: Option<Study>,
 }
 
 /// A run-time address that was looked up lately.
@@ -51,6 +51,18 @@ struct Recent {
     site: SiteId,
 }
 
+impl Recent {
+    /// A look-up's index and tag.
+    #[inline(always)]
+    fn place(space: Space<'_>, pc: Pc) -> (usize, u64) {
+        let tag = space.mappings.version() << 3
+            | space.mode_mask << 2
+            | u64::from(space.kernel) << 1
+            | u64::from(pc.after_call);
+        (((pc.address ^ tag << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize, tag)
+    }
+}
+
 /// Where a run-time address is looked up.
 #[derive(Clone, Copy)]
 pub(crate) struct Space<'a> {
@@ -60,9 +72,18 @@ pub(crate) struct Space<'a> {
     pub mode_mask: u64,
 }
 
+/// What tells sites apart, in the fewest bytes: a large program has hundreds of thousands.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    offset: [u32; 2],
+    /// The object's number from 1, and below it the kinds of the pc and of the mapping.
+    object_and_kinds: u32,
+}
+
 pub(crate) struct Sites {
     sites: Vec<Site>,
-    ids: FxHashMap<(Option<ObjectId>, Pc, bool, bool), SiteId>,
+    ids: FxHashMap<Key, SiteId>,
+    studies: Studies,
     recent: Box<[Recent; 1 << RECENT_BITS]>,
     binaries: FxHashMap<ObjectId, Option<Rc<Binary>>>,
     tables: bool,
@@ -70,17 +91,12 @@ pub(crate) struct Sites {
 
 impl Sites {
     pub fn new(tables: bool) -> Self {
-        let missing = Site {
-            place: None,
-            offset_in_object: 0,
-            kernel: false,
-            pc: Pc::interrupted(0),
-            executable: false,
-            study: None,
-        };
+        let missing =
+            Site { place: None, offset_in_object: 0, kernel: false, pc: Pc::interrupted(0), executable: false };
         let unused = vec![Recent { address: 0, tag: u64::MAX, site: SiteId(0) }; 1 << RECENT_BITS];
         let recent = unused.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
-        Self { sites: vec![missing], ids: FxHashMap::default(), recent, binaries: FxHashMap::default(), tables }
+        let (ids, studies, binaries) = Default::default();
+        Self { sites: vec![missing], ids, studies, recent, binaries, tables }
     }
 
     #[inline]
@@ -102,20 +118,27 @@ impl Sites {
         Some((binary, Pc { address, ..pc }))
     }
 
-    #[inline]
+    /// The site of an address, if it was looked up lately.
+    #[inline(always)]
+    pub fn recent(&self, space: Space<'_>, pc: Pc) -> Option<SiteId> {
+        let (index, tag) = Recent::place(space, pc);
+        let recent = &self.recent[index];
+        (recent.address == pc.address && recent.tag == tag).then_some(recent.site)
+    }
+
+    #[inline(always)]
     pub fn frame(&mut self, space: Space<'_>, pc: Pc, origin: Origin, objects: &mut Objects) -> Frame {
-        let tag = space.mappings.version() << 3
-            | space.mode_mask << 2
-            | u64::from(space.kernel) << 1
-            | u64::from(pc.after_call);
-        let index = ((pc.address ^ tag << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize;
-        if (self.recent[index].address, self.recent[index].tag) != (pc.address, tag) {
-            self.recent[index] = Recent { address: pc.address, tag, site: self.intern(space, pc, objects) };
-        }
-        Frame { address: pc.address & !space.mode_mask, site: self.recent[index].site, origin }
+        let site = self.recent(space, pc).unwrap_or_else(|| self.look_up(space, pc, objects));
+        Frame { address: pc.address & !space.mode_mask, site, origin }
     }
 
     #[inline(never)]
+    fn look_up(&mut self, space: Space<'_>, pc: Pc, objects: &mut Objects) -> SiteId {
+        let ((index, tag), site) = (Recent::place(space, pc), self.intern(space, pc, objects));
+        self.recent[index] = Recent { address: pc.address, tag, site };
+        site
+    }
+
     fn intern(&mut self, space: Space<'_>, pc: Pc, objects: &mut Objects) -> SiteId {
         let address = pc.address & !space.mode_mask;
         let inside = address.wrapping_sub(pc.after_call.into());
@@ -124,13 +147,17 @@ impl Sites {
             space.mappings.find(address).filter(|mapping| mapping.executable).or_else(|| space.mappings.find(inside));
         let executable = mapping.is_some_and(|mapping| mapping.executable);
         let pc = Pc { address: mapping.map_or(0, |mapping| mapping.offset_of(pc.address)), ..pc };
-        let key = (mapping.map(|mapping| mapping.object), pc, space.kernel, executable);
+        let kinds = u32::from(pc.after_call) << 2 | u32::from(space.kernel) << 1 | u32::from(executable);
+        let key = Key {
+            offset: bytemuck::cast(pc.address),
+            object_and_kinds: mapping.map_or(0, |mapping| mapping.object.0 + 1) << 3 | kinds,
+        };
         if let Some(&id) = self.ids.get(&key) {
             return id;
         }
         let (id, offset_in_object) = (SiteId(self.sites.len() as u32), pc.address & !space.mode_mask);
         let place = mapping.map(|mapping| (mapping.object, mapping.offset_of(inside.max(mapping.start))));
-        self.sites.push(Site { place, offset_in_object, kernel: space.kernel, pc, executable, study: None });
+        self.sites.push(Site { place, offset_in_object, kernel: space.kernel, pc, executable });
         self.ids.insert(key, id);
         if pc.after_call && !space.kernel && self.is_signal_trampoline(id, objects).is_some() {
             self.sites[id.0 as usize].place = place.map(|(object, _)| (object, offset_in_object));
@@ -144,15 +171,25 @@ impl Sites {
         (binary.target.arch.signal_frame)(&binary.code(pc.address)?, pc.address).map(|_| ())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn study(&mut self, id: SiteId, objects: &mut Objects) -> &Study {
-        if self.get(id).study.is_none() {
-            self.sites[id.0 as usize].study = Some(self.first_study(id, objects));
-        }
-        self.sites[id.0 as usize].study.get_or_insert(Study::settled(Err(Stop::NotCode)))
+        let index = self.studies.index_of(id).unwrap_or_else(|| self.add_study(id, objects));
+        self.studies.get(index)
+    }
+
+    /// The short way out of a site that has been studied.
+    #[inline(always)]
+    pub fn stride(&self, id: SiteId) -> Option<&Stride> {
+        self.studies.stride(id)
     }
 
     #[inline(never)]
+    fn add_study(&mut self, id: SiteId, objects: &mut Objects) -> usize {
+        let study = self.first_study(id, objects);
+        let binary = self.get(id).place.and_then(|(object, _)| self.binaries.get(&object)?.as_ref());
+        self.studies.insert(id, study, binary.map(|binary| binary.target.arch))
+    }
+
     fn first_study(&mut self, id: SiteId, objects: &mut Objects) -> Study {
         let Site { place: Some((object, offset)), executable: true, .. } = *self.get(id) else {
             return Study::settled(Err(Stop::NotCode));

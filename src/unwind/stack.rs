@@ -5,14 +5,27 @@ use std::ops::ControlFlow;
 use super::{Frame, Input, Job};
 use crate::chain;
 use crate::code::Flow;
-use crate::walk::{Guide, Next, Pc, Walk};
+use crate::walk::{Guide, Next, Pc, Stride, Walk};
 use crate::{Origin, Region, Registers, Stop, Target};
 
 impl Guide for Job<'_> {
     #[inline]
     fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
         let frame = self.frame(pc, origin);
-        self.report(frame).map(ControlFlow::Continue)
+        self.report(frame)?;
+        Ok(ControlFlow::Continue(self.study(frame).next.unwrap_or_else(Next::Stop)))
+    }
+
+    #[inline(always)]
+    fn stride(&self, address: u64) -> Option<&Stride> {
+        self.sites.stride(self.sites.recent(self.space, Pc::returning_to(address))?).filter(|_| !self.is_throwing)
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, address: u64, origin: Origin) -> ControlFlow<()> {
+        let frame = self.frame(Pc::returning_to(address), origin);
+        self.frames.push(frame);
+        ControlFlow::Continue(())
     }
 
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {

@@ -4,12 +4,12 @@ use core::ops::ControlFlow;
 
 use super::stride::{self, Run, Stride};
 use super::window::Window;
-use super::{Frame, MAX_DEPTH, Origin, Pc, ReturnAddress, Rule, Source, Stop};
+use super::{MAX_DEPTH, Origin, Pc, ReturnAddress, Rule, Source, Stop};
 use crate::arch::{Arch, SignalFrame};
 use crate::{Region, Registers, Target};
 
 /// How to leave a frame.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Next {
     Rule(Rule, Origin),
     /// The code is not at hand: follow the architecture's frame record on the checks alone.
@@ -36,8 +36,8 @@ pub(crate) trait Guide {
         None
     }
 
-    /// Reports a frame that `stride` has answered for, in place of `enter`.
-    fn pass(&mut self, _frame: Frame) -> ControlFlow<()> {
+    /// Reports the frame at a return address that `stride` has answered for, in place of `enter`.
+    fn pass(&mut self, _address: u64, _origin: Origin) -> ControlFlow<()> {
         ControlFlow::Continue(())
     }
 

@@ -15,7 +15,7 @@ pub use frame::{Frame, Origin};
 pub use program::{Program, ReturnAddress};
 pub(crate) use rule::{Rule, Source};
 pub use stop::Stop;
-use stride::Stride;
+pub(crate) use stride::Stride;
 pub use walker::Walker;
 
 /// The most frames that a walk reports.

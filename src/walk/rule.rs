@@ -1,7 +1,7 @@
 //! The one description of a frame that every method yields.
 
 /// Where a value of the caller's is, in terms of this frame's registers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Source {
     Unknown,
     /// A register plus an offset.
@@ -11,7 +11,7 @@ pub(crate) enum Source {
 }
 
 /// How to get from a frame to its caller's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Rule {
     /// The canonical frame address: the caller's sp.
     pub cfa: Source,

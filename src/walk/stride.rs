@@ -3,7 +3,7 @@
 //! It makes the same checks as the step function, and leaves a frame that fails one to it, to name the fault.
 
 use super::engine::genuine;
-use super::{Frame, Guide, Origin, Rule, Source, Stop};
+use super::{Guide, Origin, Rule, Source, Stop};
 use crate::arch::Arch;
 use crate::{ByteOrder, Region, Target};
 
@@ -13,7 +13,7 @@ pub(super) fn anchors(arch: &Arch) -> [Option<u8>; 3] {
 }
 
 /// A frame whose saved words lie together, at a fixed distance from one register.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Stride {
     /// The register, as an index into [`anchors`], and the offset from it of the lowest saved word.
     anchor: u8,
@@ -84,12 +84,11 @@ impl Run {
         if stack.end() > arch.word_mask() - (1 << 16) {
             return Ok(self);
         }
-        let mask = arch.code_address(u64::MAX);
         match (arch.word, target.order()) {
-            (8, ByteOrder::Little) => self.with(stack, mask, guide, u64::from_le_bytes),
-            (8, ByteOrder::Big) => self.with(stack, mask, guide, u64::from_be_bytes),
-            (_, ByteOrder::Little) => self.with(stack, mask, guide, |bytes| u32::from_le_bytes(bytes).into()),
-            (_, ByteOrder::Big) => self.with(stack, mask, guide, |bytes| u32::from_be_bytes(bytes).into()),
+            (8, ByteOrder::Little) => self.with(stack, guide, u64::from_le_bytes),
+            (8, ByteOrder::Big) => self.with(stack, guide, u64::from_be_bytes),
+            (_, ByteOrder::Little) => self.with(stack, guide, |bytes| u32::from_le_bytes(bytes).into()),
+            (_, ByteOrder::Big) => self.with(stack, guide, |bytes| u32::from_be_bytes(bytes).into()),
         }
     }
 
@@ -97,7 +96,6 @@ impl Run {
     fn with<const WORD: usize>(
         self,
         stack: Region<'_>,
-        code_mask: u64,
         guide: &mut impl Guide,
         decode: impl Fn([u8; WORD]) -> u64,
     ) -> Result<Self, Stop> {
@@ -119,9 +117,7 @@ impl Run {
             let Some(next_first) = restored(stride.frame_pointers[0], first) else { break };
             let Some(next_second) = restored(stride.frame_pointers[1], second) else { break };
 
-            let frame =
-                Frame { address: address & code_mask, lookup_address: (address & code_mask).wrapping_sub(1), origin };
-            if guide.pass(frame).is_break() {
+            if guide.pass(address, origin).is_break() {
                 return Err(Stop::Cancelled);
             }
             address = genuine(found, Some(lowest + u64::from(stride.return_address)), guide)?;

@@ -72,8 +72,9 @@ impl Walker {
         program: &impl Program,
         visit: impl FnMut(Frame) -> ControlFlow<()>,
     ) -> Stop {
-        let max_depth = self.max_depth;
-        Walk::new(self.target, registers, stack).run(max_depth, &mut ProgramGuide { walker: self, program, visit })
+        let (max_depth, code_mask) = (self.max_depth, self.target.arch.code_address(u64::MAX));
+        let mut walk = Walk::new(self.target, registers, stack);
+        walk.run(max_depth, &mut ProgramGuide { walker: self, program, visit, code_mask })
     }
 }
 
@@ -81,6 +82,7 @@ struct ProgramGuide<'a, P, V> {
     walker: &'a mut Walker,
     program: &'a P,
     visit: V,
+    code_mask: u64,
 }
 
 /// An address's place in a table whose size is a power of two.
@@ -129,8 +131,9 @@ impl<P: Program, V: FnMut(Frame) -> ControlFlow<()>> Guide for ProgramGuide<'_, 
     }
 
     #[inline(always)]
-    fn pass(&mut self, frame: Frame) -> ControlFlow<()> {
-        (self.visit)(frame)
+    fn pass(&mut self, address: u64, origin: Origin) -> ControlFlow<()> {
+        let address = address & self.code_mask;
+        (self.visit)(Frame { address, lookup_address: address.wrapping_sub(1), origin })
     }
 
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {

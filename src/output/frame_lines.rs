@@ -1,0 +1,147 @@
+//! The text of `script`'s frames. Each function's name and each file's are formatted once.
+
+use std::io::Write;
+
+use rustc_hash::FxHashMap;
+
+use super::digits::hexadecimal;
+use crate::Origin;
+use crate::profile::{Frame, FunctionKey, Machine};
+
+/// Which of a frame's columns are printed after its address.
+#[derive(Clone, Copy)]
+pub(super) struct Columns {
+    pub(super) symbol: bool,
+    pub(super) offset_in_symbol: bool,
+    pub(super) file: bool,
+    pub(super) offset_in_file: bool,
+    pub(super) source: bool,
+}
+
+/// What follows an address. The texts are indexes, and the offset stands between them.
+#[derive(Clone, Copy)]
+struct Line {
+    name: u32,
+    rest: u32,
+    offset: u64,
+}
+
+impl Line {
+    const NO_OFFSET: u64 = u64::MAX;
+    const UNSET: Self = Self { name: u32::MAX, rest: 0, offset: 0 };
+}
+
+pub(super) struct FrameLines {
+    columns: Columns,
+    texts: Vec<Box<[u8]>>,
+    text_indexes: FxHashMap<String, u32>,
+    functions: FxHashMap<FunctionKey, Line>,
+    /// By site.
+    lines: Vec<Line>,
+    /// By site, the functions that were inlined there.
+    inlined: FxHashMap<u32, Box<[Line]>>,
+}
+
+impl FrameLines {
+    pub(super) fn new(columns: Columns) -> Self {
+        let (texts, text_indexes, functions, lines, inlined) = Default::default();
+        Self { columns, texts, text_indexes, functions, lines, inlined }
+    }
+
+    /// A frame of a stack: a line for each inlined function, and then its own.
+    #[inline(always)]
+    pub(super) fn print_in_stack(&mut self, frame: &Frame, explain: bool, machine: &mut Machine, out: &mut Vec<u8>) {
+        let own = self.line(frame, machine);
+        let inlined = if self.inlined.is_empty() { None } else { self.inlined.get(&frame.site.0) };
+        for &line in inlined.into_iter().flatten().chain([&own]) {
+            out.push(b'\t');
+            self.print(line, frame, explain, out);
+            out.push(b'\n');
+        }
+    }
+
+    /// The end of the line of a sample that is shown without its stack.
+    pub(super) fn print_alone(&mut self, frame: &Frame, explain: bool, machine: &mut Machine, out: &mut Vec<u8>) {
+        let line = self.line(frame, machine);
+        out.push(b' ');
+        self.print(line, frame, explain, out);
+    }
+
+    #[inline(always)]
+    fn print(&self, line: Line, frame: &Frame, explain: bool, out: &mut Vec<u8>) {
+        out.extend_from_slice(&hexadecimal(frame.address));
+        out.extend_from_slice(&self.texts[line.name as usize]);
+        if line.offset != Line::NO_OFFSET {
+            // A copy of fixed length is quicker, so the digits go to the left and what follows them is cut off.
+            let blanks = (line.offset | 1).leading_zeros() / 4;
+            out.extend_from_slice(b"+0x");
+            out.extend_from_slice(&(u128::from_be_bytes(hexadecimal(line.offset)) << (8 * blanks)).to_be_bytes());
+            out.truncate(out.len() - blanks as usize);
+        }
+        out.extend_from_slice(&self.texts[line.rest as usize]);
+        if explain {
+            let _ = write!(out, " <{}>", frame.origin.name());
+        }
+    }
+
+    #[inline(always)]
+    fn line(&mut self, frame: &Frame, machine: &mut Machine) -> Line {
+        match self.lines.get(frame.site.0 as usize) {
+            Some(&line) if line.name != Line::UNSET.name => line,
+            _ => self.first_line(frame, machine),
+        }
+    }
+
+    #[cold]
+    fn first_line(&mut self, frame: &Frame, machine: &mut Machine) -> Line {
+        let function = machine.function_key(frame).filter(|_| !self.columns.offset_in_file);
+        let line = match function.and_then(|(key, offset)| Some((*self.functions.get(&key)?, offset))) {
+            Some((line, offset)) => Line { offset: self.shown(Some(offset)), ..line },
+            None => {
+                let line = self.describe(frame, machine);
+                self.functions.extend(function.map(|(key, _)| (key, line)));
+                line
+            }
+        };
+        let index = frame.site.0 as usize;
+        self.lines.resize(self.lines.len().max(index + 1), Line::UNSET);
+        self.lines[index] = line;
+        line
+    }
+
+    fn shown(&self, offset: Option<u64>) -> u64 {
+        offset.filter(|_| self.columns.symbol && self.columns.offset_in_symbol).unwrap_or(Line::NO_OFFSET)
+    }
+
+    fn describe(&mut self, frame: &Frame, machine: &mut Machine) -> Line {
+        let (place, columns) = (machine.place(frame), self.columns);
+        let mut line = |name: Option<&str>, file: String, source: Option<&str>| {
+            let name = if columns.symbol { format!(" {}", name.unwrap_or("[unknown]")) } else { String::new() };
+            let has_source = columns.source && frame.origin != Origin::Missing;
+            let rest = if has_source { format!("{file}\n  {}", source.unwrap_or("??:0")) } else { file };
+            Line { name: self.intern(name), rest: self.intern(rest), offset: self.shown(place.offset_in_symbol) }
+        };
+        let file = match columns {
+            Columns { offset_in_file: true, .. } if place.object.is_some() => {
+                format!(" ({}+{:#x})", place.file, place.offset_in_file)
+            }
+            Columns { file: false, offset_in_file: false, .. } => String::new(),
+            _ => format!(" ({})", place.file),
+        };
+        let own = line(place.symbol.as_deref(), file, place.source.as_deref());
+        if !place.inlined.is_empty() {
+            let inlined =
+                place.inlined.iter().map(|it| line(Some(&it.name), " (inlined)".into(), it.source.as_deref()));
+            let inlined = inlined.collect();
+            self.inlined.insert(frame.site.0, inlined);
+        }
+        own
+    }
+
+    fn intern(&mut self, text: String) -> u32 {
+        *self.text_indexes.entry(text).or_insert_with_key(|text| {
+            self.texts.push(text.as_bytes().into());
+            self.texts.len() as u32 - 1
+        })
+    }
+}
