@@ -74,6 +74,9 @@ pub(super) fn run(args: Args) -> Result {
             stdout.write_all(&text)?;
             text.clear();
         }
-        Ok(())
-    })
+        Ok::<_, Error>(())
+    })?;
+    // The process is about to end, which frees it all at once.
+    std::mem::forget(session);
+    Ok(())
 }

@@ -2,10 +2,14 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
+
+use memmap2::UncheckedAdvice;
+
+const WORTH_RELEASING: usize = 1 << 20;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -39,6 +43,16 @@ impl Bytes {
             return Err(too_large(limit));
         }
         Ok(bytes.into())
+    }
+
+    /// Takes a part of a mapped file out of resident memory. What is read again comes back from the page cache.
+    pub(super) fn release(&self, range: Range<usize>) {
+        if let Backing::Mapped(mapped) = &*self.0
+            && let Some(part) = mapped.get(range.clone()).filter(|part| part.len() >= WORTH_RELEASING)
+        {
+            // SAFETY: a shared, read-only mapping has the same contents afterwards.
+            let _ = unsafe { mapped.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, part.len()) };
+        }
     }
 
     /// Undoes the compression that the first bytes announce, if they announce one.

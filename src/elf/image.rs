@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use object::elf;
-use rustc_hash::FxHashMap;
 
 use super::dynamic::{Binding, Dynamic, Import};
+use super::exports::Exports;
 use super::file::{RawSymbol, Segment};
 use super::symbols::Table;
 use super::{BuildId, Bytes, File, Richness, Symbol, plt};
@@ -21,7 +21,7 @@ pub(crate) struct Image {
     slide: Option<u64>,
     dynamic: OnceLock<Option<Dynamic>>,
     imports: OnceLock<Vec<Import>>,
-    exports: OnceLock<FxHashMap<Box<[u8]>, Option<u64>>>,
+    exports: OnceLock<Exports>,
     symbols: OnceLock<Table>,
 }
 
@@ -144,7 +144,10 @@ impl Image {
             let mini = needs_mini.then(|| self.file.mini_debug_info()).flatten();
             let sources: Vec<_> = self.files().chain(&mini).collect();
             let stubs = self.dynamic().map(|dynamic| plt::stubs(&self.file, dynamic, self.imports()));
-            Table::new(&self.file, &sources, self.dynamic(), &stubs.unwrap_or_default())
+            let table = Table::new(&self.file, &sources, self.dynamic(), &stubs.unwrap_or_default());
+            // The symbols and relocations were read from end to end, and won't be again.
+            self.files().for_each(|file| file.bytes.release(0..file.bytes.len()));
+            table
         })
     }
 
@@ -180,35 +183,18 @@ impl Image {
 
     /// Whether the dynamic symbol table defines a function or ifunc of this name.
     pub(crate) fn defines(&self, name: &[u8]) -> bool {
-        self.exports().contains_key(name)
+        self.exported(name).next().is_some()
     }
 
     /// The start of an exported function. An ifunc has none, nor has a name whose versions differ in their code.
     pub(crate) fn export(&self, name: &[u8]) -> Option<u64> {
-        *self.exports().get(name)?
+        self.exported(name).reduce(|first, other| first.filter(|_| first == other))?
     }
 
-    fn exports(&self) -> &FxHashMap<Box<[u8]>, Option<u64>> {
-        /// Names can share their bytes, so a small file could list a great many long ones.
-        const MAX_NAME_BYTES: usize = 256 << 20;
-        self.exports.get_or_init(|| {
-            let mut exports = FxHashMap::default();
-            let Some(dynamic) = self.dynamic() else { return exports };
-            let mode_bit = self.target().map_or(0, |target| target.arch.mode_mask);
-            let is_function = |symbol: &RawSymbol| matches!(symbol.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC);
-            let mut name_bytes = 0;
-            for symbol in dynamic.symbols(&self.file).filter(|it| it.section != elf::SHN_UNDEF && is_function(it)) {
-                let name = dynamic.string(&self.file, symbol.name);
-                name_bytes += name.len();
-                if name_bytes > MAX_NAME_BYTES {
-                    return FxHashMap::default();
-                }
-                let start = (symbol.kind == elf::STT_FUNC).then_some(symbol.value & !mode_bit);
-                let known: &mut Option<u64> = exports.entry(name.into()).or_insert(start);
-                *known = known.filter(|_| *known == start);
-            }
-            exports
-        })
+    /// The start of each version of a name.
+    fn exported(&self, name: &[u8]) -> impl Iterator<Item = Option<u64>> {
+        let exports = |dynamic| self.exports.get_or_init(|| Exports::new(&self.file, dynamic));
+        self.dynamic().into_iter().flat_map(move |dynamic| exports(dynamic).starts(&self.file, dynamic, name))
     }
 
     /// The name that a GOT slot is bound to.

@@ -3,6 +3,7 @@
 mod build_id;
 mod bytes;
 mod dynamic;
+mod exports;
 mod file;
 mod image;
 mod plt;

@@ -1,6 +1,6 @@
 //! The functions of one program, merged from all its symbol tables and sorted by address.
 
-use std::cmp::Reverse;
+use std::cmp::{self, Reverse};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU16, Ordering};
 
@@ -15,6 +15,8 @@ use super::plt::Stub;
 const MAX_NESTED: usize = 16;
 /// The entries from one milestone to the next.
 const STRETCH: usize = 16;
+/// A name is seldom read twice, and reading it maps all its neighbours. They are let go after this many.
+const RESIDENT_NAMES: u16 = 128;
 /// In a measure, above the length.
 const COLD_PART: u16 = 1 << 15;
 
@@ -74,6 +76,7 @@ pub(super) struct Table {
     milestones: Vec<u64>,
     /// By entry, its name's length and `COLD_PART`, or 0 before the first look-up. Most look-ups then read no name.
     measures: Vec<AtomicU16>,
+    names_read: AtomicU16,
 }
 
 impl Table {
@@ -141,7 +144,7 @@ impl Table {
 
     fn add_stubs(&mut self, stubs: &[Stub]) {
         let mut ifuncs: Vec<_> = self.entries.iter().filter(|entry| entry.kind == Kind::Ifunc).copied().collect();
-        ifuncs.sort_by_key(|entry| (entry.start, Reverse(self.merit(entry))));
+        ifuncs.sort_by(|a, b| a.start.cmp(&b.start).then_with(|| self.compare_merit(b, a)));
         for Stub { addresses, binding } in stubs {
             let (strings, name) = match *binding {
                 Binding::Name(name) => ((self.strings.len() - 1) as u8, name),
@@ -159,11 +162,17 @@ impl Table {
     }
 
     /// Among the names of one address: sized, typed, strong, global, few underscores, long. perf chooses likewise.
-    fn merit(&self, entry: &Entry) -> impl Ord + use<> {
-        let name = self.name(entry);
-        let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
-        let strength = (entry.binding != elf::STB_WEAK, entry.binding == elf::STB_GLOBAL);
-        (entry.size != 0, entry.kind, strength, Reverse(underscores), name.len(), Reverse((entry.strings, entry.name)))
+    /// The dynamic table repeats a great many of an earlier table's names, and loses without their being read.
+    fn compare_merit(&self, first: &Entry, second: &Entry) -> cmp::Ordering {
+        let standing = |entry: &Entry| {
+            let strength = (entry.binding != elf::STB_WEAK, entry.binding == elf::STB_GLOBAL);
+            (entry.size != 0, entry.kind, strength, Reverse(entry.strings))
+        };
+        let spelling = |entry: &Entry| {
+            let name = self.name(entry);
+            (Reverse(name.iter().take_while(|&&byte| byte == b'_').count()), name.len(), Reverse(entry.name))
+        };
+        standing(first).cmp(&standing(second)).then_with(|| spelling(first).cmp(&spelling(second)))
     }
 
     fn keep_best_aliases(&mut self) {
@@ -174,7 +183,7 @@ impl Table {
                 return false;
             }
             let from_full_table = kept.from_full_table || next.from_full_table;
-            if self.merit(next) > self.merit(kept) {
+            if self.compare_merit(next, kept).is_gt() {
                 *kept = *next;
             }
             kept.from_full_table = from_full_table;
@@ -222,6 +231,9 @@ impl Table {
         let (entry, measure) = (&self.entries[index], &self.measures[index]);
         let (name, is_cold_part) = match measure.load(Ordering::Relaxed) {
             0 => {
+                if self.names_read.fetch_add(1, Ordering::Relaxed) % RESIDENT_NAMES == RESIDENT_NAMES - 1 {
+                    self.strings.iter().for_each(|(bytes, range)| bytes.release(range.clone()));
+                }
                 let name = self.name(entry);
                 let is_cold_part = memchr::memmem::find(name, b".cold").is_some();
                 if let Ok(length @ ..COLD_PART) = u16::try_from(name.len()) {

@@ -32,16 +32,22 @@ pub(crate) fn write(summary: &Summary, event: usize, root: Root, unit: Unit, out
     sorted.dedup();
     let ranks: Vec<u32> =
         fields.iter().map(|field| sorted.partition_point(|&other| other < field.as_str()) as u32).collect();
-    let ranked = |stack: &Stack| (paths.of(stack).map(|label| ranks[label as usize]).collect(), stack.weight);
-    let mut lines: Vec<(Vec<u32>, Weight)> = summary.stacks_of(event).map(ranked).collect();
-    lines.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    let mut all_ranks = Vec::with_capacity(summary.stacks_of(event).map(|stack| stack.frames().len() + 1).sum());
+    let ranked = |stack: &Stack| {
+        let start = all_ranks.len();
+        all_ranks.extend(paths.of(stack).map(|label| ranks[label as usize]));
+        (start..all_ranks.len(), stack.weight)
+    };
+    let lines: Vec<_> = summary.stacks_of(event).map(ranked).collect();
+    let mut lines: Vec<_> = lines.into_iter().map(|(range, weight)| (&all_ranks[range], weight)).collect();
+    lines.sort_unstable_by_key(|line| line.0);
 
     let mut text = Vec::new();
     for equal in lines.chunk_by(|a, b| a.0 == b.0) {
         let mut weight = Weight::default();
         equal.iter().for_each(|line| weight += line.1);
         text.clear();
-        for &rank in &equal[0].0 {
+        for &rank in equal[0].0 {
             text.extend_from_slice(sorted[rank as usize].as_bytes());
             text.push(b';');
         }

@@ -1,6 +1,7 @@
 //! The text of `script`'s frames. Each function's name and each file's are formatted once.
 
 use std::io::Write;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -33,7 +34,9 @@ impl Line {
 
 pub(super) struct FrameLines {
     columns: Columns,
-    texts: Vec<Box<[u8]>>,
+    /// All texts, back to back, so that few pages hold them.
+    text: Vec<u8>,
+    texts: Vec<Range<usize>>,
     text_indexes: FxHashMap<String, u32>,
     functions: FxHashMap<FunctionKey, Line>,
     /// By site.
@@ -44,8 +47,8 @@ pub(super) struct FrameLines {
 
 impl FrameLines {
     pub(super) fn new(columns: Columns) -> Self {
-        let (texts, text_indexes, functions, lines, inlined) = Default::default();
-        Self { columns, texts, text_indexes, functions, lines, inlined }
+        let (text, texts, text_indexes, functions, lines, inlined) = Default::default();
+        Self { columns, text, texts, text_indexes, functions, lines, inlined }
     }
 
     /// A frame of a stack: a line for each inlined function, and then its own.
@@ -70,7 +73,7 @@ impl FrameLines {
     #[inline(always)]
     fn print(&self, line: Line, frame: &Frame, explain: bool, out: &mut Vec<u8>) {
         out.extend_from_slice(&hexadecimal(frame.address));
-        out.extend_from_slice(&self.texts[line.name as usize]);
+        out.extend_from_slice(self.text(line.name));
         if line.offset != Line::NO_OFFSET {
             // A copy of fixed length is quicker, so the digits go to the left and what follows them is cut off.
             let blanks = (line.offset | 1).leading_zeros() / 4;
@@ -78,7 +81,7 @@ impl FrameLines {
             out.extend_from_slice(&(u128::from_be_bytes(hexadecimal(line.offset)) << (8 * blanks)).to_be_bytes());
             out.truncate(out.len() - blanks as usize);
         }
-        out.extend_from_slice(&self.texts[line.rest as usize]);
+        out.extend_from_slice(self.text(line.rest));
         if explain {
             let _ = write!(out, " <{}>", frame.origin.name());
         }
@@ -138,9 +141,15 @@ impl FrameLines {
         own
     }
 
+    #[inline(always)]
+    fn text(&self, index: u32) -> &[u8] {
+        &self.text[self.texts[index as usize].clone()]
+    }
+
     fn intern(&mut self, text: String) -> u32 {
         *self.text_indexes.entry(text).or_insert_with_key(|text| {
-            self.texts.push(text.as_bytes().into());
+            self.texts.push(self.text.len()..self.text.len() + text.len());
+            self.text.extend_from_slice(text.as_bytes());
             self.texts.len() as u32 - 1
         })
     }

@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::str::FromStr;
 
+use rustc_hash::FxHashMap;
+
 use super::digits::{decimal, hexadecimal};
 use super::frame_lines::{Columns, FrameLines};
 use crate::Target;
@@ -11,6 +13,9 @@ use crate::perf::{Event, Header};
 use crate::profile::{Machine, Sample};
 use crate::task::CommId;
 use crate::text::printable;
+
+/// Past this many threads, their columns are formatted afresh.
+const REMEMBERED_THREADS: usize = 1024;
 
 /// A set of the columns that `-F` names.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -139,8 +144,8 @@ pub(crate) struct Printer {
     layout: Layout,
     target: Option<Target>,
     events: Vec<EventText>,
-    /// The columns up to the thread's number, for the last sample's event and thread.
-    thread: (Option<ThreadKey>, Vec<u8>),
+    /// The columns up to the thread's number.
+    threads: FxHashMap<ThreadKey, Vec<u8>>,
     frames: FrameLines,
 }
 
@@ -155,7 +160,7 @@ impl Printer {
             offset_in_file: fields.has(Fields::DSOFF),
             source: fields.has(Fields::SRCLINE),
         });
-        Self { layout, target: header.target(), events: Vec::new(), thread: Default::default(), frames }
+        Self { layout, target: header.target(), events: Vec::new(), threads: FxHashMap::default(), frames }
     }
 
     pub(crate) fn print(&mut self, sample: &Sample, machine: &mut Machine, out: &mut Vec<u8>) {
@@ -195,10 +200,11 @@ impl Printer {
 
     fn print_columns(&mut self, sample: &Sample, machine: &Machine, out: &mut Vec<u8>) {
         let EventText { fields, has_stacks, ref name } = self.events[sample.event];
-        let (key, text) = (Some((sample.event, sample.pid, sample.tid, sample.comm)), &mut self.thread.1);
-        if self.thread.0 != key {
-            self.thread.0 = key;
-            text.clear();
+        if self.threads.len() > REMEMBERED_THREADS {
+            self.threads.clear();
+        }
+        let text = self.threads.entry((sample.event, sample.pid, sample.tid, sample.comm)).or_insert_with(|| {
+            let mut text = Vec::new();
             if fields.has(Fields::COMM) {
                 let _ = write!(text, "{:>1$} ", line_start(machine.comm(sample.comm)), if has_stacks { 0 } else { 16 });
             }
@@ -209,7 +215,8 @@ impl Printer {
                 (false, true) => write!(text, "{tid:7} "),
                 (false, false) => Ok(()),
             };
-        }
+            text
+        });
         out.extend_from_slice(text);
         if let Some(cpu) = sample.cpu.filter(|_| fields.has(Fields::CPU)) {
             out.push(b'[');

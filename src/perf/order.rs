@@ -13,6 +13,7 @@ use super::sample::{NO_TASK, Sample};
 
 /// Where no rounds are marked, or they are huge, the older half of the records goes out when this much is held.
 pub(crate) const WINDOW_BYTES: usize = 128 << 20;
+const CACHE_LINE: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 struct Entry {
@@ -39,11 +40,37 @@ impl Batch {
     /// Each record with its offset in the file.
     #[inline]
     pub(crate) fn records(&self) -> impl Iterator<Item = (Raw<'_>, u64)> {
-        self.entries.iter().filter_map(|entry| record_of(entry, &self.chunks, &self.header))
+        self.entries.iter().enumerate().filter_map(|(index, entry)| {
+            self.prefetch(index);
+            record_of(entry, &self.chunks, &self.header)
+        })
+    }
+
+    /// Another processor has read the records, so they are not in this one's cache. A sample's fields come first.
+    /// Its stack dump is walked from word to word, and each would be waited for in turn.
+    #[inline]
+    fn prefetch(&self, current: usize) {
+        let bytes = |ahead: usize| {
+            let entry = self.entries.get(current + ahead)?;
+            self.chunks.get(entry.slot as usize)?.as_ref()?.bytes.get(entry.place as usize..)
+        };
+        bytes(4).unwrap_or_default().iter().step_by(CACHE_LINE).take(3).for_each(prefetch);
+        if let Some(next) = bytes(1).and_then(|bytes| Raw::parse(bytes, self.header.order)) {
+            next.body.iter().step_by(CACHE_LINE).skip(3).for_each(prefetch);
+        }
     }
 
     pub(crate) fn deferred_chain(&self, tid: u32, cookie: u64) -> Option<&[u64]> {
         self.deferred.get(&(tid, cookie)).map(|chain| &**chain)
+    }
+}
+
+#[inline(always)]
+fn prefetch(_byte: &u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch has no effect but on the cache.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_NTA }>(std::ptr::from_ref(_byte).cast());
     }
 }
 

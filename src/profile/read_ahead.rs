@@ -7,6 +7,8 @@ use crate::perf::{Batch, Error, Header, Reader, Tally};
 
 /// A smaller file isn't worth a second thread.
 const READ_AHEAD_FROM: u64 = 4 << 20;
+/// Waking a thread on another processor is slow, so a file's batches are handed over this many bytes at a time.
+const DELIVERY: u64 = 2 << 20;
 
 pub(super) enum Next {
     Batch(Batch),
@@ -14,7 +16,9 @@ pub(super) enum Next {
 }
 
 pub(super) fn batches(mut reader: Reader) -> Box<dyn FnMut() -> Result<Next, Error>> {
-    let is_large = reader.size().is_none_or(|size| size >= READ_AHEAD_FROM) || reader.tally().compressed;
+    // How much memory these take is not known from the bytes read, and a pipe's batches must not wait for more.
+    let is_stream = reader.size().is_none() || reader.tally().compressed;
+    let is_large = is_stream || reader.size() >= Some(READ_AHEAD_FROM);
     let mut next = move || {
         Ok(reader.next_batch()?.map_or_else(|| Next::End(reader.header().clone(), reader.tally()), Next::Batch))
     };
@@ -28,14 +32,21 @@ pub(super) fn batches(mut reader: Reader) -> Box<dyn FnMut() -> Result<Next, Err
     let started = thread::Builder::new().spawn(move || {
         #[cfg(target_os = "linux")]
         keep_off(busy);
-        let mut goes_on = true;
-        while goes_on {
+        let (mut items, mut delivered) = (Vec::new(), 0);
+        loop {
             let item = next();
-            goes_on = matches!(item, Ok(Next::Batch(_))) & sender.send(item).is_ok();
+            let bytes_read = if let Ok(Next::Batch(batch)) = &item { Some(batch.bytes_read) } else { None };
+            items.push(item);
+            if is_stream || bytes_read.is_none_or(|bytes_read| bytes_read - delivered >= DELIVERY) {
+                let is_taken = sender.send(std::mem::take(&mut items)).is_ok();
+                let Some(bytes_read) = bytes_read.filter(|_| is_taken) else { break };
+                delivered = bytes_read;
+            }
         }
     });
     let failure = started.err().map_or_else(String::new, |error| format!(": {error}"));
-    Box::new(move || receiver.recv().map_err(|_| Error(format!("the thread that reads it failed{failure}")))?)
+    let mut items = receiver.into_iter().flatten();
+    Box::new(move || items.next().ok_or_else(|| Error(format!("the thread that reads it failed{failure}")))?)
 }
 
 /// In a virtual machine, two threads that wake each other tend to be left on one processor, where they take turns.
