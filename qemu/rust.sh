@@ -27,7 +27,10 @@ cargo_static() {
     local target=$1 profile=$2 output=$3 folder=$top/target/static
     shift 3
     need "$triple-gcc" "gcc-$triple"
-    local flags=(-Ctarget-feature=+crt-static -Crelocation-model=static "-Clinker=$triple-gcc" "${rustflags[@]}")
+    local model=static
+    # GNU ld's stubs from fixed code into a PIC libc hold 32-bit addresses, and mips64 programs lie above those.
+    [[ $target != mips64* ]] || model=pic
+    local flags=(-Ctarget-feature=+crt-static "-Crelocation-model=$model" "-Clinker=$triple-gcc" "${rustflags[@]}")
     # All targets share one folder, so that the derive macros are built once.
     env "CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}")" "CC_${target//-/_}=$triple-gcc" \
         "${CARGO:-cargo}" build --manifest-path "$top/Cargo.toml" --locked --bin fpwalk --jobs "$jobs" \
