@@ -109,6 +109,10 @@ fn trace(build: &Build, folder: &Path) -> Result<()> {
 /// A score for each view, and the failures that were asked for.
 fn examine(build: &Build, options: &Options) -> Result<(Vec<Score>, String)> {
     let folder = std::path::absolute(options.cache.join(&build.name))?;
+    // Two runs may share the cache, as the tests do.
+    fs::create_dir_all(&options.cache)?;
+    let turn = fs::File::create(folder.with_added_extension("lock"))?;
+    turn.lock()?;
     trace(build, &folder)?;
     let (mut scores, mut failures) = (Vec::new(), String::new());
     for &view in options.views.iter().filter(|_| !options.trace_only) {
