@@ -1,5 +1,7 @@
 //! What an architecture's ABI adds to ELF.
 
+use crate::code::Code;
+
 pub(crate) struct Linking {
     /// The bits of a symbol's `st_other` that stand for the mode bit of its address.
     pub mode_in_other: u8,
@@ -21,6 +23,8 @@ pub(crate) struct ImplicitGot {
     pub symbol_count_tag: u32,
     /// The size of a stub that binds such a slot on its first call.
     pub stub_size: u64,
+    /// For an indirect call, the offset in the GOT that its target was loaded from.
+    pub offset_of_callee: fn(&Code<'_>, u64) -> Option<i32>,
 }
 
 impl Linking {

@@ -83,7 +83,7 @@ impl Dynamic {
         Some(last + 1)
     }
 
-    fn value(&self, tag: u32) -> Option<u64> {
+    pub(super) fn value(&self, tag: u32) -> Option<u64> {
         self.entries.dyns.iter().find(|entry| entry.d_tag == u64::from(tag)).map(|entry| entry.d_val)
     }
 

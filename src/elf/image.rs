@@ -197,6 +197,14 @@ impl Image {
         self.dynamic().into_iter().flat_map(move |dynamic| exports(dynamic).starts(&self.file, dynamic, name))
     }
 
+    /// The function in the slot at `offset` in the first GOT, whether the loader or the linker put it there.
+    pub(crate) fn name_in_got(&self, offset: i32) -> Option<&[u8]> {
+        let declared = self.dynamic().and_then(|dynamic| dynamic.value(elf::DT_PLTGOT));
+        let start = declared.or_else(|| Some(self.file.section(".got")?.addresses().start))?;
+        let slot = start.checked_add_signed(offset.into())?;
+        self.import_at(slot).or_else(|| Some(self.symbol_at(self.file.word(self.file.bytes_from(slot)?, 0)?)?.name))
+    }
+
     /// The name that a GOT slot is bound to.
     pub(crate) fn import_at(&self, got_slot: u64) -> Option<&[u8]> {
         let imports = self.imports();

@@ -127,16 +127,18 @@ impl Binary {
         code::helper_depth(&self.code(pc)?, pc, pc.wrapping_add(distance))
     }
 
-    /// Whether the call before a return address leads to a function that throws. Where all calls go through the GOT,
-    /// any may.
-    pub fn may_call_thrower(&self, return_address: u64) -> bool {
-        let arch = self.target.arch;
-        match self.code(return_address).and_then(|code| code.call_before(return_address)) {
-            Some((_, Some(target))) => self
-                .image
-                .symbol_at(arch.code_address(target))
-                .is_some_and(|symbol| THROWERS.iter().any(|name| symbol.name == name.as_bytes())),
-            _ => arch.linking.implicit_got.is_some(),
+    /// Whether the call before a return address is seen to lead to a function that throws.
+    pub fn calls_thrower(&self, return_address: u64) -> bool {
+        self.callee_before(return_address).is_some_and(|callee| THROWERS.iter().any(|name| callee == name.as_bytes()))
+    }
+
+    fn callee_before(&self, return_address: u64) -> Option<&[u8]> {
+        let (arch, code) = (self.target.arch, self.code(return_address)?);
+        match code.call_before(return_address)? {
+            (_, Some(target)) => Some(self.image.symbol_at(arch.code_address(target))?.name),
+            (call, None) => {
+                self.image.name_in_got((arch.linking.implicit_got.as_ref()?.offset_of_callee)(&code, call)?)
+            }
         }
     }
 

@@ -110,7 +110,7 @@ impl Job<'_> {
     #[cold]
     fn may_call_thrower(&mut self, frame: Frame) -> bool {
         let place = self.sites.in_binary(frame.site, self.objects).filter(|(_, pc)| pc.after_call);
-        place.is_none_or(|(binary, pc)| binary.may_call_thrower(pc.address))
+        place.is_none_or(|(binary, pc)| binary.calls_thrower(pc.address))
     }
 
     /// Marks lost callers, once.

@@ -100,6 +100,14 @@ pub fn got_slot(code: &Code<'_>, address: u64) -> Option<u64> {
     Some(displaced(displaced(0, (high << 16) as i32), signed(load, 16)))
 }
 
+/// `lw $25, offset($gp)`, or `ld`, shortly before a call. Compilers may keep gp's value in any register.
+pub fn offset_of_callee(code: &Code<'_>, call: u64) -> Option<i32> {
+    const GP_IN_GOT: i32 = 0x7ff0;
+    let mut earlier = (1..=16).map_while(|index| code.u32(call.checked_sub(4 * index)?));
+    let load = earlier.find(|&word| matches!(word >> 26, 0x23 | 0x37) && bits(word, 16, 5) == u32::from(T9))?;
+    Some(GP_IN_GOT + signed(load, 16))
+}
+
 /// Whether the code soon makes gp from $25, as a function does. A call that never returns may lead straight into one.
 fn starts_function(code: &Code<'_>, address: u64) -> bool {
     const ADDU_GP_T9: u32 = 0x0399_e021;

@@ -36,6 +36,7 @@ const LINKING: Linking = Linking {
         first_symbol_tag: 0x7000_0013,
         symbol_count_tag: 0x7000_0011,
         stub_size: 16,
+        offset_of_callee: insn::offset_of_callee,
     }),
     ..Linking::PLAIN
 };
