@@ -21,11 +21,11 @@ pub(super) enum Role {
 
 fn role_of(site: &Site, objects: &mut Objects) -> Role {
     let Some((object, offset)) = site.place else { return Role::NotCode };
-    let mut name = |offset| objects.symbol(object, offset).map(|named| named.name);
+    let is_trampoline = |name: &[u8]| TRAMPOLINES.iter().any(|trampoline| name == trampoline.as_bytes());
     // A trampoline is returned to at its first byte.
-    if name(site.offset_in_object).is_some_and(|name| TRAMPOLINES.contains(&&*name)) {
+    if objects.symbol(object, site.offset_in_object).is_some_and(|named| is_trampoline(named.name)) {
         Role::Trampoline
-    } else if name(offset).is_some_and(|name| starts_kernel_thread(&name)) {
+    } else if objects.symbol(object, offset).is_some_and(|named| starts_kernel_thread(named.name)) {
         Role::Root
     } else {
         Role::Ordinary

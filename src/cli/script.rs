@@ -1,17 +1,14 @@
 //! `fpwalk script`
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::AsFd;
 
 use super::input::InputArgs;
 use super::progress::Reporter;
 use super::{Error, Result};
 use crate::output::script::{Layout, Printer, Selection};
-use crate::profile::{Item, Method, Options, Session};
-
-/// What a pipe holds.
-const BUFFER_SIZE: usize = 64 << 10;
+use crate::profile::{Method, Options, Session};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,18 +61,12 @@ pub(super) fn run(args: Args) -> Result {
     let mut session = Session::open(args.input.path(), options)?;
     fields.check(&session.header.events).map_err(|fault| Error::failed(format_args!("{}: {fault}", session.name)))?;
     let Args { ns: nanoseconds, explain, hide_call_graph: hide_stacks, max_stack, .. } = args;
-    let mut printer = Printer::new(Layout { fields, nanoseconds, explain, hide_stacks, max_stack }, &session.header);
-    let mut text = Vec::with_capacity(2 * BUFFER_SIZE);
-    session.read_items(|item, machine| {
-        if let Item::Sample(sample) = item {
-            printer.print(sample, machine, &mut text);
-        }
-        if text.len() >= BUFFER_SIZE || matches!(item, Item::Pause) {
-            stdout.write_all(&text)?;
-            text.clear();
-        }
-        Ok::<_, Error>(())
-    })?;
+    let layout = Layout { fields, nanoseconds, explain, hide_stacks, max_stack };
+    let (mut printer, mut finisher) = Printer::new(layout, &session.header);
+    session.read_in_parcels(
+        |sample, machine, draft| printer.print(sample, machine, draft),
+        |draft| Ok::<_, Error>(finisher.write(draft, &mut stdout)?),
+    )?;
     // The process is about to end, which frees it all at once.
     std::mem::forget(session);
     Ok(())

@@ -64,7 +64,8 @@ impl Diagnosis {
             for (frame, samples) in count.frames.into_values() {
                 let place = machine.place(&frame);
                 let mut start = || machine.unwinder.function_start(frame.site, &mut machine.objects);
-                let function = place.symbol.or_else(|| start().map(|start| format!("{start:#x}")));
+                let function =
+                    place.symbol.map(|symbol| symbol.readable()).or_else(|| start().map(|start| format!("{start:#x}")));
                 *functions.entry((place.file, function)).or_insert(0) += samples;
             }
             let culprits = functions.into_iter().map(|((file, function), samples)| Culprit { file, function, samples });

@@ -6,8 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::digits::hexadecimal;
-use crate::Origin;
-use crate::profile::{Frame, FunctionKey, Machine};
+use crate::profile::{Frame, Introductions, Place};
 
 /// Which of a frame's columns are printed after its address.
 #[derive(Clone, Copy)]
@@ -29,7 +28,6 @@ struct Line {
 
 impl Line {
     const NO_OFFSET: u64 = u64::MAX;
-    const UNSET: Self = Self { name: u32::MAX, rest: 0, offset: 0 };
 }
 
 pub(super) struct FrameLines {
@@ -38,7 +36,6 @@ pub(super) struct FrameLines {
     text: Vec<u8>,
     texts: Vec<Range<usize>>,
     text_indexes: FxHashMap<String, u32>,
-    functions: FxHashMap<FunctionKey, Line>,
     /// By site.
     lines: Vec<Line>,
     /// By site, the functions that were inlined there.
@@ -47,14 +44,14 @@ pub(super) struct FrameLines {
 
 impl FrameLines {
     pub(super) fn new(columns: Columns) -> Self {
-        let (text, texts, text_indexes, functions, lines, inlined) = Default::default();
-        Self { columns, text, texts, text_indexes, functions, lines, inlined }
+        let (text, texts, text_indexes, lines, inlined) = Default::default();
+        Self { columns, text, texts, text_indexes, lines, inlined }
     }
 
     /// A frame of a stack: a line for each inlined function, and then its own.
     #[inline(always)]
-    pub(super) fn print_in_stack(&mut self, frame: &Frame, explain: bool, machine: &mut Machine, out: &mut Vec<u8>) {
-        let own = self.line(frame, machine);
+    pub(super) fn print_in_stack(&self, frame: &Frame, explain: bool, out: &mut Vec<u8>) {
+        let own = self.lines[frame.site.0 as usize];
         let inlined = if self.inlined.is_empty() { None } else { self.inlined.get(&frame.site.0) };
         for &line in inlined.into_iter().flatten().chain([&own]) {
             out.push(b'\t');
@@ -64,8 +61,8 @@ impl FrameLines {
     }
 
     /// The end of the line of a sample that is shown without its stack.
-    pub(super) fn print_alone(&mut self, frame: &Frame, explain: bool, machine: &mut Machine, out: &mut Vec<u8>) {
-        let line = self.line(frame, machine);
+    pub(super) fn print_alone(&self, frame: &Frame, explain: bool, out: &mut Vec<u8>) {
+        let line = self.lines[frame.site.0 as usize];
         out.push(b' ');
         self.print(line, frame, explain, out);
     }
@@ -87,40 +84,31 @@ impl FrameLines {
         }
     }
 
-    #[inline(always)]
-    fn line(&mut self, frame: &Frame, machine: &mut Machine) -> Line {
-        match self.lines.get(frame.site.0 as usize) {
-            Some(&line) if line.name != Line::UNSET.name => line,
-            _ => self.first_line(frame, machine),
+    pub(super) fn learn(&mut self, new: &Introductions<Place>) {
+        for (site, place) in &new.places {
+            let line = self.describe(site.0, place);
+            self.set(site.0, line);
+        }
+        for sibling in &new.siblings {
+            let offset = self.shown(Some(sibling.offset_in_symbol));
+            self.set(sibling.site.0, Line { offset, ..self.lines[sibling.earlier.0 as usize] });
         }
     }
 
-    #[cold]
-    fn first_line(&mut self, frame: &Frame, machine: &mut Machine) -> Line {
-        let function = machine.function_key(frame).filter(|_| !self.columns.offset_in_file);
-        let line = match function.and_then(|(key, offset)| Some((*self.functions.get(&key)?, offset))) {
-            Some((line, offset)) => Line { offset: self.shown(Some(offset)), ..line },
-            None => {
-                let line = self.describe(frame, machine);
-                self.functions.extend(function.map(|(key, _)| (key, line)));
-                line
-            }
-        };
-        let index = frame.site.0 as usize;
-        self.lines.resize(self.lines.len().max(index + 1), Line::UNSET);
-        self.lines[index] = line;
-        line
+    fn set(&mut self, site: u32, line: Line) {
+        self.lines.resize(self.lines.len().max(site as usize + 1), line);
+        self.lines[site as usize] = line;
     }
 
     fn shown(&self, offset: Option<u64>) -> u64 {
         offset.filter(|_| self.columns.symbol && self.columns.offset_in_symbol).unwrap_or(Line::NO_OFFSET)
     }
 
-    fn describe(&mut self, frame: &Frame, machine: &mut Machine) -> Line {
-        let (place, columns) = (machine.place(frame), self.columns);
+    fn describe(&mut self, site: u32, place: &Place) -> Line {
+        let columns = self.columns;
         let mut line = |name: Option<&str>, file: String, source: Option<&str>| {
             let name = if columns.symbol { format!(" {}", name.unwrap_or("[unknown]")) } else { String::new() };
-            let has_source = columns.source && frame.origin != Origin::Missing;
+            let has_source = columns.source && !place.is_missing;
             let rest = if has_source { format!("{file}\n  {}", source.unwrap_or("??:0")) } else { file };
             Line { name: self.intern(name), rest: self.intern(rest), offset: self.shown(place.offset_in_symbol) }
         };
@@ -131,12 +119,12 @@ impl FrameLines {
             Columns { file: false, offset_in_file: false, .. } => String::new(),
             _ => format!(" ({})", place.file),
         };
-        let own = line(place.symbol.as_deref(), file, place.source.as_deref());
+        let own = line(place.symbol.as_ref().map(|symbol| symbol.readable()).as_deref(), file, place.source.as_deref());
         if !place.inlined.is_empty() {
             let inlined =
                 place.inlined.iter().map(|it| line(Some(&it.name), " (inlined)".into(), it.source.as_deref()));
             let inlined = inlined.collect();
-            self.inlined.insert(frame.site.0, inlined);
+            self.inlined.insert(site, inlined);
         }
         own
     }

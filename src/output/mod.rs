@@ -9,6 +9,7 @@ pub(crate) mod diff;
 mod digits;
 #[cfg(feature = "doctor")]
 pub(crate) mod doctor;
+mod draft;
 #[cfg(feature = "export")]
 mod firefox;
 #[cfg(feature = "views")]

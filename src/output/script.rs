@@ -6,11 +6,12 @@ use std::str::FromStr;
 use rustc_hash::FxHashMap;
 
 use super::digits::{decimal, hexadecimal};
-use super::frame_lines::{Columns, FrameLines};
+use super::draft::{Draft, Finisher};
+use super::frame_lines::Columns;
 use crate::Target;
 use crate::perf::layout::field;
 use crate::perf::{Event, Header};
-use crate::profile::{Machine, Sample};
+use crate::profile::{Introducer, Machine, Place, Sample};
 use crate::task::CommId;
 use crate::text::printable;
 
@@ -139,47 +140,46 @@ struct EventText {
 /// The event, the process, the thread and its name.
 type ThreadKey = (usize, u32, u32, CommId);
 
-/// Turns samples into text.
+/// Turns samples into drafts of their text.
 pub(crate) struct Printer {
     layout: Layout,
     target: Option<Target>,
     events: Vec<EventText>,
     /// The columns up to the thread's number.
     threads: FxHashMap<ThreadKey, Vec<u8>>,
-    frames: FrameLines,
+    introducer: Introducer<Place>,
 }
 
 impl Printer {
-    pub(crate) fn new(layout: Layout, header: &Header) -> Self {
+    /// It comes with what makes text of its drafts.
+    pub(crate) fn new(layout: Layout, header: &Header) -> (Self, Finisher) {
         // A frame's fields are the same for all events that print one.
         let fields = layout.fields.for_event(&Event::default());
-        let frames = FrameLines::new(Columns {
+        let columns = Columns {
             symbol: fields.has(Fields::SYM),
             offset_in_symbol: fields.has(Fields::SYMOFF),
             file: fields.has(Fields::DSO),
             offset_in_file: fields.has(Fields::DSOFF),
             source: fields.has(Fields::SRCLINE),
-        });
-        Self { layout, target: header.target(), events: Vec::new(), threads: FxHashMap::default(), frames }
+        };
+        let introducer = Introducer::new(Machine::place, !columns.offset_in_file);
+        let (target, (events, threads)) = (header.target(), Default::default());
+        (Self { layout, target, events, threads, introducer }, Finisher::new(columns, layout.explain))
     }
 
-    pub(crate) fn print(&mut self, sample: &Sample, machine: &mut Machine, out: &mut Vec<u8>) {
+    pub(crate) fn print(&mut self, sample: &Sample, machine: &mut Machine, draft: &mut Draft) {
         if sample.event >= self.events.len() {
             self.describe_events(sample.header);
         }
-        self.print_columns(sample, machine, out);
+        self.print_columns(sample, machine, &mut draft.text);
         let EventText { fields, has_stacks, .. } = self.events[sample.event];
-        if has_stacks {
-            out.push(b'\n');
-            let shown = &sample.frames[..sample.frames.len().min(self.layout.max_stack.unwrap_or(usize::MAX))];
-            for frame in shown {
-                self.frames.print_in_stack(frame, self.layout.explain, machine, out);
-            }
-            if self.layout.explain {
-                let _ = writeln!(out, "\tstop: {} ({})", sample.stop.name(), sample.stop.describe());
-            }
-        } else if let Some(frame) = sample.frames.first().filter(|_| fields.has(Fields::IP)) {
-            self.frames.print_alone(frame, self.layout.explain, machine, out);
+        let most = if has_stacks { self.layout.max_stack.unwrap_or(usize::MAX) } else { fields.has(Fields::IP).into() };
+        let shown = &sample.frames[..sample.frames.len().min(most)];
+        shown.iter().for_each(|frame| self.introducer.introduce(frame, machine, &mut draft.introductions));
+        draft.add_frames(shown, has_stacks);
+        let out = &mut draft.text;
+        if has_stacks && self.layout.explain {
+            let _ = writeln!(out, "\tstop: {} ({})", sample.stop.name(), sample.stop.describe());
         }
         if fields.has(Fields::UREGS) {
             self.print_registers(sample, out);

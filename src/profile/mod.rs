@@ -1,16 +1,21 @@
 //! Joins the reader, the tasks, the unwinder and the symbols: a recording in, named stacks out.
 
 mod filter;
+mod introductions;
 pub(crate) mod machine;
 mod place;
+mod processors;
 mod read_ahead;
+mod relay;
 mod session;
 mod time;
 
 pub(crate) use crate::unwind::Frame;
 pub(crate) use filter::Filters;
+pub(crate) use introductions::{Introducer, Introductions};
 pub(crate) use machine::{Machine, Method};
-pub(crate) use place::FunctionKey;
+pub(crate) use place::Place;
+pub(crate) use relay::Parcel;
 pub(crate) use session::{Item, Options, Progress, Session, Totals};
 pub(crate) use time::TimeRanges;
 

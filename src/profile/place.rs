@@ -3,13 +3,13 @@
 use super::Frame;
 use super::Machine;
 use crate::Origin;
-use crate::symbols::{Kind, ObjectId};
+use crate::symbols::{Kind, ObjectId, readable};
 use crate::text::printable;
 
 /// A frame's names. All text is safe to print.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Place {
-    pub(crate) symbol: Option<String>,
+    pub(crate) symbol: Option<Mangled>,
     /// From the symbol's start to the frame's address.
     pub(crate) offset_in_symbol: Option<u64>,
     /// `None` outside all mappings, and for a missing frame.
@@ -18,10 +18,24 @@ pub(crate) struct Place {
     pub(crate) file: String,
     pub(crate) offset_in_file: u64,
     pub(crate) kernel: bool,
+    pub(crate) is_missing: bool,
     /// With `--inline`: the functions that were inlined into `symbol` here, innermost first.
     pub(crate) inlined: Vec<Inlined>,
     /// `FILE:LINE` within `symbol` itself, if source lines were asked for.
     pub(crate) source: Option<String>,
+}
+
+/// A symbol as its file spells it. Demangling is slow, so it is left to the thread that shows the name.
+#[derive(Clone, Debug)]
+pub(crate) struct Mangled {
+    name: Box<[u8]>,
+    is_plt: bool,
+}
+
+impl Mangled {
+    pub(crate) fn readable(&self) -> String {
+        printable(&*readable(&self.name)) + if self.is_plt { "@plt" } else { "" }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -31,11 +45,11 @@ pub(crate) struct Inlined {
 }
 
 /// An object, and where a function starts in it.
-pub(crate) type FunctionKey = (ObjectId, u64);
+pub(super) type FunctionKey = (ObjectId, u64);
 
 impl Machine {
     /// Frames with one key have the same place, but for the offsets. With the key comes the offset in the symbol.
-    pub(crate) fn function_key(&mut self, frame: &Frame) -> Option<(FunctionKey, u64)> {
+    pub(super) fn function_key(&mut self, frame: &Frame) -> Option<(FunctionKey, u64)> {
         let site = self.unwinder.site(frame.site);
         let (object, offset) = site.place.filter(|_| !self.inline && !self.source_lines)?;
         // Two entries of a perf map may start at the same address.
@@ -49,12 +63,13 @@ impl Machine {
         let site = self.unwinder.site(frame.site);
         let mut place = Place { offset_in_file: site.offset_in_object, kernel: site.kernel, ..Place::default() };
         if frame.origin == Origin::Missing {
-            return Place { symbol: Some("[missing]".into()), file: "[fpwalk]".into(), ..place };
+            let symbol = Some(Mangled { name: b"[missing]"[..].into(), is_plt: false });
+            return Place { symbol, file: "[fpwalk]".into(), is_missing: true, ..place };
         }
         if let Some((object, offset)) = site.place {
             let named = self.objects.symbol(object, offset);
-            place.offset_in_symbol = named.as_ref().map(|named| place.offset_in_file.wrapping_sub(named.start));
-            place.symbol = named.map(|named| printable(&*named.name));
+            place.offset_in_symbol = named.map(|named| place.offset_in_file.wrapping_sub(named.start));
+            place.symbol = named.map(|named| Mangled { name: named.name.into(), is_plt: named.is_plt });
             place.object = Some(object);
             #[cfg(feature = "inline")]
             if (self.inline || self.source_lines) && frame.origin != Origin::Inferred {

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use super::Sample;
 use super::filter::{Filters, Sieve};
 use super::machine::{self, Machine, Method};
-use super::read_ahead::{Next, batches};
+use super::read_ahead::{Next, batches, is_worth_threads};
+use super::relay::{Parcel, Pass, relay};
 use crate::perf::layout::{flag, kind};
 use crate::perf::stored::Extension;
 use crate::perf::{self, Batch, Damage, Error, Header, Raw, Reader, Record, Tally};
@@ -137,15 +138,54 @@ impl Session {
     /// The same with the records between the samples.
     pub(crate) fn read_items<E: From<Error>>(
         &mut self,
-        mut visit: impl FnMut(Item, &mut Machine) -> Result<(), E>,
+        visit: impl FnMut(Item, &mut Machine) -> Result<(), E>,
     ) -> Result<(), E> {
         let Some(reader) = self.reader.take() else { return Ok(()) };
+        let tally = self.replay(reader, visit)?;
+        Ok(self.finish(tally)?)
+    }
+
+    /// Like `read`, in two stages: `pack` takes what it needs of a sample, and `unpack` may run on another thread.
+    pub(crate) fn read_in_parcels<P: Parcel, E: From<Error> + Send>(
+        &mut self,
+        mut pack: impl FnMut(&Sample, &mut Machine, &mut P),
+        unpack: impl FnMut(&P) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
+        let Some(reader) = self.reader.take() else { return Ok(()) };
+        let (is_parallel, may_wait) = (is_worth_threads(&reader), reader.size().is_none());
+        let produce = |pass: Pass<P, E>| {
+            let mut parcel = P::default();
+            let tally = self.replay(reader, |item, machine| {
+                let is_due = match item {
+                    Item::Sample(sample) => {
+                        pack(sample, machine, &mut parcel);
+                        parcel.size() >= P::CAPACITY
+                    }
+                    Item::Pause => may_wait && parcel.size() > 0,
+                    Item::Record(_) => false,
+                };
+                if is_due { pass(&mut parcel) } else { Ok(()) }
+            });
+            pass(&mut parcel).and(tally)
+        };
+        let tally = relay(is_parallel, produce, unpack)?;
+        Ok(self.finish(tally)?)
+    }
+
+    fn replay<E: From<Error>>(
+        &mut self,
+        reader: Reader,
+        mut visit: impl FnMut(Item, &mut Machine) -> Result<(), E>,
+    ) -> Result<Tally, E> {
         let size = reader.size();
         let mut batches = batches(reader);
         loop {
             let batch = match batches().map_err(|error| self.error(error))? {
                 Next::Batch(batch) => batch,
-                Next::End(header, tally) => return Ok(self.finish(header, tally)?),
+                Next::End(header, tally) => {
+                    self.header = header;
+                    return Ok(tally);
+                }
             };
             if batch.header.build_ids.len() != self.header.build_ids.len() {
                 self.machine.read_build_ids(&batch.header);
@@ -249,14 +289,14 @@ impl Session {
         Ok(true)
     }
 
-    fn finish(&mut self, header: Arc<Header>, tally: Tally) -> Result<(), Error> {
+    fn finish(&mut self, tally: Tally) -> Result<(), Error> {
         let skipped = self.malformed.map(|(count, offset)| Damage {
             offset,
             text: format!("{} made no sense, the first at byte {offset}", counted(count, "record")),
         });
         let faults: Vec<_> = skipped.iter().chain(&tally.damage).map(|damage| damage.text.as_str()).collect();
         let fault = Some(faults.join("; ")).filter(|text| !text.is_empty());
-        (self.header, self.totals.tally) = (header, Tally { damage: skipped.or(tally.damage), ..tally });
+        self.totals.tally = Tally { damage: skipped.or(tally.damage), ..tally };
         let Totals { all, kept, span, .. } = self.totals;
         let failure = match &fault {
             Some(fault) if self.strict => Some(format!("{fault}. Without --strict, the whole samples are used")),

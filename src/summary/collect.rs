@@ -4,19 +4,32 @@ use rustc_hash::FxHashMap;
 
 use super::builder::{Builder, Occasion};
 use super::{Detail, FunctionId, INCOMPLETE, Kind, MISSING, Summary};
-use crate::profile::{Frame, FunctionKey, Machine, Session};
-use crate::{Origin, perf};
+use crate::elf::BuildId;
+use crate::perf;
+use crate::profile::{Frame, Introducer, Introductions, Machine, Parcel, Place, Sample, Session};
 
 impl Summary {
     /// Reads the rest of `session`.
     pub(crate) fn collect(session: &mut Session, detail: Detail) -> Result<Summary, perf::Error> {
         let mut builder = Builder::new(session.name.clone(), detail);
-        let (mut sites, mut path) = (Sites::default(), Vec::new());
-        session.read(|sample, machine| {
-            path.clear();
-            sample.frames.iter().rev().for_each(|frame| sites.push_functions(frame, machine, &mut builder, &mut path));
-            let &crate::profile::Sample { event, pid, tid, comm, cpu, period, stop, .. } = sample;
-            builder.add(&Occasion { event, pid, tid, comm, cpu, time: sample.time.unwrap_or(0), period, stop }, &path);
+        let (mut introducer, mut functions) = (Introducer::new(Described::at, true), Functions::default());
+        let pack = |sample: &Sample, machine: &mut Machine, parcel: &mut Stacks| {
+            for frame in sample.frames.iter().rev() {
+                introducer.introduce(frame, machine, &mut parcel.introductions);
+            }
+            parcel.sites.extend(sample.frames.iter().rev().map(|frame| frame.site.0));
+            let &Sample { event, pid, tid, comm, cpu, period, stop, .. } = sample;
+            let occasion = Occasion { event, pid, tid, comm, cpu, time: sample.time.unwrap_or(0), period, stop };
+            parcel.samples.push((occasion, sample.frames.len()));
+        };
+        let mut path = Vec::new();
+        session.read_in_parcels(pack, |parcel| {
+            functions.learn(&parcel.introductions, &mut builder);
+            let mut sites = &parcel.sites[..];
+            for (occasion, depth) in &parcel.samples {
+                functions.trace(sites.split_off(..*depth).unwrap_or_default(), &mut path);
+                builder.add(occasion, &path);
+            }
             Ok::<_, perf::Error>(())
         })?;
         let summary = builder.finish(&session.header.events, |comm| session.machine.comm(comm));
@@ -26,65 +39,98 @@ impl Summary {
     }
 }
 
-/// The functions at each place in the code.
 #[derive(Default)]
-struct Sites {
-    /// By site, its own function. That is `INCOMPLETE` until the site has been named.
-    own: Vec<FunctionId>,
-    /// By site, the functions that were inlined there, outermost first.
-    inlined: FxHashMap<u32, Box<[FunctionId]>>,
-    by_key: FxHashMap<FunctionKey, FunctionId>,
+struct Stacks {
+    introductions: Introductions<Described>,
+    /// Each with the number of its frames.
+    samples: Vec<(Occasion, usize)>,
+    /// The frames of one sample after another, outermost first.
+    sites: Vec<u32>,
 }
 
-impl Sites {
-    #[inline(always)]
-    fn push_functions(
-        &mut self,
-        frame: &Frame,
-        machine: &mut Machine,
-        builder: &mut Builder,
-        path: &mut Vec<FunctionId>,
-    ) {
-        let known = self.own.get(frame.site.0 as usize).copied().filter(|&function| function != INCOMPLETE);
-        path.push(known.unwrap_or_else(|| self.add(frame, machine, builder)));
-        if !self.inlined.is_empty() {
-            path.extend(self.inlined.get(&frame.site.0).into_iter().flatten());
+impl Parcel for Stacks {
+    fn size(&self) -> usize {
+        self.introductions.size() + size_of_val(&self.samples[..]) + size_of_val(&self.sites[..])
+    }
+
+    fn clear(&mut self) {
+        self.introductions.clear();
+        self.samples.clear();
+        self.sites.clear();
+    }
+}
+
+struct Described {
+    place: Place,
+    build_id: Option<BuildId>,
+    /// Of a function without a symbol.
+    start: Option<u64>,
+}
+
+impl Described {
+    fn at(machine: &mut Machine, frame: &Frame) -> Self {
+        let place = machine.place(frame);
+        let start = place.symbol.is_none().then(|| machine.unwinder.function_start(frame.site, &mut machine.objects));
+        Self {
+            build_id: place.object.and_then(|object| machine.objects.build_id(object)),
+            start: start.flatten(),
+            place,
+        }
+    }
+}
+
+/// The functions at each place in the code.
+#[derive(Default)]
+struct Functions {
+    of_site: Vec<FunctionId>,
+    /// By site, the functions that were inlined there, outermost first.
+    inlined: FxHashMap<u32, Box<[FunctionId]>>,
+}
+
+impl Functions {
+    fn learn(&mut self, new: &Introductions<Described>, builder: &mut Builder) {
+        for (site, described) in &new.places {
+            let function = self.name(site.0, described, builder);
+            self.set(site.0, function);
+        }
+        for sibling in &new.siblings {
+            self.set(sibling.site.0, self.of_site[sibling.earlier.0 as usize]);
         }
     }
 
-    #[cold]
-    fn add(&mut self, frame: &Frame, machine: &mut Machine, builder: &mut Builder) -> FunctionId {
-        let key = machine.function_key(frame).map(|(key, _)| key);
-        let function = key.and_then(|key| self.by_key.get(&key).copied()).unwrap_or_else(|| {
-            let function = self.name(frame, machine, builder);
-            self.by_key.extend(key.map(|key| (key, function)));
-            function
-        });
-        let site = frame.site.0 as usize;
-        self.own.resize(self.own.len().max(site + 1), INCOMPLETE);
-        self.own[site] = function;
-        function
+    fn set(&mut self, site: u32, function: FunctionId) {
+        self.of_site.resize(self.of_site.len().max(site as usize + 1), INCOMPLETE);
+        self.of_site[site as usize] = function;
     }
 
-    fn name(&mut self, frame: &Frame, machine: &mut Machine, builder: &mut Builder) -> FunctionId {
-        if frame.origin == Origin::Missing {
+    fn name(&mut self, site: u32, described: &Described, builder: &mut Builder) -> FunctionId {
+        let Described { place, build_id, start } = described;
+        if place.is_missing {
             return MISSING;
         }
-        let place = machine.place(frame);
-        let file = builder.file(place.object, || {
-            let build_id = place.object.and_then(|object| machine.objects.build_id(object));
-            (place.file.clone(), build_id.map(|id| id.to_string()).unwrap_or_default())
-        });
-        let name = place
-            .symbol
-            .unwrap_or_else(|| unnamed(&place.file, machine.unwinder.function_start(frame.site, &mut machine.objects)));
+        let file =
+            builder.file(place.object, || (place.file.clone(), build_id.map(|id| id.to_string()).unwrap_or_default()));
+        let name = place.symbol.as_ref().map_or_else(|| unnamed(&place.file, *start), |symbol| symbol.readable());
         let kind = if place.kernel { Kind::Kernel } else { Kind::User };
         let own = builder.function(file, name, kind);
         if !place.inlined.is_empty() {
-            let inlined = place.inlined.into_iter().rev().map(|inlined| builder.function(file, inlined.name, kind));
-            self.inlined.insert(frame.site.0, inlined.collect());
+            let inlined = place.inlined.iter().rev().map(|inlined| builder.function(file, inlined.name.clone(), kind));
+            self.inlined.insert(site, inlined.collect());
         }
         own
+    }
+
+    /// Replaces `path` with the functions at `sites`.
+    #[inline]
+    fn trace(&self, sites: &[u32], path: &mut Vec<FunctionId>) {
+        path.clear();
+        if self.inlined.is_empty() {
+            return path.extend(sites.iter().map(|&site| self.of_site[site as usize]));
+        }
+        for site in sites {
+            path.push(self.of_site[*site as usize]);
+            path.extend(self.inlined.get(site).into_iter().flatten());
+        }
     }
 }
 

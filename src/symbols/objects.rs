@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::demangle::readable;
 use super::kernel::{Anchor, Kernel};
 use super::perf_map::PerfMap;
 use super::{Kind, Status};
@@ -29,12 +28,13 @@ pub(crate) struct Placement {
     pub(crate) inode: Option<Inode>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Named {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Named<'a> {
     /// In the same space as the offset that was looked up.
     pub(crate) start: u64,
-    /// Demangled, with `@plt` on a stub. It may hold control characters.
-    pub(crate) name: Arc<str>,
+    /// Mangled, and without `@plt`.
+    pub(crate) name: &'a [u8],
+    pub(crate) is_plt: bool,
 }
 
 /// Mappings with equal keys hold the same code.
@@ -79,7 +79,6 @@ pub(crate) struct Objects {
     /// The size and name of the kernel and module functions that the recording carries, by address.
     embedded: BTreeMap<u64, (u64, Box<[u8]>)>,
     perf_maps: FxHashMap<u32, (Option<Arc<PerfMap>>, Search)>,
-    names: FxHashMap<(ObjectId, u64), Arc<str>>,
 }
 
 fn classify(path: &[u8], kernel: bool) -> Kind {
@@ -109,8 +108,8 @@ fn module_name(path: &[u8]) -> Vec<u8> {
 
 impl Objects {
     pub(crate) fn new(store: Store) -> Self {
-        let (objects, ids, build_ids, kernel_key, kernel, embedded, perf_maps, names) = Default::default();
-        Self { store, objects, ids, build_ids, kernel_key, kernel, embedded, perf_maps, names }
+        let (objects, ids, build_ids, kernel_key, kernel, embedded, perf_maps) = Default::default();
+        Self { store, objects, ids, build_ids, kernel_key, kernel, embedded, perf_maps }
     }
 
     /// For what a stream reveals only after it was opened: the machine, or an embedded vDSO.
@@ -296,19 +295,20 @@ impl Objects {
         }
     }
 
-    /// The start, the mangled name, and whether it is a PLT stub.
-    fn function_at(&self, id: ObjectId, offset: u64) -> Option<(u64, &[u8], bool)> {
+    /// The function that covers `offset`.
+    pub(crate) fn symbol(&mut self, id: ObjectId, offset: u64) -> Option<Named<'_>> {
+        self.ensure_loaded(id);
         let object = self.object(id);
         if self.has_embedded_names(id)
             && let Some((&start, (size, name))) = self.embedded.range(..=offset).next_back()
             && offset - start < *size
         {
-            return Some((start, name, false));
+            return Some(Named { start, name, is_plt: false });
         }
         let in_image = self.loaded_image(id).and_then(|image| {
             let address = image.address_of_offset(offset)?;
             let symbol = image.symbol_at(address).filter(|symbol| !symbol.name.is_empty())?;
-            Some((offset.wrapping_sub(address - symbol.start), symbol.name, symbol.is_plt))
+            Some(Named { start: offset.wrapping_sub(address - symbol.start), name: symbol.name, is_plt: symbol.is_plt })
         });
         let listed = || match &object.loaded.as_ref()?.0 {
             Contents::Kernel => self.kernel.as_ref()?.listed_at(offset),
@@ -319,27 +319,11 @@ impl Objects {
             Contents::Function => Some((object.key.instance, &*object.key.path)),
             Contents::Image(_) | Contents::Nothing => None,
         };
-        in_image.or_else(|| listed().map(|(start, name)| (start, name, false)))
+        in_image.or_else(|| listed().map(|(start, name)| Named { start, name, is_plt: false }))
     }
 
-    /// The start of the function that covers `offset`, at less cost than its name.
     pub(crate) fn symbol_start(&mut self, id: ObjectId, offset: u64) -> Option<u64> {
-        self.ensure_loaded(id);
-        self.function_at(id, offset).map(|(start, ..)| start)
-    }
-
-    /// The function that covers `offset`.
-    pub(crate) fn symbol(&mut self, id: ObjectId, offset: u64) -> Option<Named> {
-        self.ensure_loaded(id);
-        let (start, symbol, is_plt) = self.function_at(id, offset)?;
-        // Two entries of a perf map may start at the same address, and their names are seldom mangled.
-        let is_cached = self.kind(id) != Kind::Generated;
-        if let Some(name) = self.names.get(&(id, start)).filter(|_| is_cached) {
-            return Some(Named { start, name: name.clone() });
-        }
-        let name: Arc<str> = if is_plt { format!("{}@plt", readable(symbol)).into() } else { readable(symbol).into() };
-        self.names.insert((id, start), name.clone());
-        Some(Named { start, name })
+        self.symbol(id, offset).map(|named| named.start)
     }
 
     /// The inlined functions and source lines at `offset`, innermost first. Empty without debug info.

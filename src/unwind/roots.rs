@@ -34,10 +34,9 @@ pub(super) fn is_named(symbol: Option<Symbol<'_>>, names: &[&str]) -> bool {
     symbol.is_some_and(|symbol| !symbol.is_plt && names.iter().any(|name| symbol.name == name.as_bytes()))
 }
 
-pub(crate) fn starts_kernel_thread(name: &str) -> bool {
-    KERNEL_STARTERS
-        .iter()
-        .any(|starter| name == *starter || (starter.len() > "kthread".len() && name.starts_with(starter)))
+pub(crate) fn starts_kernel_thread(name: &[u8]) -> bool {
+    let mut starters = KERNEL_STARTERS.iter().map(|starter| starter.as_bytes());
+    starters.any(|starter| name == starter || (starter.len() > "kthread".len() && name.starts_with(starter)))
 }
 
 pub(super) fn is_planted(binary: &Binary, pc: Pc) -> bool {
