@@ -35,11 +35,14 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result {
     let destination = Destination::new(&args.output, &[args.input.path()])?;
-    let summary = args.stacks.summarize(&mut args.input.open()?, args.root.detail())?;
+    let mut session = args.input.open()?;
+    let summary = args.stacks.summarize(&mut session, args.root.detail())?;
     if summary.samples() == 0 {
         return destination.write_view(|_| Ok(()));
     }
     let event = view::one_event(&summary)?;
     let unit = args.weight.unwrap_or(Unit::suiting(&summary.events[event]));
-    destination.write_view(|out| folded::write(&summary, event, args.root, unit, out))
+    destination.write_view(|out| folded::write(&summary, event, args.root, unit, out))?;
+    super::leave_to_exit((session, summary));
+    Ok(())
 }

@@ -137,3 +137,8 @@ pub(crate) fn remark(text: impl std::fmt::Display) {
     // Unlike `eprintln!`, this doesn't panic when nobody is listening.
     let _ = writeln!(io::stderr(), "fpwalk: {text}");
 }
+
+/// For values of many parts, when the process is about to end and so free them all at once.
+fn leave_to_exit<T>(values: T) {
+    std::mem::forget(values);
+}

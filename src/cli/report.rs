@@ -80,6 +80,7 @@ pub(super) fn run(args: Args) -> Result {
         report::write_header(&view::facts(&mut session, &summary, &events), options.style, &mut out)?;
     }
     report::write(&summary, &options, &mut out)?;
+    super::leave_to_exit((session, summary));
     Ok(out.flush()?)
 }
 

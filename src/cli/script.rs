@@ -67,7 +67,6 @@ pub(super) fn run(args: Args) -> Result {
         |sample, machine, draft| printer.print(sample, machine, draft),
         |draft| Ok::<_, Error>(finisher.write(draft, &mut stdout)?),
     )?;
-    // The process is about to end, which frees it all at once.
-    std::mem::forget(session);
+    super::leave_to_exit((session, printer, finisher));
     Ok(())
 }

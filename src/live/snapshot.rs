@@ -69,17 +69,17 @@ struct Namer {
 }
 
 impl Guide for Namer {
-    fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
+    fn enter(&mut self, pc: Pc, origin: Origin, next: &mut Next) -> Result<ControlFlow<()>, Stop> {
         let study = self.process.study(pc);
-        let next = match study.next {
+        *next = match study.next {
             Err(stop) if origin == Origin::Sampled => Next::Stop(stop),
             next => next?,
         };
         self.complete |= study.completes;
-        let frame = Frame::at(self.process.target, pc, origin, &next);
+        let frame = Frame::at(self.process.target, pc, origin, next);
         let (file, function) = self.process.names(frame.lookup_address);
         self.frames.push(NamedFrame { frame, function, file });
-        Ok(ControlFlow::Continue(next))
+        Ok(ControlFlow::Continue(()))
     }
 
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {

@@ -27,11 +27,13 @@ pub(crate) fn write(summary: &Summary, event: usize, root: Root, unit: Unit, out
     let fields: Vec<String> = labels.all().iter().map(|label| field(&label.text, label.kind)).collect();
 
     // Stacks are sorted and merged by the alphabetical ranks of their fields, not by text.
-    let mut sorted: Vec<&str> = fields.iter().map(String::as_str).collect();
-    sorted.sort_unstable();
-    sorted.dedup();
-    let ranks: Vec<u32> =
-        fields.iter().map(|field| sorted.partition_point(|&other| other < field.as_str()) as u32).collect();
+    let mut order: Vec<_> = fields.iter().map(String::as_str).zip(0..).collect();
+    order.sort_unstable_by_key(|&(field, _)| field);
+    let (mut sorted, mut ranks) = (Vec::new(), vec![0; fields.len()]);
+    for equal in order.chunk_by(|a, b| a.0 == b.0) {
+        equal.iter().for_each(|&(_, label)| ranks[label] = sorted.len() as u32);
+        sorted.push(equal[0].0);
+    }
     let mut all_ranks = Vec::with_capacity(summary.stacks_of(event).map(|stack| stack.frames().len() + 1).sum());
     let ranked = |stack: &Stack| {
         let start = all_ranks.len();

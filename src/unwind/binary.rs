@@ -149,16 +149,20 @@ impl Binary {
         };
         let symbol = self.image.symbol_at(inside);
         let function = self.function_under(symbol, inside);
-        let study = match code::standing(&code, pc, function) {
+        let tabled = self.in_long_function(pc, function);
+        // Only a return address needs checking against the code then, whose pages are slow to bring in.
+        let standing = match tabled {
+            Some(_) if !pc.after_call => Ok(Standing::InFunction(pc)),
+            _ => code::standing(&code, pc, function),
+        };
+        let study = match standing {
             Err(_) if roots::is_planted(self, pc) => Study::settled(Ok(Next::Stop(Stop::Root))),
             Err(stop) => return Study::settled(Err(stop)),
             Ok(Standing::Settled(next)) => Study::settled(Ok(next)),
             Ok(Standing::InFunction(pc)) if roots::is_first_frame(self, &code, pc, symbol) => {
                 Study::settled(Ok(Next::Stop(Stop::Root)))
             }
-            Ok(Standing::InFunction(pc)) => {
-                self.in_long_function(pc, function).unwrap_or_else(|| self.choose(code::read(&code, pc, function), pc))
-            }
+            Ok(Standing::InFunction(pc)) => tabled.unwrap_or_else(|| self.choose(code::read(&code, pc, function), pc)),
         };
         let rewrites_return = roots::is_named(symbol, &THROWERS);
         Study { completes: roots::completes(self, &code, pc, symbol), rewrites_return, ..study }

@@ -9,11 +9,15 @@ use crate::walk::{Guide, Next, Pc, Stride, Walk};
 use crate::{Origin, Region, Registers, Stop, Target};
 
 impl Guide for Job<'_> {
-    #[inline]
-    fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
+    #[inline(always)]
+    fn enter(&mut self, pc: Pc, origin: Origin, next: &mut Next) -> Result<ControlFlow<()>, Stop> {
         let frame = self.frame(pc, origin);
         self.report(frame)?;
-        Ok(ControlFlow::Continue(self.study(frame).next.unwrap_or_else(Next::Stop)))
+        match &self.study(frame).next {
+            Ok(known) => *next = *known,
+            Err(stop) => *next = Next::Stop(*stop),
+        }
+        Ok(ControlFlow::Continue(()))
     }
 
     #[inline(always)]
@@ -53,6 +57,11 @@ pub(super) fn walk(
     let stack = Region::new(sp, input.stack);
     let mut walk = Walk::new(target, &registers, stack);
     let stop = walk.run(max_depth, job);
+    // Strides pass `main` without a look.
+    for index in (first..job.frames.len()).rev().filter(|_| stop != Stop::Root) {
+        let frame = job.frames[index];
+        job.complete |= job.study(frame).completes;
+    }
     if stop != Stop::StackEnded || entries.len() < 2 {
         return stop;
     }

@@ -36,7 +36,7 @@ impl Studies {
     /// `arch` is that of the site's file, if it has one.
     pub fn insert(&mut self, site: SiteId, study: Study, arch: Option<&Arch>) -> usize {
         let stride = match (study.next, arch) {
-            (Ok(Next::Rule(rule, origin)), Some(arch)) if study.is_ordinary() => Stride::of(arch, &rule, origin),
+            (Ok(Next::Rule(rule, origin)), Some(arch)) if !study.rewrites_return => Stride::of(arch, &rule, origin),
             _ => None,
         };
         let index = *self.indexes.entry((study, stride)).or_insert_with(|| {

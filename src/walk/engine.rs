@@ -24,8 +24,8 @@ pub(crate) enum Next {
 /// What a walk asks about the code, and where its frames go.
 pub(crate) trait Guide {
     /// Reports the frame at `pc` and says how to leave it, or refuses `pc` as no frame at all.
-    /// A sampled pc is reported even if it is refused.
-    fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop>;
+    /// A sampled pc is reported even if it is refused. `next` is written in place: each copy of it stalls the walk.
+    fn enter(&mut self, pc: Pc, origin: Origin, next: &mut Next) -> Result<ControlFlow<()>, Stop>;
 
     /// How far the millicode helper at `pc`, called from before `return_address`, has lowered sp.
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32>;
@@ -97,22 +97,21 @@ impl<'a> Walk<'a> {
                 }
             }
             room -= 1;
-            let stepped = match self.enter(guide, pc, origin) {
-                Err(stop) | Ok(ControlFlow::Continue(Next::Stop(stop))) => Err(stop),
-                Ok(ControlFlow::Break(())) => Err(Stop::Cancelled),
-                Ok(ControlFlow::Continue(Next::Rule(rule, origin))) => {
-                    self.step(&rule, pc, guide).map(|pc| (pc, origin))
-                }
-                Ok(ControlFlow::Continue(Next::Unchecked)) => {
+            let mut next = Next::Unchecked;
+            let entered = match pc.after_call {
+                true => self.arch.try_unsigned(pc.address, |it| guide.enter(Pc::returning_to(it), origin, &mut next)),
+                false => guide.enter(pc, origin, &mut next),
+            };
+            let stepped = match (entered, &next) {
+                (Ok(ControlFlow::Break(())), _) => Err(Stop::Cancelled),
+                (Err(stop), _) | (_, &Next::Stop(stop)) => Err(stop),
+                (_, Next::Rule(rule, origin)) => self.step(rule, pc, guide).map(|pc| (pc, *origin)),
+                (_, Next::Unchecked) => {
                     let rule = self.unchecked_rule(pc);
                     rule.and_then(|rule| self.step(&rule, pc, guide)).map(|pc| (pc, Origin::UncheckedRecord))
                 }
-                Ok(ControlFlow::Continue(Next::Millicode(link))) => {
-                    self.leave_helper(pc, link, guide).map(|pc| (pc, Origin::LinkRegister))
-                }
-                Ok(ControlFlow::Continue(Next::Signal(frame))) => {
-                    self.leave_handler(frame).map(|pc| (pc, Origin::Signal))
-                }
+                (_, &Next::Millicode(link)) => self.leave_helper(pc, link, guide).map(|pc| (pc, Origin::LinkRegister)),
+                (_, Next::Signal(frame)) => self.leave_handler(frame).map(|pc| (pc, Origin::Signal)),
             };
             match stepped {
                 Ok(caller) => (pc, origin) = caller,
@@ -120,14 +119,6 @@ impl<'a> Walk<'a> {
             }
         }
         Stop::TooDeep
-    }
-
-    #[inline]
-    fn enter(&self, guide: &mut impl Guide, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
-        match pc.after_call {
-            true => self.arch.try_unsigned(pc.address, |address| guide.enter(Pc::returning_to(address), origin)),
-            false => guide.enter(pc, origin),
-        }
     }
 
     /// Passes the frames that have strides, and keeps what `step` would have kept.

@@ -105,10 +105,10 @@ fn study(target: Target, program: &impl Program, pc: Pc, set: &mut CacheSet) -> 
 
 impl<P: Program, V: FnMut(Frame) -> ControlFlow<()>> Guide for ProgramGuide<'_, P, V> {
     #[inline]
-    fn enter(&mut self, pc: Pc, origin: Origin) -> Result<ControlFlow<(), Next>, Stop> {
+    fn enter(&mut self, pc: Pc, origin: Origin, next: &mut Next) -> Result<ControlFlow<()>, Stop> {
         let target = self.walker.target;
         let set = &mut self.walker.cache[place(pc.address, CACHE_SETS)];
-        let next = match set.iter().flatten().find(|(cached, _)| *cached == pc) {
+        *next = match set.iter().flatten().find(|(cached, _)| *cached == pc) {
             Some((_, next)) => *next,
             None => match study(target, self.program, pc, set) {
                 Ok(next) => next,
@@ -116,12 +116,12 @@ impl<P: Program, V: FnMut(Frame) -> ControlFlow<()>> Guide for ProgramGuide<'_, 
                 Err(stop) => return Err(stop),
             },
         };
-        if let (Next::Rule(rule, origin), true) = (&next, pc.after_call)
+        if let (Next::Rule(rule, origin), true) = (&*next, pc.after_call)
             && let Some(stride) = Stride::of(target.arch, rule, *origin)
         {
             self.walker.strides[place(pc.address, STRIDES)] = Some((pc.address, stride));
         }
-        Ok((self.visit)(Frame::at(target, pc, origin, &next)).map_continue(|()| next))
+        Ok((self.visit)(Frame::at(target, pc, origin, next)))
     }
 
     #[inline(always)]
