@@ -311,8 +311,8 @@ impl File {
         // Tables are looked up by name for every new frame, so no time goes into measuring the other names.
         let names = self.section_names();
         present.find(|section| {
-            let rest = names.get(section.name as usize..).and_then(|rest| rest.strip_prefix(name.as_bytes()));
-            matches!(rest, Some([] | [0, ..]))
+            let parts = names.get(section.name as usize..).and_then(|rest| rest.split_at_checked(name.len()));
+            matches!(parts, Some((start, [] | [0, ..])) if start == name.as_bytes())
         })
     }
 
