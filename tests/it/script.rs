@@ -1,7 +1,7 @@
 //! `script`, `info` and the filters, on recordings whose every byte is known.
 
 use std::fs;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Command, Stdio};
 
 use crate::recording::*;
@@ -241,4 +241,47 @@ fn a_file_gives_the_same_text_through_a_pipe() {
     let piped = fpwalk(&demo, "script -i - --symfs sysroot", &fs::read(demo.join("perf.data")).unwrap()).lines();
     assert!(piped.iter().any(|line| line.contains(" main+0x")));
     assert_eq!(piped, fpwalk(&demo, "script --symfs sysroot", b"").lines());
+}
+
+/// A pipe is read by three threads, and a file of this size by one.
+#[test]
+fn threads_change_nothing_in_the_output() {
+    let folder = tempfile::tempdir().unwrap();
+    let map: String = (0..256).map(|function| format!("{:x} 10 f{function}\n", 0x5000 + 16 * function)).collect();
+    fs::write(folder.path().join("perf-10.map"), map).unwrap();
+    let (mut recording, mut random) = (Recording::with_process(), fastrand::Rng::with_seed(7));
+    recording.mmap(10, 0, 0x5000, b"//anon");
+    let mut expected = Vec::new();
+    for time in 1..=32_000 {
+        // New places keep turning up to the end.
+        let offset = random.u64(..=time / 8);
+        recording.sample(10, time, &[0x5000 + offset]);
+        expected.push(format!("{:x} f{}+{:#x}", 0x5000 + offset, offset / 16, offset % 16));
+        if time % 1000 == 0 {
+            recording.end_round();
+        }
+    }
+    recording.save(folder.path().join("perf.data"));
+    let both = |command: &str| {
+        let piped = fpwalk(folder.path(), &format!("{command} --symfs . -i -"), &recording.bytes).lines();
+        assert_eq!(piped, fpwalk(folder.path(), &format!("{command} --symfs ."), b"").lines(), "{command}");
+        piped
+    };
+    assert_eq!(both("script -F ip,sym,symoff"), expected);
+    assert_eq!(both("report -q --no-children --sort symbol").iter().filter(|row| row.contains(" f")).count(), 250);
+    assert_eq!(both("folded").len(), 250);
+}
+
+#[test]
+fn a_pipes_samples_are_printed_while_it_is_still_open() {
+    let mut recording = Recording::with_process();
+    (1..4).for_each(|time| _ = recording.sample(10, time, &[0x1010]).end_round());
+    let mut script = Command::new("timeout");
+    script.args(["-s", "KILL", "20", env!("CARGO_BIN_EXE_fpwalk"), "script", "-G", "-F", "ip", "-i", "-"]);
+    let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    child.stdin.as_mut().unwrap().write_all(&recording.bytes).unwrap();
+    let mut line = String::new();
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    assert_eq!(line.trim(), "1010");
+    assert!(child.wait().unwrap().success());
 }

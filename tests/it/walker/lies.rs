@@ -124,3 +124,16 @@ fn a_trampoline_is_never_a_caller() {
         assert_eq!(walk(ReturnAddress::Hidden), (thread.addresses[..=LIAR].to_vec(), Stop::Trampoline));
     }
 }
+
+#[test]
+fn code_that_was_replaced_is_read_again_once_forgotten() {
+    for target in Target::all() {
+        let (mut thread, mut walker) = (Thread::new(target, 4), Walker::new(target));
+        assert_eq!(thread.walk_with(&mut walker, &thread).1, Stop::Root);
+        thread.code.fill(0);
+        walker.forget_code();
+        let replaced = thread.walk_with(&mut walker, &thread);
+        assert_eq!(replaced, thread.walk());
+        assert_eq!(replaced.0, thread.addresses[..1], "{}", target.name());
+    }
+}
