@@ -156,6 +156,12 @@ impl Image {
         self.table().at(address)
     }
 
+    /// The name of that function, for those who read a great many.
+    pub(crate) fn name_at(&self, address: u64) -> Option<&[u8]> {
+        self.table().limit_resident_names();
+        Some(self.symbol_at(address)?.name)
+    }
+
     /// The last function that starts at or before `address`, whether or not it reaches that far.
     pub(crate) fn symbol_before(&self, address: u64) -> Option<Symbol<'_>> {
         self.table().before(address)

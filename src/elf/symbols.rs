@@ -4,6 +4,7 @@ use std::cmp::{self, Reverse};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU16, Ordering};
 
+use memchr::memmem::Finder;
 use object::elf;
 
 use super::Bytes;
@@ -17,8 +18,11 @@ const MAX_NESTED: usize = 16;
 const STRETCH: usize = 16;
 /// A name is seldom read twice, and reading it maps all its neighbours. They are let go after this many.
 const RESIDENT_NAMES: u16 = 128;
+/// Names can share their bytes, so longer ones are measured only when they are looked up.
+const MEASURED_BYTES: usize = 2048;
 /// In a measure, above the length.
 const COLD_PART: u16 = 1 << 15;
+const COLD_SUFFIX: &[u8] = b".cold";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Symbol<'a> {
@@ -46,6 +50,12 @@ fn is_boundary(name: &[u8]) -> bool {
     name.starts_with(b"__start_") || name.starts_with(b"__stop_") || matches!(name, b"_ftext" | b"_etext" | b"etext")
 }
 
+/// The name that `strings` start with.
+fn unversioned(strings: &[u8]) -> &[u8] {
+    let name = string_at(strings, 0);
+    &name[..memchr::memchr(b'@', name).filter(|&at| at != 0).unwrap_or(name.len())]
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     Label,
@@ -59,6 +69,8 @@ struct Entry {
     start: u64,
     size: u32,
     name: u32,
+    /// The name's length and `COLD_PART`, or 0 if unknown. With it, a look-up reads no name.
+    measure: u16,
     /// Which of the string tables holds the name.
     strings: u8,
     mode: u8,
@@ -74,8 +86,6 @@ pub(super) struct Table {
     strings: Vec<(Bytes, Range<usize>)>,
     /// Some of the starts. They stay in the processor's cache, as a large program's entries don't.
     milestones: Vec<u64>,
-    /// By entry, its name's length and `COLD_PART`, or 0 before the first look-up. Most look-ups then read no name.
-    measures: Vec<AtomicU16>,
     names_read: AtomicU16,
 }
 
@@ -93,16 +103,18 @@ impl Table {
             // MiniDebugInfo leaves out what the dynamic table has, so together they are full.
             added.iter_mut().for_each(|entry| entry.from_full_table = is_full);
         }
+        // They are still in the order of their names, which is the quickest to read them in.
+        table.measure_names();
         if let Some(dynamic) = dynamic {
             table.strings.push((file.bytes.clone(), dynamic.strings()));
             dynamic.symbols(file).for_each(|symbol| table.add(file, file, symbol));
             table.add_stubs(stubs);
         }
         table.keep_best_aliases();
+        table.measure_names();
         table.close_open_ends(file);
         table.entries.shrink_to_fit();
         table.milestones = table.entries.iter().step_by(STRETCH).map(|entry| entry.start).collect();
-        table.measures.resize_with(table.entries.len(), AtomicU16::default);
         table
     }
 
@@ -131,6 +143,7 @@ impl Table {
             start: value & !u64::from(mode_mask),
             size: u32::try_from(symbol.size).unwrap_or(0),
             name: symbol.name,
+            measure: 0,
             strings: (self.strings.len() - 1) as u8,
             mode: (value as u8 | u8::from(is_marked)) & mode_mask,
             kind,
@@ -157,7 +170,17 @@ impl Table {
             };
             let (start, size) = (addresses.start, (addresses.end - addresses.start) as u32);
             let (kind, binding) = (Kind::Plt, elf::STB_GLOBAL);
-            self.entries.push(Entry { start, size, name, strings, mode: 0, kind, binding, from_full_table: false });
+            self.entries.push(Entry {
+                start,
+                size,
+                name,
+                measure: 0,
+                strings,
+                mode: 0,
+                kind,
+                binding,
+                from_full_table: false,
+            });
         }
     }
 
@@ -223,25 +246,37 @@ impl Table {
     }
 
     fn name(&self, entry: &Entry) -> &[u8] {
-        let name = string_at(self.strings_from(entry), 0);
-        &name[..memchr::memchr(b'@', name).filter(|&at| at != 0).unwrap_or(name.len())]
+        match entry.measure {
+            0 => unversioned(self.strings_from(entry)),
+            measure => &self.strings_from(entry)[..usize::from(measure & !COLD_PART)],
+        }
+    }
+
+    fn measure_names(&mut self) {
+        let cold = Finder::new(COLD_SUFFIX);
+        for index in 0..self.entries.len() {
+            let entry @ Entry { measure: 0, .. } = &self.entries[index] else { continue };
+            let strings = self.strings_from(entry);
+            let name = unversioned(&strings[..strings.len().min(MEASURED_BYTES)]);
+            if name.len() < MEASURED_BYTES {
+                self.entries[index].measure = name.len() as u16 | cold.find(name).map_or(0, |_| COLD_PART);
+            }
+        }
+    }
+
+    /// Call it for each name that is read.
+    pub(super) fn limit_resident_names(&self) {
+        if self.names_read.fetch_add(1, Ordering::Relaxed) % RESIDENT_NAMES == RESIDENT_NAMES - 1 {
+            self.strings.iter().for_each(|(bytes, range)| bytes.release(range.clone()));
+        }
     }
 
     fn symbol(&self, index: usize) -> Symbol<'_> {
-        let (entry, measure) = (&self.entries[index], &self.measures[index]);
-        let (name, is_cold_part) = match measure.load(Ordering::Relaxed) {
-            0 => {
-                if self.names_read.fetch_add(1, Ordering::Relaxed) % RESIDENT_NAMES == RESIDENT_NAMES - 1 {
-                    self.strings.iter().for_each(|(bytes, range)| bytes.release(range.clone()));
-                }
-                let name = self.name(entry);
-                let is_cold_part = memchr::memmem::find(name, b".cold").is_some();
-                if let Ok(length @ ..COLD_PART) = u16::try_from(name.len()) {
-                    measure.store(length | if is_cold_part { COLD_PART } else { 0 }, Ordering::Relaxed);
-                }
-                (name, is_cold_part)
-            }
-            known => (&self.strings_from(entry)[..usize::from(known & !COLD_PART)], known & COLD_PART != 0),
+        let entry = &self.entries[index];
+        let name = self.name(entry);
+        let is_cold_part = match entry.measure {
+            0 => memchr::memmem::find(name, COLD_SUFFIX).is_some(),
+            measure => measure & COLD_PART != 0,
         };
         let (is_plt, is_label) = (entry.kind == Kind::Plt, entry.kind == Kind::Label);
         Symbol { start: entry.start, size: entry.size.into(), name, mode: entry.mode, is_plt, is_label, is_cold_part }

@@ -3,11 +3,11 @@
 use super::Frame;
 use super::Machine;
 use crate::Origin;
-use crate::symbols::{Kind, ObjectId, readable};
+use crate::symbols::{Kind, Mangled, ObjectId};
 use crate::text::printable;
 
 /// A frame's names. All text is safe to print.
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Place {
     pub(crate) symbol: Option<Mangled>,
     /// From the symbol's start to the frame's address.
@@ -23,19 +23,6 @@ pub(crate) struct Place {
     pub(crate) inlined: Vec<Inlined>,
     /// `FILE:LINE` within `symbol` itself, if source lines were asked for.
     pub(crate) source: Option<String>,
-}
-
-/// A symbol as its file spells it. Demangling is slow, so it is left to the thread that shows the name.
-#[derive(Clone, Debug)]
-pub(crate) struct Mangled {
-    name: Box<[u8]>,
-    is_plt: bool,
-}
-
-impl Mangled {
-    pub(crate) fn readable(&self) -> String {
-        printable(&*readable(&self.name)) + if self.is_plt { "@plt" } else { "" }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -63,13 +50,13 @@ impl Machine {
         let site = self.unwinder.site(frame.site);
         let mut place = Place { offset_in_file: site.offset_in_object, kernel: site.kernel, ..Place::default() };
         if frame.origin == Origin::Missing {
-            let symbol = Some(Mangled { name: b"[missing]"[..].into(), is_plt: false });
+            let symbol = Some(Mangled::plain("[missing]"));
             return Place { symbol, file: "[fpwalk]".into(), is_missing: true, ..place };
         }
         if let Some((object, offset)) = site.place {
             let named = self.objects.symbol(object, offset);
             place.offset_in_symbol = named.map(|named| place.offset_in_file.wrapping_sub(named.start));
-            place.symbol = named.map(|named| Mangled { name: named.name.into(), is_plt: named.is_plt });
+            place.symbol = named.map(Mangled::of);
             place.object = Some(object);
             #[cfg(feature = "inline")]
             if (self.inline || self.source_lines) && frame.origin != Origin::Inferred {

@@ -4,6 +4,7 @@ mod demangle;
 pub(crate) mod kallsyms;
 mod kernel;
 mod lines;
+mod mangled;
 mod objects;
 mod perf_map;
 #[cfg(feature = "inline")]
@@ -11,6 +12,7 @@ mod source;
 mod status;
 
 pub(crate) use demangle::readable;
+pub(crate) use mangled::Mangled;
 pub(crate) use objects::{ObjectId, Objects, Placement};
 #[cfg(feature = "inline")]
 pub(crate) use source::SourceFrame;

@@ -28,13 +28,15 @@ pub(crate) struct Placement {
     pub(crate) inode: Option<Inode>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Named<'a> {
     /// In the same space as the offset that was looked up.
     pub(crate) start: u64,
     /// Mangled, and without `@plt`.
     pub(crate) name: &'a [u8],
     pub(crate) is_plt: bool,
+    /// The file whose symbol it is, and the address there that was looked up.
+    pub(super) source: Option<(&'a Arc<Image>, u64)>,
 }
 
 /// Mappings with equal keys hold the same code.
@@ -303,12 +305,17 @@ impl Objects {
             && let Some((&start, (size, name))) = self.embedded.range(..=offset).next_back()
             && offset - start < *size
         {
-            return Some(Named { start, name, is_plt: false });
+            return Some(Named { start, name, is_plt: false, source: None });
         }
         let in_image = self.loaded_image(id).and_then(|image| {
             let address = image.address_of_offset(offset)?;
             let symbol = image.symbol_at(address).filter(|symbol| !symbol.name.is_empty())?;
-            Some(Named { start: offset.wrapping_sub(address - symbol.start), name: symbol.name, is_plt: symbol.is_plt })
+            Some(Named {
+                start: offset.wrapping_sub(address - symbol.start),
+                name: symbol.name,
+                is_plt: symbol.is_plt,
+                source: Some((image, address)),
+            })
         });
         let listed = || match &object.loaded.as_ref()?.0 {
             Contents::Kernel => self.kernel.as_ref()?.listed_at(offset),
@@ -319,7 +326,7 @@ impl Objects {
             Contents::Function => Some((object.key.instance, &*object.key.path)),
             Contents::Image(_) | Contents::Nothing => None,
         };
-        in_image.or_else(|| listed().map(|(start, name)| Named { start, name, is_plt: false }))
+        in_image.or_else(|| listed().map(|(start, name)| Named { start, name, is_plt: false, source: None }))
     }
 
     pub(crate) fn symbol_start(&mut self, id: ObjectId, offset: u64) -> Option<u64> {
