@@ -146,9 +146,14 @@ impl Image {
             let stubs = self.dynamic().map(|dynamic| plt::stubs(&self.file, dynamic, self.imports()));
             let table = Table::new(&self.file, &sources, self.dynamic(), &stubs.unwrap_or_default());
             // The symbols and relocations were read from end to end, and won't be again.
-            self.files().for_each(|file| file.bytes.release(0..file.bytes.len()));
+            self.release();
             table
         })
+    }
+
+    /// Takes the files out of resident memory, until they are read again.
+    pub(crate) fn release(&self) {
+        self.files().for_each(|file| file.bytes.release(0..file.bytes.len()));
     }
 
     /// The function that covers `address`.

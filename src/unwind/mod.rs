@@ -2,6 +2,7 @@
 
 #[cfg(all(test, feature = "dwarf"))]
 mod agreement;
+mod binaries;
 mod binary;
 mod roots;
 mod sites;

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::binaries::Binaries;
 use super::binary::{Binary, Study};
 use super::studies::Studies;
 use crate::symbols::{Kind, ObjectId, Objects};
@@ -85,8 +86,7 @@ pub(crate) struct Sites {
     ids: FxHashMap<Key, SiteId>,
     studies: Studies,
     recent: Box<[Recent; 1 << RECENT_BITS]>,
-    binaries: FxHashMap<ObjectId, Option<Rc<Binary>>>,
-    tables: bool,
+    binaries: Binaries,
 }
 
 impl Sites {
@@ -95,8 +95,8 @@ impl Sites {
             Site { place: None, offset_in_object: 0, kernel: false, pc: Pc::interrupted(0), executable: false };
         let unused = vec![Recent { address: 0, tag: u64::MAX, site: SiteId(0) }; 1 << RECENT_BITS];
         let recent = unused.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
-        let (ids, studies, binaries) = Default::default();
-        Self { sites: vec![missing], ids, studies, recent, binaries, tables }
+        let (ids, studies) = Default::default();
+        Self { sites: vec![missing], ids, studies, recent, binaries: Binaries::new(tables) }
     }
 
     #[inline]
@@ -105,8 +105,7 @@ impl Sites {
     }
 
     pub fn binary(&mut self, object: ObjectId, objects: &mut Objects) -> Option<Rc<Binary>> {
-        let load = || Binary::new(objects.image(object)?, self.tables).map(Rc::new);
-        self.binaries.entry(object).or_insert_with(load).clone()
+        self.binaries.get(object, objects)
     }
 
     /// A site's file, and its pc as an address in that file.
@@ -186,7 +185,7 @@ impl Sites {
     #[inline(never)]
     fn add_study(&mut self, id: SiteId, objects: &mut Objects) -> usize {
         let study = self.first_study(id, objects);
-        let binary = self.get(id).place.and_then(|(object, _)| self.binaries.get(&object)?.as_ref());
+        let binary = self.get(id).place.and_then(|(object, _)| self.binaries.if_open(object));
         self.studies.insert(id, study, binary.map(|binary| binary.target.arch))
     }
 
