@@ -103,7 +103,7 @@ sync
 
 rm -f "$work/peers.md" "$work/ours.md"
 for name in maze-fp cargo-fp maze-dwarf cargo-dwarf; do compare $name; done
-for name in maze-fp cargo-fp maze-dwarf; do grow $name; done >"$work/growth.md"
+for name in maze-fp cargo-fp maze-dwarf cargo-dwarf; do grow $name; done >"$work/growth.md"
 measure 20 "$fpwalk script -i tests/demo/perf.data --symfs tests/demo/sysroot"
 
 cat <<EOF
