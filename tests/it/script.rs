@@ -1,5 +1,6 @@
 //! `script`, `info` and the filters, on recordings whose every byte is known.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Command, Stdio};
@@ -251,12 +252,13 @@ fn threads_change_nothing_in_the_output() {
     fs::write(folder.path().join("perf-10.map"), map).unwrap();
     let (mut recording, mut random) = (Recording::with_process(), fastrand::Rng::with_seed(7));
     recording.mmap(10, 0, 0x5000, b"//anon");
-    let mut expected = Vec::new();
+    let (mut expected, mut counts) = (Vec::new(), BTreeMap::new());
     for time in 1..=32_000 {
         // New places keep turning up to the end.
         let offset = random.u64(..=time / 8);
         recording.sample(10, time, &[0x5000 + offset]);
         expected.push(format!("{:x} f{}+{:#x}", 0x5000 + offset, offset / 16, offset % 16));
+        *counts.entry(format!("f{}", offset / 16)).or_insert(0) += 1;
         if time % 1000 == 0 {
             recording.end_round();
         }
@@ -268,8 +270,8 @@ fn threads_change_nothing_in_the_output() {
         piped
     };
     assert_eq!(both("script -F ip,sym,symoff"), expected);
-    assert_eq!(both("report -q --no-children --sort symbol").iter().filter(|row| row.contains(" f")).count(), 250);
-    assert_eq!(both("folded").len(), 250);
+    let folded = counts.iter().map(|(function, count)| format!("[incomplete];app;{function} {count}"));
+    assert_eq!(both("folded"), folded.collect::<Vec<_>>());
 }
 
 #[test]
