@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Function;
-use crate::code::{self, Code, Flow, Transfer};
+use crate::code::{self, Code, Flow, Insn, Transfer};
 use crate::symbols::ObjectId;
 use crate::unwind::Job;
 
@@ -77,15 +77,19 @@ pub(super) fn without_mode(job: &Job<'_>, (object, address): Entry) -> Entry {
     (object, address & !job.space.mode_mask)
 }
 
-/// The direct calls in a straight reading of the function, which also finds those behind a jump table.
-fn listed_calls(code: &Code<'_>, function: Function) -> impl Iterator<Item = Transfer> {
+/// The instructions in a straight reading of the function, which also finds those behind a jump table.
+pub(super) fn listing(code: &Code<'_>, function: Function) -> impl Iterator<Item = (u64, Insn)> {
     let mut address = function.start;
     let next = move || {
-        let insn = code.decode(address).filter(|_| address < function.end)?;
+        let (here, insn) = (address, code.decode(address).filter(|_| address < function.end)?);
         address = address.checked_add(insn.span())?;
-        Some(insn.flow)
+        Some((here, insn))
     };
-    std::iter::from_fn(next).take(LISTED_INSTRUCTIONS).filter_map(|flow| match flow {
+    std::iter::from_fn(next).take(LISTED_INSTRUCTIONS)
+}
+
+fn listed_calls(code: &Code<'_>, function: Function) -> impl Iterator<Item = Transfer> {
+    listing(code, function).filter_map(|(_, insn)| match insn.flow {
         Flow::Call(target) => target.map(Transfer::Call),
         _ => None,
     })

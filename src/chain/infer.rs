@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::calls::{Calls, Entry, callees_of, reach_of, resolve, without_mode};
+use super::calls::{Calls, Entry, callees_of, listing, reach_of, resolve, without_mode};
 use super::kernel::Role;
-use crate::Origin;
-use crate::code::Transfer;
+use crate::code::{Effect, Flow, Transfer};
 use crate::unwind::{Frame, Job, SiteId};
 use crate::walk::{Next, Pc};
+use crate::{Function, Origin};
 
 /// Past this many answers for particular address spaces, they are worked out afresh.
 const REMEMBERED: usize = 1 << 16;
@@ -60,13 +60,31 @@ pub(super) fn link_is_fresh(job: &mut Job<'_>, sampled: Frame, link: Frame, has_
         let (start, other) = (start_of(job, sampled), start_of(job, link));
         let is_called = start.is_some() && called_by(job, link).map(|called| without_mode(job, called)) == start;
         let is_own_save = has_record || start.and_then(|start| callees_of(job, start)).is_some_and(|it| !it.is_leaf);
-        let is_fresh = (is_called && start != other) || (is_own_save && lie_apart(job, sampled, link));
+        let is_fresh = (is_called && start != other)
+            || (is_own_save && lie_apart(job, sampled, link) && link_may_be_scratch(job, sampled) != Some(true));
         if job.repairs.links.len() > REMEMBERED {
             job.repairs.links.clear();
         }
         job.repairs.links.insert(key, is_fresh);
         is_fresh
     })
+}
+
+/// Once the link register is saved, a function may keep any value in it, and that can look like a return address.
+/// riscv's far calls do so for one instruction, and functions that are short of registers anywhere.
+fn link_may_be_scratch(job: &mut Job<'_>, sampled: Frame) -> Option<bool> {
+    let (binary, pc) = job.sites.in_binary(sampled.site, job.objects)?;
+    let (arch, code) = (binary.target.arch, binary.code(pc.address)?);
+    let up_to_pc = || Some(Function::new(binary.function_start(pc)?, 0)).map(|it| Function { end: pc.address, ..it });
+    let (link, function) = (arch.link?, binary.function(pc.address).or_else(up_to_pc)?);
+    let restores = |effect: &Effect| matches!(*effect, Effect::Load { to, base, .. } if to == link && (base == arch.sp || arch.frame_pointers.contains(&base)));
+    let mut writes = listing(&code, function).filter(|(_, insn)| {
+        insn.flow == Flow::Next && insn.written() >> link & 1 != 0 && !insn.effects().iter().any(restores)
+    });
+    Some(writes.any(|(address, insn)| {
+        let next = address.wrapping_add(insn.span());
+        next == pc.address || !code.decode(next).is_some_and(|insn| matches!(insn.flow, Flow::Call(_)))
+    }))
 }
 
 /// Whether two frames are in different files, or in different functions by more than a guess at their starts.

@@ -56,16 +56,20 @@ impl Board {
     }
 
     fn with_code() -> Self {
+        Self { options: "-k vmlinux --symfs .", ..Self::assembled("aarch64", "arm64.s") }
+    }
+
+    fn assembled(machine: &'static str, source: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let binutils = |tool: &str, arguments: &str| {
-            let mut command = Command::new(format!("aarch64-linux-gnu-{tool}"));
-            run(command.args(arguments.split(' ')).current_dir(&folder), "binutils-aarch64-linux-gnu");
+            let mut command = Command::new(format!("{machine}-linux-gnu-{tool}"));
+            run(command.args(arguments.split(' ')).current_dir(&folder), &format!("binutils-{machine}-linux-gnu"));
         };
-        std::fs::copy(root().join("tests/programs/chains/arm64.s"), folder.path().join("arm64.s")).unwrap();
-        binutils("as", "arm64.s -o arm64.o");
-        binutils("ld", &format!("arm64.o -o vmlinux -e0 -Ttext={TEXT:x}"));
-        binutils("ld", &format!("arm64.o -o app -e0 -zmax-page-size=4096 -Ttext={PROGRAM:x}"));
-        Self { machine: "aarch64", folder, options: "-k vmlinux --symfs ." }
+        std::fs::copy(root().join("tests/programs/chains").join(source), folder.path().join("code.s")).unwrap();
+        binutils("as", "code.s -o code.o");
+        binutils("ld", &format!("code.o -o vmlinux -e0 -Ttext={TEXT:x}"));
+        binutils("ld", &format!("code.o -o app -e0 -zmax-page-size=4096 -Ttext={PROGRAM:x}"));
+        Self { machine, folder, options: "--symfs ." }
     }
 
     /// The names of one sample's frames, with `?` after inferred ones, and then the stop reason.
@@ -187,4 +191,16 @@ fn a_function_without_a_record_that_may_lie_between_is_marked() {
     assert_eq!(board.user_stack(&[leaf, main + 4]), "leaf [missing] mixed? main root", "`bare` calls it too");
     assert_eq!(board.user_stack(&[user("bare"), main + 4]), "bare mixed? main root");
     assert_eq!(board.user_stack(&[leaf, main]), "leaf [missing] outer? main root", "a pointer can lead anywhere");
+}
+
+#[test]
+fn a_link_register_in_use_as_scratch_names_no_caller() {
+    let board = Board::assembled("riscv64", "riscv64.s");
+    let body = |name| PROGRAM + start_in(&["far_caller", "short_of_registers", "dispatcher", "main"], name) + 0x10;
+    let stack = |pc, link| board.user_stack(&[pc, link, body("main") + 4]);
+    assert_eq!(stack(body("far_caller"), body("dispatcher") + 4), "far_caller dispatcher main root");
+    for pc in [body("far_caller") + 4, body("short_of_registers") + 4] {
+        let frames = stack(pc, body("main") + 4);
+        assert!(frames.ends_with(" [missing] dispatcher? main root"), "{frames}");
+    }
 }
