@@ -75,9 +75,14 @@ pub(super) fn link_is_fresh(job: &mut Job<'_>, sampled: Frame, link: Frame, has_
 fn link_may_be_scratch(job: &mut Job<'_>, sampled: Frame) -> Option<bool> {
     let (binary, pc) = job.sites.in_binary(sampled.site, job.objects)?;
     let (arch, code) = (binary.target.arch, binary.code(pc.address)?);
-    let up_to_pc = || Some(Function::new(binary.function_start(pc)?, 0)).map(|it| Function { end: pc.address, ..it });
-    let (link, function) = (arch.link?, binary.function(pc.address).or_else(up_to_pc)?);
-    let restores = |effect: &Effect| matches!(*effect, Effect::Load { to, base, .. } if to == link && (base == arch.sp || arch.frame_pointers.contains(&base)));
+    let link = arch.link?;
+    let function = match binary.function(pc.address) {
+        Some(function) => function,
+        None => Function { end: pc.address, ..Function::new(binary.function_start(pc)?, 0) },
+    };
+    let is_in_frame = |base| base == arch.sp || arch.frame_pointers.contains(&base);
+    let restores =
+        |effect: &Effect| matches!(*effect, Effect::Load { to, base, .. } if to == link && is_in_frame(base));
     let mut writes = listing(&code, function).filter(|(_, insn)| {
         insn.flow == Flow::Next && insn.written() >> link & 1 != 0 && !insn.effects().iter().any(restores)
     });

@@ -8,12 +8,11 @@ use crate::perf::Error;
 
 /// How many parcels may wait, so that neither thread stops for the other's slow moments.
 const IN_FLIGHT: usize = 8;
+/// A parcel is passed on once it has about this many bytes.
+pub(super) const PARCEL_SIZE: usize = 128 << 10;
 
 /// Some samples, with all that it takes to present them.
 pub(crate) trait Parcel: Default + Send {
-    /// A parcel is passed on once it has about this many bytes.
-    const CAPACITY: usize = 128 << 10;
-
     fn size(&self) -> usize;
 
     /// Makes it ready to be filled again.

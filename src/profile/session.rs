@@ -9,7 +9,7 @@ use super::Sample;
 use super::filter::{Filters, Sieve};
 use super::machine::{self, Machine, Method};
 use super::read_ahead::{Next, batches, is_worth_threads};
-use super::relay::{Parcel, Pass, relay};
+use super::relay::{PARCEL_SIZE, Parcel, Pass, relay};
 use crate::perf::layout::{flag, kind};
 use crate::perf::stored::Extension;
 use crate::perf::{self, Batch, Damage, Error, Header, Raw, Reader, Record, Tally};
@@ -159,7 +159,7 @@ impl Session {
                 let is_due = match item {
                     Item::Sample(sample) => {
                         pack(sample, machine, &mut parcel);
-                        parcel.size() >= P::CAPACITY
+                        parcel.size() >= PARCEL_SIZE
                     }
                     Item::Pause => may_wait && parcel.size() > 0,
                     Item::Record(_) => false,

@@ -58,9 +58,9 @@ pub(super) fn walk(
     let mut walk = Walk::new(target, &registers, stack);
     let stop = walk.run(max_depth, job);
     // Strides pass `main` without a look.
-    for index in (first..job.frames.len()).rev().filter(|_| stop != Stop::Root) {
-        let frame = job.frames[index];
-        job.complete |= job.study(frame).completes;
+    if stop != Stop::Root && !job.complete {
+        let Job { frames, sites, objects, .. } = job;
+        job.complete = frames[first..].iter().any(|frame| sites.study(frame.site, objects).completes);
     }
     if stop != Stop::StackEnded || entries.len() < 2 {
         return stop;
