@@ -35,7 +35,7 @@ pub fn perf_data(bytes: &[u8]) {
     });
     let Ok(mut session) = opened else { return };
     let _ = session.read(|sample, machine| {
-        sample.frames.iter().take(4).for_each(|frame| _ = machine.place(frame).symbol.map(|it| it.readable()));
+        sample.frames.iter().take(4).for_each(|frame| _ = machine.names(frame).symbol.map(|it| it.readable()));
         Ok::<_, perf::Error>(())
     });
     let _ = (session.header.command_line(), session.header.cpus(), session.header.wall_clock());

@@ -21,7 +21,7 @@ enum Kind {
 }
 
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct ShadowFrame {
     kind: Kind,
     /// Where the program will go on, and with what sp.
     pub pc: u64,
@@ -31,7 +31,7 @@ pub struct Frame {
 pub struct Shadow {
     machine: &'static Machine,
     /// Outermost first.
-    pub frames: Vec<Frame>,
+    pub frames: Vec<ShadowFrame>,
     /// A call that runs twice in a row leaves its link register as it was, so calls are remembered.
     known_calls: HashSet<u64>,
     function_starts: HashSet<u64>,
@@ -68,8 +68,8 @@ impl Shadow {
             Some(link) => (self.address_in(handler, link), handler.sp),
             None => (guest.read_pointer(handler.sp)?, handler.sp + 8),
         };
-        self.frames.push(Frame { kind: Kind::Interrupted, pc: interrupted.pc, sp: interrupted.sp });
-        self.frames.push(Frame { kind: Kind::Trampoline, pc, sp });
+        self.frames.push(ShadowFrame { kind: Kind::Interrupted, pc: interrupted.pc, sp: interrupted.sp });
+        self.frames.push(ShadowFrame { kind: Kind::Trampoline, pc, sp });
         Ok(())
     }
 
@@ -78,7 +78,7 @@ impl Shadow {
     }
 
     /// A call jumps away and leaves the address that follows it in a link register or on the stack.
-    fn call(&self, before: &State, after: &State, guest: &Guest) -> Result<Option<Frame>> {
+    fn call(&self, before: &State, after: &State, guest: &Guest) -> Result<Option<ShadowFrame>> {
         let family = self.machine.family;
         let calls = |next: u64, longest: u64| {
             // A call to the next instruction only fetches the pc, unless a function starts there.
@@ -88,9 +88,9 @@ impl Shadow {
         let Some(link) = family.link else {
             let pushed = (after.sp + 8 == before.sp).then(|| guest.read_pointer(after.sp)).transpose()?;
             let next = pushed.filter(|&next| calls(next, LONGEST_PUSHING_CALL));
-            return Ok(next.map(|pc| Frame { kind: Kind::Call, pc, sp: before.sp }));
+            return Ok(next.map(|pc| ShadowFrame { kind: Kind::Call, pc, sp: before.sp }));
         };
-        let is_stub_jump = |top: &Frame| {
+        let is_stub_jump = |top: &ShadowFrame| {
             top.sp == after.sp && family.stub_link.is_some_and(|saved| self.address_in(after, saved) == top.pc)
         };
         if self.frames.last().is_some_and(is_stub_jump) {
@@ -100,7 +100,7 @@ impl Shadow {
         Ok(links.into_iter().find_map(|(register, kind)| {
             let pc = self.address_in(after, register?);
             let is_set = pc != self.address_in(before, register?) || self.known_calls.contains(&before.pc);
-            (is_set && calls(pc, LONGEST_LINKING_CALL)).then_some(Frame { kind, pc, sp: after.sp })
+            (is_set && calls(pc, LONGEST_LINKING_CALL)).then_some(ShadowFrame { kind, pc, sp: after.sp })
         }))
     }
 }

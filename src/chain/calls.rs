@@ -50,7 +50,7 @@ type Binding = (ObjectId, Option<u64>);
 
 /// Follows a call through the PLT, if exactly one mapped file defines the name.
 fn bind(job: &mut Job<'_>, (object, address): Entry) -> Option<Binding> {
-    let binary = job.sites.binary(object, job.objects)?;
+    let binary = job.locations.binary(object, job.objects)?;
     let Some(slot) = binary.target.got_slot(binary.code(address)?.region, address) else {
         return Some((object, Some(address)));
     };
@@ -96,7 +96,7 @@ fn listed_calls(code: &Code<'_>, function: Function) -> impl Iterator<Item = Tra
 }
 
 pub(super) fn callees_of(job: &mut Job<'_>, entry: Entry) -> Option<Rc<Callees>> {
-    let binary = job.sites.binary(entry.0, job.objects)?;
+    let binary = job.locations.binary(entry.0, job.objects)?;
     let read = || {
         let (code, known) = (binary.code(entry.1)?, binary.function(binary.target.arch.code_address(entry.1)));
         let mut transfers = Vec::new();

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::calls::{Calls, Entry, callees_of, listing, reach_of, resolve, without_mode};
 use super::kernel::Role;
 use crate::code::{Effect, Flow, Transfer};
-use crate::unwind::{Frame, Job, SiteId};
+use crate::unwind::{Job, LocationId, StackFrame};
 use crate::walk::{Next, Pc};
 use crate::{Function, Origin};
 
@@ -18,7 +18,7 @@ struct Lost {
     /// There are, or may be, frames besides the owner.
     more: bool,
     /// The function whose record held the return address.
-    owner: Option<Frame>,
+    owner: Option<StackFrame>,
     /// The return address cannot have come from a record.
     stale: bool,
 }
@@ -30,15 +30,15 @@ const UNNAMED: Lost = Lost { more: true, owner: None, stale: false };
 pub(crate) struct Repairs {
     pub(super) roles: Vec<Option<Role>>,
     pub(super) calls: Calls,
-    starts: FxHashMap<SiteId, Option<Entry>>,
-    lost: FxHashMap<(u64, SiteId, SiteId), Lost>,
-    links: FxHashMap<(u64, SiteId, SiteId), bool>,
+    starts: FxHashMap<LocationId, Option<Entry>>,
+    lost: FxHashMap<(u64, LocationId, LocationId), Lost>,
+    links: FxHashMap<(u64, LocationId, LocationId), bool>,
 }
 
-fn start_of(job: &mut Job<'_>, frame: Frame) -> Option<Entry> {
-    *job.repairs.starts.entry(frame.site).or_insert_with(|| {
-        let (object, offset) = job.sites.get(frame.site).place?;
-        match job.sites.in_binary(frame.site, job.objects) {
+fn start_of(job: &mut Job<'_>, frame: StackFrame) -> Option<Entry> {
+    *job.repairs.starts.entry(frame.location).or_insert_with(|| {
+        let (object, offset) = job.locations.get(frame.location).lookup?;
+        match job.locations.in_binary(frame.location, job.objects) {
             Some((binary, pc)) => Some((object, binary.function_start(pc)?)),
             None => Some((object, job.objects.symbol_start(object, offset)?)),
         }
@@ -46,16 +46,16 @@ fn start_of(job: &mut Job<'_>, frame: Frame) -> Option<Entry> {
 }
 
 /// The function that the direct call before a return address enters.
-pub(super) fn called_by(job: &mut Job<'_>, caller: Frame) -> Option<Entry> {
-    let (binary, pc) = job.sites.in_binary(caller.site, job.objects)?;
+pub(super) fn called_by(job: &mut Job<'_>, caller: StackFrame) -> Option<Entry> {
+    let (binary, pc) = job.locations.in_binary(caller.location, job.objects)?;
     let (_, target) = binary.code(pc.address)?.call_before(pc.address)?;
-    resolve(job, (job.sites.get(caller.site).place?.0, target?))
+    resolve(job, (job.locations.get(caller.location).lookup?.0, target?))
 }
 
 /// Whether the link register of a function that has saved it still leads to the caller.
 /// After a call it points into the function itself, or into the one that jumped here to finish its work.
-pub(super) fn link_is_fresh(job: &mut Job<'_>, sampled: Frame, link: Frame, has_record: bool) -> bool {
-    let key = (job.space.mappings.version(), sampled.site, link.site);
+pub(super) fn link_is_fresh(job: &mut Job<'_>, sampled: StackFrame, link: StackFrame, has_record: bool) -> bool {
+    let key = (job.space.mappings.version(), sampled.location, link.location);
     job.repairs.links.get(&key).copied().unwrap_or_else(|| {
         let (start, other) = (start_of(job, sampled), start_of(job, link));
         let is_called = start.is_some() && called_by(job, link).map(|called| without_mode(job, called)) == start;
@@ -72,8 +72,8 @@ pub(super) fn link_is_fresh(job: &mut Job<'_>, sampled: Frame, link: Frame, has_
 
 /// Once the link register is saved, a function may keep any value in it, and that can look like a return address.
 /// riscv's far calls do so for one instruction, and functions that are short of registers anywhere.
-fn link_may_be_scratch(job: &mut Job<'_>, sampled: Frame) -> Option<bool> {
-    let (binary, pc) = job.sites.in_binary(sampled.site, job.objects)?;
+fn link_may_be_scratch(job: &mut Job<'_>, sampled: StackFrame) -> Option<bool> {
+    let (binary, pc) = job.locations.in_binary(sampled.location, job.objects)?;
     let (arch, code) = (binary.target.arch, binary.code(pc.address)?);
     let link = arch.link?;
     let function = match binary.function(pc.address) {
@@ -93,10 +93,10 @@ fn link_may_be_scratch(job: &mut Job<'_>, sampled: Frame) -> Option<bool> {
 }
 
 /// Whether two frames are in different files, or in different functions by more than a guess at their starts.
-fn lie_apart(job: &mut Job<'_>, first: Frame, second: Frame) -> bool {
+fn lie_apart(job: &mut Job<'_>, first: StackFrame, second: StackFrame) -> bool {
     let [first, second] = [first, second].map(|frame| {
-        let (object, offset) = job.sites.get(frame.site).place?;
-        let Some((binary, pc)) = job.sites.in_binary(frame.site, job.objects) else {
+        let (object, offset) = job.locations.get(frame.location).lookup?;
+        let Some((binary, pc)) = job.locations.in_binary(frame.location, job.objects) else {
             return Some((object, job.objects.symbol_start(object, offset)));
         };
         let function = binary.function(binary.target.arch.lookup_address(pc));
@@ -108,10 +108,10 @@ fn lie_apart(job: &mut Job<'_>, first: Frame, second: Frame) -> bool {
 }
 
 /// Appends what is known of the frames between `callee` and the function that `caller` returns into.
-/// `callee` may be [`Frame::MISSING`].
+/// `callee` may be [`StackFrame::MISSING`].
 /// False if the call leads to no function that keeps a record: then `caller` is a stale word, and no frame.
-pub(super) fn owner_of(job: &mut Job<'_>, callee: Frame, caller: Frame) -> bool {
-    let key = (job.space.mappings.version(), callee.site, caller.site);
+pub(super) fn owner_of(job: &mut Job<'_>, callee: StackFrame, caller: StackFrame) -> bool {
+    let key = (job.space.mappings.version(), callee.location, caller.location);
     let lost = job.repairs.lost.get(&key).copied().unwrap_or_else(|| {
         let lost = infer(job, callee, caller).unwrap_or(UNNAMED);
         if job.repairs.lost.len() > REMEMBERED {
@@ -129,7 +129,7 @@ pub(super) fn owner_of(job: &mut Job<'_>, callee: Frame, caller: Frame) -> bool 
     !lost.stale
 }
 
-fn infer(job: &mut Job<'_>, callee: Frame, caller: Frame) -> Option<Lost> {
+fn infer(job: &mut Job<'_>, callee: StackFrame, caller: StackFrame) -> Option<Lost> {
     let called = called_by(job, caller)?;
     let (wanted, callees) = (start_of(job, callee), callees_of(job, called)?);
     // A kernel that unwinds by tables has lost nothing.
@@ -179,8 +179,8 @@ fn route(job: &mut Job<'_>, owner: Entry, callee: Entry) -> Option<Route> {
     }
 }
 
-fn frame_of(job: &mut Job<'_>, (object, address): Entry) -> Option<Frame> {
-    let offset = job.sites.binary(object, job.objects)?.image.offset_of_address(address)?;
+fn frame_of(job: &mut Job<'_>, (object, address): Entry) -> Option<StackFrame> {
+    let offset = job.locations.binary(object, job.objects)?.image.offset_of_address(address)?;
     let mut mappings = job.space.mappings.mappings().filter(|mapping| mapping.object == object && mapping.executable);
     let address = mappings.find_map(|mapping| {
         offset

@@ -3,7 +3,7 @@
 use super::infer::owner_of;
 use crate::arch::WithoutPc;
 use crate::symbols::Objects;
-use crate::unwind::{Frame, Job, Site, starts_kernel_thread};
+use crate::unwind::{Job, Location, StackFrame, starts_kernel_thread};
 use crate::walk::{Next, Pc};
 use crate::{Origin, Stop, Target};
 
@@ -19,11 +19,11 @@ pub(super) enum Role {
     Root,
 }
 
-fn role_of(site: &Site, objects: &mut Objects) -> Role {
-    let Some((object, offset)) = site.place else { return Role::NotCode };
+fn role_of(location: &Location, objects: &mut Objects) -> Role {
+    let Some((object, offset)) = location.lookup else { return Role::NotCode };
     let is_trampoline = |name: &[u8]| TRAMPOLINES.iter().any(|trampoline| name == trampoline.as_bytes());
     // A trampoline is returned to at its first byte.
-    if objects.symbol(object, site.offset_in_object).is_some_and(|named| is_trampoline(named.name)) {
+    if objects.symbol(object, location.offset_in_object).is_some_and(|named| is_trampoline(named.name)) {
         Role::Trampoline
     } else if objects.symbol(object, offset).is_some_and(|named| starts_kernel_thread(named.name)) {
         Role::Root
@@ -33,12 +33,12 @@ fn role_of(site: &Site, objects: &mut Objects) -> Role {
 }
 
 #[inline]
-fn role(job: &mut Job<'_>, frame: Frame) -> Role {
-    let (roles, index) = (&mut job.repairs.roles, frame.site.0 as usize);
+fn role(job: &mut Job<'_>, frame: StackFrame) -> Role {
+    let (roles, index) = (&mut job.repairs.roles, frame.location.0 as usize);
     if roles.len() <= index {
         roles.resize(index + 1, None);
     }
-    *roles[index].get_or_insert_with(|| role_of(job.sites.get(frame.site), job.objects))
+    *roles[index].get_or_insert_with(|| role_of(job.locations.get(frame.location), job.objects))
 }
 
 /// Appends the kernel frames. The result is the stop of a thread that has no user part.
@@ -76,7 +76,7 @@ pub(crate) fn follow_kernel(job: &mut Job<'_>, target: Option<Target>, ip: u64, 
 }
 
 /// With vmlinux at hand: whether the kernel follows frame records, and the sampled function had none in place.
-fn skips_caller(job: &mut Job<'_>, sampled: Frame, first_caller: Frame) -> bool {
+fn skips_caller(job: &mut Job<'_>, sampled: StackFrame, first_caller: StackFrame) -> bool {
     let study = job.study(sampled);
     let is_frameless = matches!(study.next, Ok(Next::Rule(..))) && study.record.is_none() && study.pointer_intact;
     is_frameless && job.study(first_caller).record.is_some()

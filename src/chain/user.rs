@@ -2,7 +2,7 @@
 
 use super::infer::{called_by, link_is_fresh, owner_of};
 use crate::arch::Arch;
-use crate::unwind::{Frame, Job, Study};
+use crate::unwind::{Job, StackFrame, Study};
 use crate::walk::{Next, Pc, Source};
 use crate::{Origin, Registers, Stop, Target};
 
@@ -57,7 +57,7 @@ pub(crate) fn splice(job: &mut Job<'_>, target: Target, entries: &[u64], passed:
 
 /// The frame of a return address, if it passes the checks.
 #[inline(always)]
-fn caller(job: &mut Job<'_>, arch: &Arch, address: u64, origin: Origin) -> Result<Frame, Stop> {
+fn caller(job: &mut Job<'_>, arch: &Arch, address: u64, origin: Origin) -> Result<StackFrame, Stop> {
     if address == 0 {
         return Err(Stop::NullFrame);
     }
@@ -71,10 +71,10 @@ fn caller(job: &mut Job<'_>, arch: &Arch, address: u64, origin: Origin) -> Resul
 fn leave_innermost(
     job: &mut Job<'_>,
     arch: &Arch,
-    frame: Frame,
+    frame: StackFrame,
     link: Option<u64>,
     records: &mut Records<'_>,
-) -> Result<Frame, Stop> {
+) -> Result<StackFrame, Stop> {
     let Study { next, record, pointer_intact, .. } = *job.study(frame);
     let in_link = matches!(next?, Next::Rule(rule, _) if Some(rule.return_address) == arch.link.map(|link| Source::Register(link, 0)));
     let has_record = record.is_some_and(|record| record.kernel_follows) || matches!(next, Ok(Next::Unchecked));
@@ -102,7 +102,7 @@ fn leave_innermost(
 
 /// The next caller, and how many records before it have lost their return addresses, to the kernel or to a probe.
 #[inline(always)]
-fn next_caller(job: &mut Job<'_>, arch: &Arch, records: &mut Records<'_>) -> Result<(Frame, usize), Stop> {
+fn next_caller(job: &mut Job<'_>, arch: &Arch, records: &mut Records<'_>) -> Result<(StackFrame, usize), Stop> {
     let (mut passed, mut end) = (0, Stop::ChainEnded);
     loop {
         match records.next().ok_or(end)?.map(|entry| caller(job, arch, entry, Origin::Chain)) {
@@ -115,7 +115,7 @@ fn next_caller(job: &mut Job<'_>, arch: &Arch, records: &mut Records<'_>) -> Res
 }
 
 /// Appends the callers of `frame`.
-fn follow(job: &mut Job<'_>, arch: &Arch, mut frame: Frame, mut records: Records<'_>) -> Stop {
+fn follow(job: &mut Job<'_>, arch: &Arch, mut frame: StackFrame, mut records: Records<'_>) -> Stop {
     loop {
         let study = job.study(frame);
         let rewrites_return = study.rewrites_return;
@@ -141,7 +141,7 @@ fn follow(job: &mut Job<'_>, arch: &Arch, mut frame: Frame, mut records: Records
         }
         // Each record stands for a frame, and only the last one's can be named.
         let others = passed + usize::from(!is_own);
-        if others > 0 && !owner_of(job, if others > 1 { Frame::MISSING } else { frame }, found) {
+        if others > 0 && !owner_of(job, if others > 1 { StackFrame::MISSING } else { frame }, found) {
             return Stop::NoFrameRecord;
         }
         if let Err(stop) = job.report(found) {

@@ -6,17 +6,17 @@ use rustc_hash::FxHashMap;
 
 use super::{Cause, Coverage};
 use crate::perf::layout::{field, flag};
-use crate::profile::{Frame, Machine, Sample};
+use crate::profile::{Machine, Sample, StackFrame};
 use crate::symbols::{Kind, ObjectId};
 use crate::unwind::FunctionFacts;
-use crate::unwind::SiteId;
+use crate::unwind::LocationId;
 use crate::{Origin, Stop, Target};
 
 /// The samples that one cause affects.
 pub(super) struct Count {
     pub(super) samples: u64,
     /// The frames to blame, each with its samples.
-    pub(super) frames: FxHashMap<SiteId, (Frame, u64)>,
+    pub(super) frames: FxHashMap<LocationId, (StackFrame, u64)>,
     /// Of the first sample.
     pub(super) event: usize,
     pub(super) stop: Stop,
@@ -39,8 +39,8 @@ pub(super) struct Tally {
     pub(super) complete: u64,
     pub(super) gapless: u64,
     pub(super) named: u64,
-    sites: FxHashMap<SiteId, SiteFacts>,
-    functions: FxHashMap<SiteId, Option<FunctionFacts>>,
+    locations: FxHashMap<LocationId, SiteFacts>,
+    functions: FxHashMap<LocationId, Option<FunctionFacts>>,
     /// For each object: whether its file is missing, and whether it is unverified.
     files: FxHashMap<ObjectId, (bool, bool)>,
     /// Whether most of an object's functions keep no frame record.
@@ -57,7 +57,7 @@ fn is_chain_only(sample: &Sample) -> bool {
     }
 }
 
-fn is_walked(frame: &Frame) -> bool {
+fn is_walked(frame: &StackFrame) -> bool {
     matches!(frame.origin, Origin::FrameRecord | Origin::Code | Origin::Dwarf | Origin::Ehabi | Origin::Signal)
 }
 
@@ -84,7 +84,7 @@ impl Tally {
                 }
                 continue;
             }
-            let facts = self.site(frame, machine);
+            let facts = self.location(frame, machine);
             is_start_up |= facts.is_start;
             if let Some(cause) = facts.naming.filter(|_| !is_start_up) {
                 is_named &= cause == Cause::Unverified;
@@ -96,8 +96,8 @@ impl Tally {
         self.named += u64::from(is_named);
     }
 
-    fn count(&mut self, cause: Cause, frame: Frame, sample: &Sample, machine: &mut Machine) {
-        let object = self.site(frame, machine).object;
+    fn count(&mut self, cause: Cause, frame: StackFrame, sample: &Sample, machine: &mut Machine) {
+        let object = self.location(frame, machine).object;
         let key = (cause, object.filter(|_| cause.lies_in_file()));
         if self.counted.contains(&key) {
             return;
@@ -111,13 +111,13 @@ impl Tally {
             target: target_of(object, machine),
         });
         count.samples += 1;
-        count.frames.entry(frame.site).or_insert((frame, 0)).1 += 1;
+        count.frames.entry(frame.location).or_insert((frame, 0)).1 += 1;
     }
 
-    fn site(&mut self, frame: Frame, machine: &mut Machine) -> SiteFacts {
-        *self.sites.entry(frame.site).or_insert_with(|| {
-            let (site, objects) = (*machine.unwinder.site(frame.site), &mut machine.objects);
-            let naming = site.place.map_or(Some(Cause::Unmapped), |(object, offset)| {
+    fn location(&mut self, frame: StackFrame, machine: &mut Machine) -> SiteFacts {
+        *self.locations.entry(frame.location).or_insert_with(|| {
+            let (location, objects) = (*machine.unwinder.location(frame.location), &mut machine.objects);
+            let naming = location.lookup.map_or(Some(Cause::Unmapped), |(object, offset)| {
                 let (is_missing, is_unverified) = *self.files.entry(object).or_insert_with(|| {
                     let status = objects.status(object);
                     (!status.is_found(), status.is_unverified() && status.kind != Kind::Generated)
@@ -128,22 +128,25 @@ impl Tally {
                     None => Some(if is_missing { Cause::MissingFile } else { Cause::NoSymbols }),
                 }
             });
-            let is_start = !site.kernel && machine.unwinder.is_start_routine(frame.site, objects);
-            SiteFacts { object: site.place.map(|(object, _)| object), kernel: site.kernel, naming, is_start }
+            let is_start = !location.kernel && machine.unwinder.is_start_routine(frame.location, objects);
+            SiteFacts { object: location.lookup.map(|(object, _)| object), kernel: location.kernel, naming, is_start }
         })
     }
 
-    fn function(&mut self, frame: Frame, machine: &mut Machine) -> Option<FunctionFacts> {
-        *self.functions.entry(frame.site).or_insert_with(|| machine.unwinder.facts(frame.site, &mut machine.objects))
+    fn function(&mut self, frame: StackFrame, machine: &mut Machine) -> Option<FunctionFacts> {
+        *self
+            .functions
+            .entry(frame.location)
+            .or_insert_with(|| machine.unwinder.facts(frame.location, &mut machine.objects))
     }
 
-    fn lacks_file(&mut self, frame: Frame, machine: &mut Machine) -> bool {
-        frame.origin != Origin::Missing && self.site(frame, machine).naming == Some(Cause::MissingFile)
+    fn lacks_file(&mut self, frame: StackFrame, machine: &mut Machine) -> bool {
+        frame.origin != Origin::Missing && self.location(frame, machine).naming == Some(Cause::MissingFile)
     }
 
     /// What is wrong with a function from the point of view of the kernel's walker.
-    fn chain_fault(&mut self, frame: Frame, machine: &mut Machine) -> Option<Cause> {
-        let target = target_of(self.site(frame, machine).object, machine)?;
+    fn chain_fault(&mut self, frame: StackFrame, machine: &mut Machine) -> Option<Cause> {
+        let target = target_of(self.location(frame, machine).object, machine)?;
         let facts = self.function(frame, machine);
         if target.arch.remedy.chain_fault.is_some() && !facts.is_some_and(|facts| facts.kernel_follows) {
             return Some(Cause::KernelCannotWalk);
@@ -155,25 +158,25 @@ impl Tally {
         }
     }
 
-    fn is_built_frameless(&mut self, frame: Frame, machine: &mut Machine) -> bool {
-        self.site(frame, machine).object.is_some_and(|object| {
+    fn is_built_frameless(&mut self, frame: StackFrame, machine: &mut Machine) -> bool {
+        self.location(frame, machine).object.is_some_and(|object| {
             let mut coverage = || machine.objects.image(object).and_then(Coverage::if_quick);
             let is_frameless = |coverage: Coverage| 2 * coverage.records < coverage.callers;
             *self.frameless.entry(object).or_insert_with(|| coverage().is_some_and(is_frameless))
         })
     }
 
-    fn blame_gap(&mut self, callee: Frame, machine: &mut Machine) -> Cause {
-        match self.site(callee, machine) {
+    fn blame_gap(&mut self, callee: StackFrame, machine: &mut Machine) -> Cause {
+        match self.location(callee, machine) {
             SiteFacts { kernel: true, .. } => Cause::KernelStack,
             SiteFacts { naming: Some(Cause::MissingFile), .. } => Cause::MissingFile,
             _ => self.chain_fault(callee, machine).unwrap_or(Cause::LostCaller),
         }
     }
 
-    fn blame_stop(&mut self, sample: &Sample, machine: &mut Machine) -> Option<(Cause, Frame)> {
+    fn blame_stop(&mut self, sample: &Sample, machine: &mut Machine) -> Option<(Cause, StackFrame)> {
         let &last = sample.frames.last()?;
-        let (facts, event) = (self.site(last, machine), sample.recorded_event);
+        let (facts, event) = (self.location(last, machine), sample.recorded_event);
         let has_user_chains = event.has(field::CALLCHAIN) && !event.is(flag::EXCLUDE_CALLCHAIN_USER);
         let cause = match sample.stop {
             Stop::UnknownArchitecture => Cause::UnknownArchitecture,
@@ -204,7 +207,7 @@ impl Tally {
         Some((cause, last))
     }
 
-    fn blame_chain(&mut self, sample: &Sample, last: Frame, machine: &mut Machine) -> (Cause, Frame) {
+    fn blame_chain(&mut self, sample: &Sample, last: StackFrame, machine: &mut Machine) -> (Cause, StackFrame) {
         // A caller from the link register is right even if the sampled function has spoiled the frame pointer.
         let sampled = sample.frames.iter().rev().nth(1).copied().filter(|_| last.origin == Origin::LinkRegister);
         if let (Stop::ShortLeafRecord, Some(leaf)) = (sample.stop, sampled) {
@@ -223,7 +226,8 @@ impl Tally {
         {
             return (Cause::NoFrameRecord, spoiler);
         }
-        let is_unchecked = |frame: &&Frame| !self.site(**frame, machine).kernel && self.lacks_file(**frame, machine);
+        let is_unchecked =
+            |frame: &&StackFrame| !self.location(**frame, machine).kernel && self.lacks_file(**frame, machine);
         match (sample.frames.iter().rev().find(is_unchecked), sample.stop) {
             (Some(&frame), _) => (Cause::MissingFile, frame),
             (None, Stop::UnknownLayout) => (Cause::UnknownLayout, last),

@@ -62,8 +62,8 @@ impl Diagnosis {
         for ((cause, object), count) in tally.counts {
             let mut functions = BTreeMap::new();
             for (frame, samples) in count.frames.into_values() {
-                let place = machine.place(&frame);
-                let mut start = || machine.unwinder.function_start(frame.site, &mut machine.objects);
+                let place = machine.names(&frame);
+                let mut start = || machine.unwinder.function_start(frame.location, &mut machine.objects);
                 let function =
                     place.symbol.map(|symbol| symbol.readable()).or_else(|| start().map(|start| format!("{start:#x}")));
                 *functions.entry((place.file, function)).or_insert(0) += samples;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::frame_lines::{Columns, FrameLines};
-use crate::profile::{Frame, Introductions, Parcel, Place};
+use crate::profile::{FrameNames, Introductions, Parcel, StackFrame};
 
 /// What a pipe holds.
 const BUFFER_SIZE: usize = 64 << 10;
@@ -11,9 +11,9 @@ const BUFFER_SIZE: usize = 64 << 10;
 #[derive(Default)]
 pub(crate) struct Draft {
     pub(super) text: Vec<u8>,
-    pub(super) introductions: Introductions<Place>,
+    pub(super) introductions: Introductions<FrameNames>,
     gaps: Vec<Gap>,
-    frames: Vec<Frame>,
+    frames: Vec<StackFrame>,
 }
 
 /// Where a sample's frames go in the text, and where they end in the list.
@@ -26,7 +26,7 @@ struct Gap {
 impl Draft {
     /// The frames of a stack get a line each. Otherwise they go on the sample's line.
     #[inline]
-    pub(super) fn add_frames(&mut self, frames: &[Frame], is_stack: bool) {
+    pub(super) fn add_frames(&mut self, frames: &[StackFrame], is_stack: bool) {
         self.frames.extend_from_slice(frames);
         self.gaps.push(Gap { position: self.text.len(), frames_end: self.frames.len(), is_stack });
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::digits::hexadecimal;
-use crate::profile::{Frame, Introductions, Place};
+use crate::profile::{FrameNames, Introductions, StackFrame};
 
 /// Which of a frame's columns are printed after its address.
 #[derive(Clone, Copy)]
@@ -36,9 +36,9 @@ pub(super) struct FrameLines {
     text: Vec<u8>,
     texts: Vec<Range<usize>>,
     text_indexes: FxHashMap<String, u32>,
-    /// By site.
+    /// By location.
     lines: Vec<Line>,
-    /// By site, the functions that were inlined there.
+    /// By location, the functions that were inlined there.
     inlined: FxHashMap<u32, Box<[Line]>>,
 }
 
@@ -50,9 +50,9 @@ impl FrameLines {
 
     /// A frame of a stack: a line for each inlined function, and then its own.
     #[inline(always)]
-    pub(super) fn print_in_stack(&self, frame: &Frame, explain: bool, out: &mut Vec<u8>) {
-        let own = self.lines[frame.site.0 as usize];
-        let inlined = if self.inlined.is_empty() { None } else { self.inlined.get(&frame.site.0) };
+    pub(super) fn print_in_stack(&self, frame: &StackFrame, explain: bool, out: &mut Vec<u8>) {
+        let own = self.lines[frame.location.0 as usize];
+        let inlined = if self.inlined.is_empty() { None } else { self.inlined.get(&frame.location.0) };
         for &line in inlined.into_iter().flatten().chain([&own]) {
             out.push(b'\t');
             self.print(line, frame, explain, out);
@@ -61,14 +61,14 @@ impl FrameLines {
     }
 
     /// The end of the line of a sample that is shown without its stack.
-    pub(super) fn print_alone(&self, frame: &Frame, explain: bool, out: &mut Vec<u8>) {
-        let line = self.lines[frame.site.0 as usize];
+    pub(super) fn print_alone(&self, frame: &StackFrame, explain: bool, out: &mut Vec<u8>) {
+        let line = self.lines[frame.location.0 as usize];
         out.push(b' ');
         self.print(line, frame, explain, out);
     }
 
     #[inline(always)]
-    fn print(&self, line: Line, frame: &Frame, explain: bool, out: &mut Vec<u8>) {
+    fn print(&self, line: Line, frame: &StackFrame, explain: bool, out: &mut Vec<u8>) {
         out.extend_from_slice(&hexadecimal(frame.address));
         out.extend_from_slice(self.text(line.name));
         if line.offset != Line::NO_OFFSET {
@@ -84,47 +84,47 @@ impl FrameLines {
         }
     }
 
-    pub(super) fn learn(&mut self, new: &Introductions<Place>) {
-        for (site, place) in &new.places {
-            let line = self.describe(site.0, place);
-            self.set(site.0, line);
+    pub(super) fn learn(&mut self, new: &Introductions<FrameNames>) {
+        for (location, names) in &new.places {
+            let line = self.describe(location.0, names);
+            self.set(location.0, line);
         }
         for sibling in &new.siblings {
             let offset = self.shown(Some(sibling.offset_in_symbol));
-            self.set(sibling.site.0, Line { offset, ..self.lines[sibling.earlier.0 as usize] });
+            self.set(sibling.location.0, Line { offset, ..self.lines[sibling.earlier.0 as usize] });
         }
     }
 
-    fn set(&mut self, site: u32, line: Line) {
-        self.lines.resize(self.lines.len().max(site as usize + 1), line);
-        self.lines[site as usize] = line;
+    fn set(&mut self, location: u32, line: Line) {
+        self.lines.resize(self.lines.len().max(location as usize + 1), line);
+        self.lines[location as usize] = line;
     }
 
     fn shown(&self, offset: Option<u64>) -> u64 {
         offset.filter(|_| self.columns.symbol && self.columns.offset_in_symbol).unwrap_or(Line::NO_OFFSET)
     }
 
-    fn describe(&mut self, site: u32, place: &Place) -> Line {
+    fn describe(&mut self, location: u32, names: &FrameNames) -> Line {
         let columns = self.columns;
         let mut line = |name: Option<&str>, file: String, source: Option<&str>| {
             let name = if columns.symbol { format!(" {}", name.unwrap_or("[unknown]")) } else { String::new() };
-            let has_source = columns.source && !place.is_missing;
+            let has_source = columns.source && !names.is_missing;
             let rest = if has_source { format!("{file}\n  {}", source.unwrap_or("??:0")) } else { file };
-            Line { name: self.intern(name), rest: self.intern(rest), offset: self.shown(place.offset_in_symbol) }
+            Line { name: self.intern(name), rest: self.intern(rest), offset: self.shown(names.offset_in_symbol) }
         };
         let file = match columns {
-            Columns { offset_in_file: true, .. } if place.object.is_some() => {
-                format!(" ({}+{:#x})", place.file, place.offset_in_file)
+            Columns { offset_in_file: true, .. } if names.object.is_some() => {
+                format!(" ({}+{:#x})", names.file, names.offset_in_file)
             }
             Columns { file: false, offset_in_file: false, .. } => String::new(),
-            _ => format!(" ({})", place.file),
+            _ => format!(" ({})", names.file),
         };
-        let own = line(place.symbol.as_ref().map(|symbol| symbol.readable()).as_deref(), file, place.source.as_deref());
-        if !place.inlined.is_empty() {
+        let own = line(names.symbol.as_ref().map(|symbol| symbol.readable()).as_deref(), file, names.source.as_deref());
+        if !names.inlined.is_empty() {
             let inlined =
-                place.inlined.iter().map(|it| line(Some(&it.name), " (inlined)".into(), it.source.as_deref()));
+                names.inlined.iter().map(|it| line(Some(&it.name), " (inlined)".into(), it.source.as_deref()));
             let inlined = inlined.collect();
-            self.inlined.insert(site, inlined);
+            self.inlined.insert(location, inlined);
         }
         own
     }

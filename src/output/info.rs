@@ -37,10 +37,10 @@ impl Info {
             *threads.entry((sample.pid, sample.tid, sample.comm)).or_insert(0) += 1;
             complete += u64::from(sample.stop.is_complete());
             for frame in sample.frames {
-                let site = frame.site.0 as usize;
-                is_named.resize(is_named.len().max(site + 1), false);
-                if !std::mem::replace(&mut is_named[site], true) {
-                    machine.place(frame);
+                let location = frame.location.0 as usize;
+                is_named.resize(is_named.len().max(location + 1), false);
+                if !std::mem::replace(&mut is_named[location], true) {
+                    machine.names(frame);
                 }
             }
             Ok::<_, perf::Error>(())

@@ -11,7 +11,7 @@ use super::frame_lines::Columns;
 use crate::Target;
 use crate::perf::layout::field;
 use crate::perf::{Event, Header};
-use crate::profile::{Introducer, Machine, Place, Sample};
+use crate::profile::{FrameNames, Introducer, Machine, Sample};
 use crate::task::CommId;
 use crate::text::printable;
 
@@ -147,7 +147,7 @@ pub(crate) struct Printer {
     events: Vec<EventText>,
     /// The columns up to the thread's number.
     threads: FxHashMap<ThreadKey, Vec<u8>>,
-    introducer: Introducer<Place>,
+    introducer: Introducer<FrameNames>,
 }
 
 impl Printer {
@@ -162,7 +162,7 @@ impl Printer {
             offset_in_file: fields.has(Fields::DSOFF),
             source: fields.has(Fields::SRCLINE),
         };
-        let introducer = Introducer::new(Machine::place, !columns.offset_in_file);
+        let introducer = Introducer::new(Machine::names, !columns.offset_in_file);
         let (target, (events, threads)) = (header.target(), Default::default());
         (Self { layout, target, events, threads, introducer }, Finisher::new(columns, layout.explain))
     }

@@ -21,11 +21,11 @@ struct File<'a> {
 
 #[derive(Serialize)]
 struct Shared<'a> {
-    frames: Vec<Frame<'a>>,
+    frames: Vec<SharedFrame<'a>>,
 }
 
 #[derive(Serialize)]
-struct Frame<'a> {
+struct SharedFrame<'a> {
     name: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<&'a str>,
@@ -43,7 +43,7 @@ struct Profile<'a> {
 }
 
 pub(crate) fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
-    let frames = summary.functions.iter().map(|function| Frame {
+    let frames = summary.functions.iter().map(|function| SharedFrame {
         name: &function.name,
         file: (function.kind != Kind::Gap).then(|| summary.files[function.file].path.as_str()),
     });

@@ -16,7 +16,7 @@ const CHECKSUM_SIZE: usize = 4;
 /// An empty last block and room for a checksum, which isn't compared.
 const END_OF_FRAME: [u8; BLOCK_HEADER_SIZE + CHECKSUM_SIZE] = [1, 0, 0, 0, 0, 0, 0];
 
-struct Frame {
+struct ZstdFrame {
     window: u64,
     has_checksum: bool,
     /// `Inflater::produced` when it began.
@@ -27,7 +27,7 @@ struct Frame {
 #[derive(Default)]
 pub(super) struct Inflater {
     decoder: FrameDecoder,
-    frame: Option<Frame>,
+    frame: Option<ZstdFrame>,
     input: VecDeque<u8>,
     consumed: u64,
     produced: u64,
@@ -96,7 +96,8 @@ impl Inflater {
             }
             // A frame of a single segment has no window byte, and gives no output before its end.
             let (has_checksum, base) = (byte(4) & 4 != 0, 1 << (10 + (byte(5) >> 3)));
-            let frame = Frame { window: base + base / 8 * u64::from(byte(5) & 7), has_checksum, start: self.produced };
+            let frame =
+                ZstdFrame { window: base + base / 8 * u64::from(byte(5) & 7), has_checksum, start: self.produced };
             self.decoder.set_max_window_size(MAX_WINDOW);
             let fault = |_| {
                 format!("the zstd header is wrong, or asks for a window over the limit of {} MiB", MAX_WINDOW >> 20)

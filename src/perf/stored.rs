@@ -98,7 +98,7 @@ codes! {
 
 /// One frame of a finished chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Frame {
+pub(crate) struct StoredFrame {
     pub(crate) address: u64,
     pub(crate) origin: Origin,
     pub(crate) kernel: bool,
@@ -107,7 +107,7 @@ pub(crate) struct Frame {
 /// Turns frames into a chain's entries, and into the notes that end its sample: a byte for each entry, then the stop.
 /// Frames beyond `room` entries are left out.
 pub(super) fn encode_chain(
-    frames: impl IntoIterator<Item = Frame>,
+    frames: impl IntoIterator<Item = StoredFrame>,
     mut stop: Stop,
     room: usize,
     (entries, notes): (&mut Vec<u64>, &mut Vec<u8>),
@@ -136,7 +136,7 @@ pub(super) fn encode_chain(
 pub(crate) fn decode_chain<'a>(
     sample: &Sample<'a>,
     order: ByteOrder,
-) -> Option<(impl Iterator<Item = Frame> + use<'a>, Stop)> {
+) -> Option<(impl Iterator<Item = StoredFrame> + use<'a>, Stop)> {
     let entries: &[U64] = sample.chain?;
     let tail = sample.parts[2];
     let notes = &tail[tail.len().checked_sub((entries.len() + 1).next_multiple_of(8))?..];
@@ -148,7 +148,7 @@ pub(crate) fn decode_chain<'a>(
             return None;
         }
         let address = entry.wrapping_sub(if origin == Origin::Inferred { INTO_FUNCTION } else { 0 });
-        Some(Frame { address, origin, kernel })
+        Some(StoredFrame { address, origin, kernel })
     });
     Some((frames, stop_of(notes[entries.len()])))
 }

@@ -231,7 +231,7 @@ fn finished_chains_keep_their_origins_and_stop_and_the_other_fields() {
         let (depth, stop) = if seed == 0 { (10_000, Stop::TooDeep) } else { (rng.usize(1..30), Stop::ShortLeafRecord) };
         let frame = |index| {
             let origin = if index == 0 || index == 3 { Origin::Sampled } else { ORIGINS[rng.usize(..5)] };
-            stored::Frame { address: rng.u64(..1 << 60), origin, kernel: index < 3 }
+            stored::StoredFrame { address: rng.u64(..1 << 60), origin, kernel: index < 3 }
         };
         let frames = Vec::from_iter((0..depth).map(frame));
         let mut writer = Writer::new(Cursor::new(Vec::new()), header.for_finished_chains()).unwrap();

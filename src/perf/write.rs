@@ -174,7 +174,7 @@ impl<W: Write + Seek> Writer<W> {
         &mut self,
         misc: u16,
         sample: &Sample,
-        frames: impl IntoIterator<Item = stored::Frame>,
+        frames: impl IntoIterator<Item = stored::StoredFrame>,
         stop: Stop,
     ) -> io::Result<()> {
         let [front, middle, back] = sample.parts;

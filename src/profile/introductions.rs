@@ -1,21 +1,21 @@
-//! Tells a thread that has no machine what each site is, once, before the first stack that holds it.
+//! Tells a thread that has no machine what each location is, once, before the first stack that holds it.
 
 use rustc_hash::FxHashMap;
 
-use super::place::FunctionKey;
-use super::{Frame, Machine};
-use crate::unwind::SiteId;
+use super::names::FunctionKey;
+use super::{Machine, StackFrame};
+use crate::unwind::LocationId;
 
-/// What a parcel says of the sites that it is the first to hold. `P` describes a place.
+/// What a parcel says of the locations that it is the first to hold. `P` describes a place.
 pub(crate) struct Introductions<P> {
-    pub(crate) places: Vec<(SiteId, P)>,
+    pub(crate) places: Vec<(LocationId, P)>,
     pub(crate) siblings: Vec<Sibling>,
 }
 
-/// A site whose place is that of an earlier one in the same function, but for the offsets.
+/// A location whose place is that of an earlier one in the same function, but for the offsets.
 pub(crate) struct Sibling {
-    pub(crate) site: SiteId,
-    pub(crate) earlier: SiteId,
+    pub(crate) location: LocationId,
+    pub(crate) earlier: LocationId,
     pub(crate) offset_in_symbol: u64,
 }
 
@@ -37,37 +37,37 @@ impl<P> Introductions<P> {
 }
 
 pub(crate) struct Introducer<P> {
-    describe: fn(&mut Machine, &Frame) -> P,
+    describe: fn(&mut Machine, &StackFrame) -> P,
     finds_siblings: bool,
-    /// A bit for each site.
+    /// A bit for each location.
     introduced: Vec<u64>,
-    first_sites: FxHashMap<FunctionKey, SiteId>,
+    first_locations: FxHashMap<FunctionKey, LocationId>,
 }
 
 impl<P> Introducer<P> {
-    pub(crate) fn new(describe: fn(&mut Machine, &Frame) -> P, finds_siblings: bool) -> Self {
-        Self { describe, finds_siblings, introduced: Vec::new(), first_sites: FxHashMap::default() }
+    pub(crate) fn new(describe: fn(&mut Machine, &StackFrame) -> P, finds_siblings: bool) -> Self {
+        Self { describe, finds_siblings, introduced: Vec::new(), first_locations: FxHashMap::default() }
     }
 
     #[inline(always)]
-    pub(crate) fn introduce(&mut self, frame: &Frame, machine: &mut Machine, out: &mut Introductions<P>) {
-        let site = frame.site.0;
-        if self.introduced.get(site as usize / 64).is_none_or(|bits| bits >> (site % 64) & 1 == 0) {
+    pub(crate) fn introduce(&mut self, frame: &StackFrame, machine: &mut Machine, out: &mut Introductions<P>) {
+        let location = frame.location.0;
+        if self.introduced.get(location as usize / 64).is_none_or(|bits| bits >> (location % 64) & 1 == 0) {
             self.add(frame, machine, out);
         }
     }
 
     #[inline(never)]
-    fn add(&mut self, frame: &Frame, machine: &mut Machine, out: &mut Introductions<P>) {
-        let (site, word) = (frame.site, frame.site.0 as usize / 64);
+    fn add(&mut self, frame: &StackFrame, machine: &mut Machine, out: &mut Introductions<P>) {
+        let (location, word) = (frame.location, frame.location.0 as usize / 64);
         self.introduced.resize(self.introduced.len().max(word + 1), 0);
-        self.introduced[word] |= 1 << (site.0 % 64);
+        self.introduced[word] |= 1 << (location.0 % 64);
         let function = machine.function_key(frame).filter(|_| self.finds_siblings);
-        match function.map(|(key, offset)| (*self.first_sites.entry(key).or_insert(site), offset)) {
-            Some((earlier, offset_in_symbol)) if earlier != site => {
-                out.siblings.push(Sibling { site, earlier, offset_in_symbol })
+        match function.map(|(key, offset)| (*self.first_locations.entry(key).or_insert(location), offset)) {
+            Some((earlier, offset_in_symbol)) if earlier != location => {
+                out.siblings.push(Sibling { location, earlier, offset_in_symbol })
             }
-            _ => out.places.push((site, (self.describe)(machine, frame))),
+            _ => out.places.push((location, (self.describe)(machine, frame))),
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::store::{Inode, Recording, Store};
 use crate::symbols::{ObjectId, Objects, Placement};
 use crate::task::{AddressSpace, CommId, Mapping, Tasks};
 use crate::text::printable;
-use crate::unwind::{self, Frame, Unwinder};
+use crate::unwind::{self, StackFrame, Unwinder};
 use crate::{Origin, Stop, Target};
 
 /// The kernel's `perf_event_max_stack`, unless it was changed.
@@ -33,7 +33,7 @@ pub(crate) struct Machine {
     /// Records that the kernel dropped for want of room, and samples that it counted as lost.
     lost: (u64, u64),
     pub(super) method: Method,
-    /// Whether `place` looks up inlined functions, and source lines.
+    /// Whether `names` looks up inlined functions, and source lines.
     pub(super) inline: bool,
     pub(super) source_lines: bool,
     /// The current chain, in the host's byte order.
@@ -142,7 +142,7 @@ impl Machine {
         (header, event): (&Header, &Event),
         (raw, sample): (Raw, &perf::Sample),
         deferred: Option<&[u64]>,
-        frames: &mut Vec<Frame>,
+        frames: &mut Vec<StackFrame>,
     ) -> Stop {
         frames.clear();
         let (order, in_kernel, nowhere) = (header.order, raw.in_kernel(), self.tasks.nowhere());
@@ -170,14 +170,14 @@ impl Machine {
                     frames.push(given_frame(
                         &mut self.unwinder,
                         &mut self.objects,
-                        stored::Frame { address, origin, kernel },
+                        stored::StoredFrame { address, origin, kernel },
                         spaces,
                     ));
                     origin = Origin::Chain;
                 }
             }
             if frames.is_empty() {
-                let frame = stored::Frame { address: ip, origin: Origin::Sampled, kernel: in_kernel };
+                let frame = stored::StoredFrame { address: ip, origin: Origin::Sampled, kernel: in_kernel };
                 frames.push(given_frame(&mut self.unwinder, &mut self.objects, frame, spaces));
             }
             return Stop::ChainEnded;
@@ -201,8 +201,12 @@ impl Machine {
     }
 
     /// A frame in the form that the writer stores.
-    pub(crate) fn to_stored(&self, frame: &Frame) -> stored::Frame {
-        stored::Frame { address: frame.address, origin: frame.origin, kernel: self.unwinder.site(frame.site).kernel }
+    pub(crate) fn to_stored(&self, frame: &StackFrame) -> stored::StoredFrame {
+        stored::StoredFrame {
+            address: frame.address,
+            origin: frame.origin,
+            kernel: self.unwinder.location(frame.location).kernel,
+        }
     }
 
     /// A thread's name, safe to print.
@@ -211,16 +215,16 @@ impl Machine {
     }
 
     /// The object that a frame lies in.
-    pub(crate) fn object_of(&self, frame: &Frame) -> Option<ObjectId> {
-        self.unwinder.site(frame.site).place.map(|(object, _)| object)
+    pub(crate) fn object_of(&self, frame: &StackFrame) -> Option<ObjectId> {
+        self.unwinder.location(frame.location).lookup.map(|(object, _)| object)
     }
 }
 
 fn given_frame(
     unwinder: &mut Unwinder,
     objects: &mut Objects,
-    frame: stored::Frame,
+    frame: stored::StoredFrame,
     [process, kernel]: [&AddressSpace; 2],
-) -> Frame {
+) -> StackFrame {
     unwinder.frame_at(frame.address, frame.origin, frame.kernel, if frame.kernel { kernel } else { process }, objects)
 }

@@ -3,18 +3,18 @@
 mod filter;
 mod introductions;
 pub(crate) mod machine;
-mod place;
+mod names;
 mod processors;
 mod read_ahead;
 mod relay;
 mod session;
 mod time;
 
-pub(crate) use crate::unwind::Frame;
+pub(crate) use crate::unwind::StackFrame;
 pub(crate) use filter::Filters;
 pub(crate) use introductions::{Introducer, Introductions};
 pub(crate) use machine::{Machine, Method};
-pub(crate) use place::Place;
+pub(crate) use names::FrameNames;
 pub(crate) use relay::Parcel;
 pub(crate) use session::{Item, Options, Progress, Session, Totals};
 pub(crate) use time::TimeRanges;
@@ -36,7 +36,7 @@ pub(crate) struct Sample<'a> {
     pub(crate) time: Option<u64>,
     pub(crate) period: u64,
     /// Innermost first, from the sampled pc on.
-    pub(crate) frames: &'a [Frame],
+    pub(crate) frames: &'a [StackFrame],
     pub(crate) stop: Stop,
     pub(crate) header: &'a Header,
     /// The event whose layout the record has.

@@ -15,7 +15,7 @@ use crate::perf::stored::Extension;
 use crate::perf::{self, Batch, Damage, Error, Header, Raw, Reader, Record, Tally};
 use crate::store::{self, Recording, Store};
 use crate::text::{counted, printable};
-use crate::unwind::{self, Frame};
+use crate::unwind::{self, StackFrame};
 
 /// For all processes together, with a forked process's counted again.
 const MAX_MAPPINGS: usize = 1 << 24;
@@ -82,7 +82,7 @@ pub(crate) struct Session {
     sieve: Sieve,
     strict: bool,
     progress: Option<Box<dyn Progress>>,
-    frames: Vec<Frame>,
+    frames: Vec<StackFrame>,
     /// The last value of each counter that samples read, by id and thread.
     counters: FxHashMap<(u64, u32), u64>,
     /// The number of records that made no sense, and the offset of the first.

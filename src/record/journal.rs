@@ -16,7 +16,7 @@ use crate::profile::Machine;
 use crate::profile::machine::describe;
 use crate::store::{self, Recording, Store, host};
 use crate::symbols::Kind;
-use crate::unwind::{self, Frame, Unwinder};
+use crate::unwind::{self, StackFrame, Unwinder};
 
 /// The record that the kernel writes when it slows down an event that takes too much of its time.
 const THROTTLE: u32 = 5;
@@ -34,7 +34,7 @@ pub(super) struct Journal {
     kernel: Kernel,
     files: Files,
     vdso: Option<Image>,
-    frames: Vec<Frame>,
+    frames: Vec<StackFrame>,
     stops: BTreeMap<Stop, u64>,
     lost: u64,
     throttles: u64,

@@ -6,7 +6,7 @@ use super::builder::{Builder, Occasion};
 use super::{Detail, FunctionId, INCOMPLETE, Kind, MISSING, Summary};
 use crate::elf::BuildId;
 use crate::perf;
-use crate::profile::{Frame, Introducer, Introductions, Machine, Parcel, Place, Sample, Session};
+use crate::profile::{FrameNames, Introducer, Introductions, Machine, Parcel, Sample, Session, StackFrame};
 
 impl Summary {
     /// Reads the rest of `session`.
@@ -17,7 +17,7 @@ impl Summary {
             for frame in sample.frames.iter().rev() {
                 introducer.introduce(frame, machine, &mut parcel.introductions);
             }
-            parcel.sites.extend(sample.frames.iter().rev().map(|frame| frame.site.0));
+            parcel.locations.extend(sample.frames.iter().rev().map(|frame| frame.location.0));
             let &Sample { event, pid, tid, comm, cpu, period, stop, .. } = sample;
             let occasion = Occasion { event, pid, tid, comm, cpu, time: sample.time.unwrap_or(0), period, stop };
             parcel.samples.push((occasion, sample.frames.len()));
@@ -25,9 +25,9 @@ impl Summary {
         let mut path = Vec::new();
         session.read_in_parcels(pack, |parcel| {
             functions.learn(&parcel.introductions, &mut builder);
-            let mut sites = &parcel.sites[..];
+            let mut locations = &parcel.locations[..];
             for (occasion, depth) in &parcel.samples {
-                functions.trace(sites.split_off(..*depth).unwrap_or_default(), &mut path);
+                functions.trace(locations.split_off(..*depth).unwrap_or_default(), &mut path);
                 builder.add(occasion, &path);
             }
             Ok::<_, perf::Error>(())
@@ -45,91 +45,92 @@ struct Stacks {
     /// Each with the number of its frames.
     samples: Vec<(Occasion, usize)>,
     /// The frames of one sample after another, outermost first.
-    sites: Vec<u32>,
+    locations: Vec<u32>,
 }
 
 impl Parcel for Stacks {
     fn size(&self) -> usize {
-        self.introductions.size() + size_of_val(&self.samples[..]) + size_of_val(&self.sites[..])
+        self.introductions.size() + size_of_val(&self.samples[..]) + size_of_val(&self.locations[..])
     }
 
     fn clear(&mut self) {
         self.introductions.clear();
         self.samples.clear();
-        self.sites.clear();
+        self.locations.clear();
     }
 }
 
 struct Described {
-    place: Place,
+    names: FrameNames,
     build_id: Option<BuildId>,
     /// Of a function without a symbol.
     start: Option<u64>,
 }
 
 impl Described {
-    fn at(machine: &mut Machine, frame: &Frame) -> Self {
-        let place = machine.place(frame);
-        let start = place.symbol.is_none().then(|| machine.unwinder.function_start(frame.site, &mut machine.objects));
+    fn at(machine: &mut Machine, frame: &StackFrame) -> Self {
+        let names = machine.names(frame);
+        let start =
+            names.symbol.is_none().then(|| machine.unwinder.function_start(frame.location, &mut machine.objects));
         Self {
-            build_id: place.object.and_then(|object| machine.objects.build_id(object)),
+            build_id: names.object.and_then(|object| machine.objects.build_id(object)),
             start: start.flatten(),
-            place,
+            names,
         }
     }
 }
 
-/// The functions at each place in the code.
+/// The functions at each location.
 #[derive(Default)]
 struct Functions {
-    of_site: Vec<FunctionId>,
-    /// By site, the functions that were inlined there, outermost first.
+    of_location: Vec<FunctionId>,
+    /// By location, the functions that were inlined there, outermost first.
     inlined: FxHashMap<u32, Box<[FunctionId]>>,
 }
 
 impl Functions {
     fn learn(&mut self, new: &Introductions<Described>, builder: &mut Builder) {
-        for (site, described) in &new.places {
-            let function = self.name(site.0, described, builder);
-            self.set(site.0, function);
+        for (location, described) in &new.places {
+            let function = self.name(location.0, described, builder);
+            self.set(location.0, function);
         }
         for sibling in &new.siblings {
-            self.set(sibling.site.0, self.of_site[sibling.earlier.0 as usize]);
+            self.set(sibling.location.0, self.of_location[sibling.earlier.0 as usize]);
         }
     }
 
-    fn set(&mut self, site: u32, function: FunctionId) {
-        self.of_site.resize(self.of_site.len().max(site as usize + 1), INCOMPLETE);
-        self.of_site[site as usize] = function;
+    fn set(&mut self, location: u32, function: FunctionId) {
+        self.of_location.resize(self.of_location.len().max(location as usize + 1), INCOMPLETE);
+        self.of_location[location as usize] = function;
     }
 
-    fn name(&mut self, site: u32, described: &Described, builder: &mut Builder) -> FunctionId {
-        let Described { place, build_id, start } = described;
-        if place.is_missing {
+    fn name(&mut self, location: u32, described: &Described, builder: &mut Builder) -> FunctionId {
+        let Described { names, build_id, start } = described;
+        if names.is_missing {
             return MISSING;
         }
         let file =
-            builder.file(place.object, || (place.file.clone(), build_id.map(|id| id.to_string()).unwrap_or_default()));
-        let name = place.symbol.as_ref().map_or_else(|| unnamed(&place.file, *start), |symbol| symbol.readable());
-        let kind = if place.kernel { Kind::Kernel } else { Kind::User };
+            builder.file(names.object, || (names.file.clone(), build_id.map(|id| id.to_string()).unwrap_or_default()));
+        let name = names.symbol.as_ref().map_or_else(|| unnamed(&names.file, *start), |symbol| symbol.readable());
+        let kind = if names.kernel { Kind::Kernel } else { Kind::User };
         let own = builder.function(file, name, kind);
-        if !place.inlined.is_empty() {
-            let inlined = place.inlined.iter().rev().map(|inlined| builder.function(file, inlined.name.clone(), kind));
-            self.inlined.insert(site, inlined.collect());
+        if !names.inlined.is_empty() {
+            let inlined = names.inlined.iter().rev().map(|inlined| builder.function(file, inlined.name.clone(), kind));
+            self.inlined.insert(location, inlined.collect());
         }
         own
     }
 
-    /// Replaces `path` with the functions at `sites`.
+    /// Replaces `path` with the functions at `locations`.
     #[inline]
-    fn trace(&self, sites: &[u32], path: &mut Vec<FunctionId>) {
+    fn trace(&self, locations: &[u32], path: &mut Vec<FunctionId>) {
         path.clear();
         if self.inlined.is_empty() {
-            return path.extend(sites.iter().map(|&site| self.of_site[site as usize]));
+            return path.extend(locations.iter().map(|&location| self.of_location[location as usize]));
         }
-        for site in sites {
-            path.push(self.of_site[*site as usize]);
-            path.extend(self.inlined.get(site).into_iter().flatten());
+        for location in locations {
+            path.push(self.of_location[*location as usize]);
+            path.extend(self.inlined.get(location).into_iter().flatten());
         }
     }
 }

@@ -45,12 +45,12 @@ pub(crate) fn rule<'a>(
 }
 
 /// The virtual sp, and where each register was popped from.
-struct Frame {
+struct VirtualRegisters {
     sp: Source,
     registers: [Source; 16],
 }
 
-impl Frame {
+impl VirtualRegisters {
     fn advance(&mut self, bytes: i32) -> Option<()> {
         let Source::Register(base, offset) = self.sp else { return None };
         self.sp = Source::Register(base, offset.checked_add(bytes)?);
@@ -71,7 +71,7 @@ impl Frame {
 
 fn run(target: Target, mut opcodes: impl Iterator<Item = u8>) -> Option<Rule> {
     let arch = target.arch;
-    let mut frame = Frame {
+    let mut frame = VirtualRegisters {
         sp: Source::Register(arch.sp, 0),
         registers: core::array::from_fn(|number| Source::Register(number as u8, 0)),
     };

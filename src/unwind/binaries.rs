@@ -1,4 +1,4 @@
-//! The files that sites lie in, each opened once.
+//! The files that locations lie in, each opened once.
 
 use std::rc::Rc;
 

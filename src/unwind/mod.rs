@@ -4,8 +4,8 @@
 mod agreement;
 mod binaries;
 mod binary;
+mod locations;
 mod roots;
-mod sites;
 mod stack;
 mod studies;
 #[cfg(feature = "doctor")]
@@ -14,8 +14,8 @@ mod survey;
 use rustc_hash::FxHashMap;
 
 pub(crate) use binary::{Binary, Study};
+pub(crate) use locations::{Location, LocationId, Locations, Space, StackFrame};
 pub(crate) use roots::starts_kernel_thread;
-pub(crate) use sites::{Frame, Site, SiteId, Sites, Space};
 #[cfg(feature = "doctor")]
 pub(crate) use survey::{FunctionFacts, survey};
 
@@ -59,10 +59,10 @@ pub(crate) struct Input<'a> {
 
 /// The state of one sample's unwinding.
 pub(crate) struct Job<'a> {
-    pub sites: &'a mut Sites,
+    pub locations: &'a mut Locations,
     pub objects: &'a mut Objects,
     pub repairs: &'a mut Repairs,
-    pub frames: &'a mut Vec<Frame>,
+    pub frames: &'a mut Vec<StackFrame>,
     pub space: Space<'a>,
     /// A frame so far is `main` or a start routine.
     pub complete: bool,
@@ -72,18 +72,18 @@ pub(crate) struct Job<'a> {
 
 impl Job<'_> {
     #[inline(always)]
-    pub fn frame(&mut self, pc: Pc, origin: Origin) -> Frame {
-        self.sites.frame(self.space, pc, origin, self.objects)
+    pub fn frame(&mut self, pc: Pc, origin: Origin) -> StackFrame {
+        self.locations.frame(self.space, pc, origin, self.objects)
     }
 
     #[inline(always)]
-    pub fn study(&mut self, frame: Frame) -> &Study {
-        self.sites.study(frame.site, self.objects)
+    pub fn study(&mut self, frame: StackFrame) -> &Study {
+        self.locations.study(frame.location, self.objects)
     }
 
     /// Appends a user frame, if it passes the checks.
     #[inline(always)]
-    pub fn report(&mut self, frame: Frame) -> Result<(), Stop> {
+    pub fn report(&mut self, frame: StackFrame) -> Result<(), Stop> {
         if !self.study(frame).is_ordinary() || self.is_throwing {
             return self.report_with_care(frame);
         }
@@ -92,7 +92,7 @@ impl Job<'_> {
     }
 
     #[inline(never)]
-    fn report_with_care(&mut self, frame: Frame) -> Result<(), Stop> {
+    fn report_with_care(&mut self, frame: StackFrame) -> Result<(), Stop> {
         let &Study { ref next, completes, anonymous, rewrites_return, .. } = self.study(frame);
         let fault = next.as_ref().err().copied();
         if std::mem::replace(&mut self.is_throwing, rewrites_return) && !self.may_call_thrower(frame) {
@@ -109,21 +109,21 @@ impl Job<'_> {
     }
 
     #[cold]
-    fn may_call_thrower(&mut self, frame: Frame) -> bool {
-        let place = self.sites.in_binary(frame.site, self.objects).filter(|(_, pc)| pc.after_call);
+    fn may_call_thrower(&mut self, frame: StackFrame) -> bool {
+        let place = self.locations.in_binary(frame.location, self.objects).filter(|(_, pc)| pc.after_call);
         place.is_none_or(|(binary, pc)| binary.calls_thrower(pc.address))
     }
 
     /// Marks lost callers, once.
     pub fn mark_missing(&mut self) {
-        if self.frames.last() != Some(&Frame::MISSING) {
-            self.frames.push(Frame::MISSING);
+        if self.frames.last() != Some(&StackFrame::MISSING) {
+            self.frames.push(StackFrame::MISSING);
         }
     }
 }
 
 pub(crate) struct Unwinder {
-    sites: Sites,
+    locations: Locations,
     repairs: Repairs,
     max_depth: usize,
     /// By the version of an address space: the target of its files, if any was found.
@@ -133,7 +133,7 @@ pub(crate) struct Unwinder {
 impl Unwinder {
     pub(crate) fn new(options: Options) -> Self {
         Self {
-            sites: Sites::new(options.tables),
+            locations: Locations::new(options.tables),
             repairs: Repairs::default(),
             max_depth: options.max_depth,
             targets: FxHashMap::default(),
@@ -141,15 +141,15 @@ impl Unwinder {
     }
 
     #[inline]
-    pub(crate) fn site(&self, id: SiteId) -> &Site {
-        self.sites.get(id)
+    pub(crate) fn location(&self, id: LocationId) -> &Location {
+        self.locations.get(id)
     }
 
-    /// The offset at which a site's function starts, even if it has no symbol.
-    pub(crate) fn function_start(&mut self, id: SiteId, objects: &mut Objects) -> Option<u64> {
-        let (object, offset) = self.site(id).place?;
+    /// The offset at which a location's function starts, even if it has no symbol.
+    pub(crate) fn function_start(&mut self, id: LocationId, objects: &mut Objects) -> Option<u64> {
+        let (object, offset) = self.location(id).lookup?;
         objects.symbol_start(object, offset).or_else(|| {
-            let (binary, mut pc) = self.sites.in_binary(id, objects)?;
+            let (binary, mut pc) = self.locations.in_binary(id, objects)?;
             // A stored chain has lost its mode bits.
             pc.address |= (binary.target.arch.guess_mode)(&binary.code(pc.address)?, pc.address)
                 * u64::from(pc.after_call && binary.code(pc.address)?.call_before(pc.address).is_none());
@@ -166,13 +166,13 @@ impl Unwinder {
         kernel: bool,
         mappings: &AddressSpace,
         objects: &mut Objects,
-    ) -> Frame {
+    ) -> StackFrame {
         let after_call = match origin {
-            Origin::Missing => return Frame::MISSING,
+            Origin::Missing => return StackFrame::MISSING,
             Origin::Sampled | Origin::Signal | Origin::Inferred => false,
             _ => true,
         };
-        self.sites.frame(Space { mappings, kernel, mode_mask: 0 }, Pc { address, after_call }, origin, objects)
+        self.locations.frame(Space { mappings, kernel, mode_mask: 0 }, Pc { address, after_call }, origin, objects)
     }
 
     fn target_of(&mut self, process: &AddressSpace, objects: &mut Objects) -> Option<Option<Target>> {
@@ -192,14 +192,14 @@ impl Unwinder {
         process: &AddressSpace,
         kernel: &AddressSpace,
         objects: &mut Objects,
-        frames: &mut Vec<Frame>,
+        frames: &mut Vec<StackFrame>,
     ) -> Stop {
         let parts = Parts::of(input.chain.unwrap_or_default(), input.in_kernel, input.chain_limit);
         let has_user_part = !input.in_kernel || !parts.user.is_empty() || input.registers.is_some();
         let target = if has_user_part { self.target_of(process, objects).unwrap_or(input.target) } else { None };
         let space = Space { mappings: kernel, kernel: true, mode_mask: 0 };
         let mut job = Job {
-            sites: &mut self.sites,
+            locations: &mut self.locations,
             objects,
             repairs: &mut self.repairs,
             frames,
@@ -233,7 +233,7 @@ impl Unwinder {
             }
             (None, None, _) => {}
         }
-        if job.frames.len() > 1 && job.frames.last() == Some(&Frame::MISSING) {
+        if job.frames.len() > 1 && job.frames.last() == Some(&StackFrame::MISSING) {
             job.frames.pop();
         }
         match stop {

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::{Frame, Input, Job};
+use super::{Input, Job, StackFrame};
 use crate::chain;
 use crate::code::Flow;
 use crate::walk::{Guide, Next, Pc, Stride, Walk};
@@ -22,7 +22,9 @@ impl Guide for Job<'_> {
 
     #[inline(always)]
     fn stride(&self, address: u64) -> Option<&Stride> {
-        self.sites.stride(self.sites.recent(self.space, Pc::returning_to(address))?).filter(|_| !self.is_throwing)
+        self.locations
+            .stride(self.locations.recent(self.space, Pc::returning_to(address))?)
+            .filter(|_| !self.is_throwing)
     }
 
     #[inline(always)]
@@ -34,7 +36,7 @@ impl Guide for Job<'_> {
 
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {
         let frame = self.frame(Pc::interrupted(pc), Origin::Sampled);
-        let (binary, Pc { address, .. }) = self.sites.in_binary(frame.site, self.objects)?;
+        let (binary, Pc { address, .. }) = self.locations.in_binary(frame.location, self.objects)?;
         binary.helper_depth(address, return_address.wrapping_sub(pc))
     }
 }
@@ -59,8 +61,8 @@ pub(super) fn walk(
     let stop = walk.run(max_depth, job);
     // Strides pass `main` without a look.
     if stop != Stop::Root && !job.complete {
-        let Job { frames, sites, objects, .. } = job;
-        job.complete = frames[first..].iter().any(|frame| sites.study(frame.site, objects).completes);
+        let Job { frames, locations, objects, .. } = job;
+        job.complete = frames[first..].iter().any(|frame| locations.study(frame.location, objects).completes);
     }
     if stop != Stop::StackEnded || entries.len() < 2 {
         return stop;
@@ -74,14 +76,14 @@ pub(super) fn walk(
     let walked = job.frames.len();
     let spliced = passed.map(|passed| chain::splice(job, target, entries, passed));
     // A chain that adds nothing says nothing either: more bytes are still what the stack lacks.
-    let has_added = job.frames[walked..].iter().any(|&frame| frame != Frame::MISSING);
+    let has_added = job.frames[walked..].iter().any(|&frame| frame != StackFrame::MISSING);
     spliced.filter(|stop| has_added || stop.is_complete()).unwrap_or(stop)
 }
 
 /// The kernel moves the pc past a system call as it begins.
 fn may_be_in_syscall(job: &mut Job<'_>, pc: u64) -> bool {
     let frame = job.frame(Pc::interrupted(pc), Origin::Sampled);
-    let Some((binary, pc)) = job.sites.in_binary(frame.site, job.objects) else { return true };
+    let Some((binary, pc)) = job.locations.in_binary(frame.location, job.objects) else { return true };
     let nearby = [0, binary.target.arch.alignment].map(|back| pc.address.wrapping_sub(back.into()));
     nearby
         .iter()

@@ -1,8 +1,8 @@
-//! What is known about each site. Most sites share their answer with many others, so the answers stay in the cache.
+//! What is known about each location. Most locations share their answer with many others, so the answers stay in the cache.
 
 use rustc_hash::FxHashMap;
 
-use super::{SiteId, Study};
+use super::{LocationId, Study};
 use crate::arch::Arch;
 use crate::walk::{Next, Stride};
 
@@ -11,16 +11,16 @@ const UNSTUDIED: u32 = u32::MAX;
 
 #[derive(Default)]
 pub(super) struct Studies {
-    /// By site, an index into `distinct`.
-    of_site: Vec<u32>,
+    /// By location, an index into `distinct`.
+    of_location: Vec<u32>,
     distinct: Vec<(Study, Option<Stride>)>,
     indexes: FxHashMap<(Study, Option<Stride>), u32>,
 }
 
 impl Studies {
     #[inline(always)]
-    pub fn index_of(&self, site: SiteId) -> Option<usize> {
-        self.of_site.get(site.0 as usize).filter(|&&index| index != UNSTUDIED).map(|&index| index as usize)
+    pub fn index_of(&self, location: LocationId) -> Option<usize> {
+        self.of_location.get(location.0 as usize).filter(|&&index| index != UNSTUDIED).map(|&index| index as usize)
     }
 
     #[inline(always)]
@@ -29,12 +29,12 @@ impl Studies {
     }
 
     #[inline(always)]
-    pub fn stride(&self, site: SiteId) -> Option<&Stride> {
-        self.distinct.get(*self.of_site.get(site.0 as usize)? as usize)?.1.as_ref()
+    pub fn stride(&self, location: LocationId) -> Option<&Stride> {
+        self.distinct.get(*self.of_location.get(location.0 as usize)? as usize)?.1.as_ref()
     }
 
-    /// `arch` is that of the site's file, if it has one.
-    pub fn insert(&mut self, site: SiteId, study: Study, arch: Option<&Arch>) -> usize {
+    /// `arch` is that of the location's file, if it has one.
+    pub fn insert(&mut self, location: LocationId, study: Study, arch: Option<&Arch>) -> usize {
         let stride = match (study.next, arch) {
             (Ok(Next::Rule(rule, origin)), Some(arch)) if !study.rewrites_return => Stride::of(arch, &rule, origin),
             _ => None,
@@ -43,8 +43,8 @@ impl Studies {
             self.distinct.push((study, stride));
             self.distinct.len() as u32 - 1
         });
-        self.of_site.resize(self.of_site.len().max(site.0 as usize + 1), UNSTUDIED);
-        self.of_site[site.0 as usize] = index;
+        self.of_location.resize(self.of_location.len().max(location.0 as usize + 1), UNSTUDIED);
+        self.of_location[location.0 as usize] = index;
         index as usize
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Binary, SiteId, Unwinder};
+use super::{Binary, LocationId, Unwinder};
 use crate::Function;
 use crate::code::{self, Code, Transfer};
 use crate::elf::Image;
@@ -50,9 +50,9 @@ pub(crate) fn survey(image: Arc<Image>) -> Option<Vec<FunctionFacts>> {
 }
 
 impl Unwinder {
-    /// The facts of the function that a site lies in.
-    pub(crate) fn facts(&mut self, id: SiteId, objects: &mut Objects) -> Option<FunctionFacts> {
-        let (binary, pc) = self.sites.in_binary(id, objects)?;
+    /// The facts of the function that a location lies in.
+    pub(crate) fn facts(&mut self, id: LocationId, objects: &mut Objects) -> Option<FunctionFacts> {
+        let (binary, pc) = self.locations.in_binary(id, objects)?;
         let (arch, start) = (binary.target.arch, binary.function_start(pc)?);
         let code = binary.code(start)?;
         let mode = if pc.after_call { pc.address } else { (arch.guess_mode)(&code, pc.address) } & arch.mode_mask;
@@ -60,9 +60,9 @@ impl Unwinder {
         (!function.is_fragment).then(|| facts_of(&binary, &code, function, &mut Vec::new()))
     }
 
-    /// Whether a site lies in `main` or in the routine that starts a thread.
-    pub(crate) fn is_start_routine(&mut self, id: SiteId, objects: &mut Objects) -> bool {
-        let study = self.sites.study(id, objects);
+    /// Whether a location lies in `main` or in the routine that starts a thread.
+    pub(crate) fn is_start_routine(&mut self, id: LocationId, objects: &mut Objects) -> bool {
+        let study = self.locations.study(id, objects);
         study.completes || matches!(study.next, Ok(Next::Stop(crate::Stop::Root)))
     }
 }

@@ -10,7 +10,7 @@ use crate::summary::labels::{Label, Labels, Paths, Root};
 use crate::summary::quality::share;
 use crate::summary::tree::{NodeId, ROOT, Tree};
 use crate::text::counted;
-use svg::{Colour, Frame, Graph};
+use svg::{Bar, Colour, Graph};
 
 /// In percent. At 1200 pixels this is an eighth of a pixel, which zooming can still bring into view.
 pub(crate) const MIN_WIDTH: f64 = 0.01;
@@ -98,9 +98,9 @@ fn frames<'a>(
     options: &Options,
     width: impl Fn(NodeId) -> f64,
     look: impl Fn(NodeId, &Label) -> (String, Colour),
-) -> Vec<Frame<'a>> {
+) -> Vec<Bar<'a>> {
     let (details, colour) = look(ROOT, &Label { text: String::new(), kind: Kind::Group, file: String::new() });
-    let mut frames = vec![Frame { name: "all", file: "", details, colour, depth: 0, start: 0.0, width: 1.0 }];
+    let mut frames = vec![Bar { name: "all", file: "", details, colour, depth: 0, start: 0.0, width: 1.0 }];
     let label = |node| labels.get(tree.label(node));
     // Where the next frame starts, at each depth down to the current one.
     let mut starts = vec![0.0];
@@ -109,15 +109,7 @@ fn frames<'a>(
         starts.truncate(line.depth);
         starts.extend([start + width, start]);
         let (details, colour) = look(line.node, label);
-        frames.push(Frame {
-            name: &label.text,
-            file: &label.file,
-            details,
-            colour,
-            depth: line.depth + 1,
-            start,
-            width,
-        });
+        frames.push(Bar { name: &label.text, file: &label.file, details, colour, depth: line.depth + 1, start, width });
     }
     frames
 }

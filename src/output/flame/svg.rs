@@ -30,7 +30,7 @@ impl Display for Colour {
     }
 }
 
-pub(super) struct Frame<'a> {
+pub(super) struct Bar<'a> {
     pub(super) name: &'a str,
     pub(super) file: &'a str,
     /// Follows the name in brackets, and holds none itself: the script finds the name's end by the last one.
@@ -52,7 +52,7 @@ pub(super) struct Graph<'a> {
 
 impl Graph<'_> {
     /// `frames` has each frame right before its descendants.
-    pub(super) fn write(&self, frames: &[Frame], out: &mut dyn Write) -> io::Result<()> {
+    pub(super) fn write(&self, frames: &[Bar], out: &mut dyn Write) -> io::Result<()> {
         let deepest = frames.iter().map(|frame| frame.depth).max().unwrap_or(0);
         let height = HEADER + (deepest + 1) * ROW + MARGIN as usize;
         writeln!(
@@ -91,8 +91,8 @@ impl Graph<'_> {
     }
 }
 
-fn write_frame(frame: &Frame, y: usize, out: &mut dyn Write) -> io::Result<()> {
-    let Frame { name, file, details, colour, depth, start, width } = frame;
+fn write_frame(frame: &Bar, y: usize, out: &mut dyn Write) -> io::Result<()> {
+    let Bar { name, file, details, colour, depth, start, width } = frame;
     let (x, pixels) = (MARGIN + start * (WIDTH - 2.0 * MARGIN), width * (WIDTH - 2.0 * MARGIN));
     let round = |part: f64| (part * 1e9).round() / 1e9;
     write!(out, r#"<g data-at="{depth} {} {}""#, round(*start), round(*width))?;

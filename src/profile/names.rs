@@ -1,14 +1,14 @@
 //! What to call a frame.
 
-use super::Frame;
 use super::Machine;
+use super::StackFrame;
 use crate::Origin;
 use crate::symbols::{Kind, Mangled, ObjectId};
 use crate::text::printable;
 
 /// A frame's names. All text is safe to print.
 #[derive(Default)]
-pub(crate) struct Place {
+pub(crate) struct FrameNames {
     pub(crate) symbol: Option<Mangled>,
     /// From the symbol's start to the frame's address.
     pub(crate) offset_in_symbol: Option<u64>,
@@ -35,46 +35,47 @@ pub(crate) struct Inlined {
 pub(super) type FunctionKey = (ObjectId, u64);
 
 impl Machine {
-    /// Frames with one key have the same place, but for the offsets. With the key comes the offset in the symbol.
-    pub(super) fn function_key(&mut self, frame: &Frame) -> Option<(FunctionKey, u64)> {
-        let site = self.unwinder.site(frame.site);
-        let (object, offset) = site.place.filter(|_| !self.inline && !self.source_lines)?;
+    /// Frames with one key have the same names, but for the offsets. With the key comes the offset in the symbol.
+    pub(super) fn function_key(&mut self, frame: &StackFrame) -> Option<(FunctionKey, u64)> {
+        let location = self.unwinder.location(frame.location);
+        let (object, offset) = location.lookup.filter(|_| !self.inline && !self.source_lines)?;
         // Two entries of a perf map may start at the same address.
         let start =
             self.objects.symbol_start(object, offset).filter(|_| self.objects.kind(object) != Kind::Generated)?;
-        Some(((object, start), site.offset_in_object.wrapping_sub(start)))
+        Some(((object, start), location.offset_in_object.wrapping_sub(start)))
     }
 
-    /// Frames of one site have the same place, so keep the answer by `SiteId`.
-    pub(crate) fn place(&mut self, frame: &Frame) -> Place {
-        let site = self.unwinder.site(frame.site);
-        let mut place = Place { offset_in_file: site.offset_in_object, kernel: site.kernel, ..Place::default() };
+    /// Frames of one location have the same names, so keep the answer by `LocationId`.
+    pub(crate) fn names(&mut self, frame: &StackFrame) -> FrameNames {
+        let location = self.unwinder.location(frame.location);
+        let mut names =
+            FrameNames { offset_in_file: location.offset_in_object, kernel: location.kernel, ..FrameNames::default() };
         if frame.origin == Origin::Missing {
             let symbol = Some(Mangled::plain("[missing]"));
-            return Place { symbol, file: "[fpwalk]".into(), is_missing: true, ..place };
+            return FrameNames { symbol, file: "[fpwalk]".into(), is_missing: true, ..names };
         }
-        if let Some((object, offset)) = site.place {
+        if let Some((object, offset)) = location.lookup {
             let named = self.objects.symbol(object, offset);
-            place.offset_in_symbol = named.map(|named| place.offset_in_file.wrapping_sub(named.start));
-            place.symbol = named.map(Mangled::of);
-            place.object = Some(object);
+            names.offset_in_symbol = named.map(|named| names.offset_in_file.wrapping_sub(named.start));
+            names.symbol = named.map(Mangled::of);
+            names.object = Some(object);
             #[cfg(feature = "inline")]
             if (self.inline || self.source_lines) && frame.origin != Origin::Inferred {
-                self.add_source(&mut place, object, offset);
+                self.add_source(&mut names, object, offset);
             }
         }
-        Place { file: self.file(place.object), ..place }
+        FrameNames { file: self.file(names.object), ..names }
     }
 
     #[cfg(feature = "inline")]
-    fn add_source(&mut self, place: &mut Place, object: ObjectId, offset: u64) {
+    fn add_source(&mut self, names: &mut FrameNames, object: ObjectId, offset: u64) {
         for level in self.objects.source(object, offset) {
             let file_name = |path: &str| printable(path.rsplit('/').next().unwrap_or(path));
             let source = level.line.map(|(path, line)| format!("{}:{line}", file_name(&path)));
             match level.inlined {
-                Some(name) if self.inline => place.inlined.push(Inlined { name: printable(&*name), source }),
+                Some(name) if self.inline => names.inlined.push(Inlined { name: printable(&*name), source }),
                 // Without inline frames, the line is that of the instruction itself, as in perf.
-                _ => place.source = place.source.take().or(source),
+                _ => names.source = names.source.take().or(source),
             }
         }
     }

@@ -18,23 +18,23 @@ const RECENT_BITS: u32 = 14;
 
 /// Dense, from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct SiteId(pub(crate) u32);
+pub(crate) struct LocationId(pub(crate) u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Frame {
+pub(crate) struct StackFrame {
     pub(crate) address: u64,
-    pub(crate) site: SiteId,
+    pub(crate) location: LocationId,
     pub(crate) origin: Origin,
 }
 
-impl Frame {
-    pub(crate) const MISSING: Self = Self { address: 0, site: SiteId(0), origin: Origin::Missing };
+impl StackFrame {
+    pub(crate) const MISSING: Self = Self { address: 0, location: LocationId(0), origin: Origin::Missing };
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Site {
+pub(crate) struct Location {
     /// The offset at which to look up a name: inside the call, for a caller. `None` outside all mappings.
-    pub(crate) place: Option<(ObjectId, u64)>,
+    pub(crate) lookup: Option<(ObjectId, u64)>,
     /// The offset of the frame's address itself.
     pub(crate) offset_in_object: u64,
     pub(crate) kernel: bool,
@@ -49,13 +49,13 @@ struct Recent {
     address: u64,
     /// The address space's version, and in the low bits the kind of lookup.
     tag: u64,
-    site: SiteId,
+    location: LocationId,
 }
 
 impl Recent {
     /// A look-up's index and tag.
     #[inline(always)]
-    fn place(space: Space<'_>, pc: Pc) -> (usize, u64) {
+    fn slot(space: Space<'_>, pc: Pc) -> (usize, u64) {
         let tag = space.mappings.version() << 3
             | space.mode_mask << 2
             | u64::from(space.kernel) << 1
@@ -73,7 +73,7 @@ pub(crate) struct Space<'a> {
     pub mode_mask: u64,
 }
 
-/// What tells sites apart, in the fewest bytes: a large program has hundreds of thousands.
+/// What tells locations apart, in the fewest bytes: a large program has hundreds of thousands.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
     offset: [u32; 2],
@@ -81,64 +81,64 @@ struct Key {
     object_and_kinds: u32,
 }
 
-pub(crate) struct Sites {
-    sites: Vec<Site>,
-    ids: FxHashMap<Key, SiteId>,
+pub(crate) struct Locations {
+    locations: Vec<Location>,
+    ids: FxHashMap<Key, LocationId>,
     studies: Studies,
     recent: Box<[Recent; 1 << RECENT_BITS]>,
     binaries: Binaries,
 }
 
-impl Sites {
+impl Locations {
     pub fn new(tables: bool) -> Self {
         let missing =
-            Site { place: None, offset_in_object: 0, kernel: false, pc: Pc::interrupted(0), executable: false };
-        let unused = vec![Recent { address: 0, tag: u64::MAX, site: SiteId(0) }; 1 << RECENT_BITS];
+            Location { lookup: None, offset_in_object: 0, kernel: false, pc: Pc::interrupted(0), executable: false };
+        let unused = vec![Recent { address: 0, tag: u64::MAX, location: LocationId(0) }; 1 << RECENT_BITS];
         let recent = unused.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
         let (ids, studies) = Default::default();
-        Self { sites: vec![missing], ids, studies, recent, binaries: Binaries::new(tables) }
+        Self { locations: vec![missing], ids, studies, recent, binaries: Binaries::new(tables) }
     }
 
     #[inline]
-    pub fn get(&self, id: SiteId) -> &Site {
-        &self.sites[id.0 as usize]
+    pub fn get(&self, id: LocationId) -> &Location {
+        &self.locations[id.0 as usize]
     }
 
     pub fn binary(&mut self, object: ObjectId, objects: &mut Objects) -> Option<Rc<Binary>> {
         self.binaries.get(object, objects)
     }
 
-    /// A site's file, and its pc as an address in that file.
-    pub fn in_binary(&mut self, id: SiteId, objects: &mut Objects) -> Option<(Rc<Binary>, Pc)> {
-        let Site { place, pc, .. } = *self.get(id);
-        let (object, inside) = place?;
+    /// A location's file, and its pc as an address in that file.
+    pub fn in_binary(&mut self, id: LocationId, objects: &mut Objects) -> Option<(Rc<Binary>, Pc)> {
+        let Location { lookup, pc, .. } = *self.get(id);
+        let (object, inside) = lookup?;
         let binary = self.binary(object, objects)?;
         let address = binary.image.address_of_offset(inside)?.wrapping_add(pc.address.wrapping_sub(inside));
         Some((binary, Pc { address, ..pc }))
     }
 
-    /// The site of an address, if it was looked up lately.
+    /// The location of an address, if it was looked up lately.
     #[inline(always)]
-    pub fn recent(&self, space: Space<'_>, pc: Pc) -> Option<SiteId> {
-        let (index, tag) = Recent::place(space, pc);
+    pub fn recent(&self, space: Space<'_>, pc: Pc) -> Option<LocationId> {
+        let (index, tag) = Recent::slot(space, pc);
         let recent = &self.recent[index];
-        (recent.address == pc.address && recent.tag == tag).then_some(recent.site)
+        (recent.address == pc.address && recent.tag == tag).then_some(recent.location)
     }
 
     #[inline(always)]
-    pub fn frame(&mut self, space: Space<'_>, pc: Pc, origin: Origin, objects: &mut Objects) -> Frame {
-        let site = self.recent(space, pc).unwrap_or_else(|| self.look_up(space, pc, objects));
-        Frame { address: pc.address & !space.mode_mask, site, origin }
+    pub fn frame(&mut self, space: Space<'_>, pc: Pc, origin: Origin, objects: &mut Objects) -> StackFrame {
+        let location = self.recent(space, pc).unwrap_or_else(|| self.look_up(space, pc, objects));
+        StackFrame { address: pc.address & !space.mode_mask, location, origin }
     }
 
     #[inline(never)]
-    fn look_up(&mut self, space: Space<'_>, pc: Pc, objects: &mut Objects) -> SiteId {
-        let ((index, tag), site) = (Recent::place(space, pc), self.intern(space, pc, objects));
-        self.recent[index] = Recent { address: pc.address, tag, site };
-        site
+    fn look_up(&mut self, space: Space<'_>, pc: Pc, objects: &mut Objects) -> LocationId {
+        let ((index, tag), location) = (Recent::slot(space, pc), self.intern(space, pc, objects));
+        self.recent[index] = Recent { address: pc.address, tag, location };
+        location
     }
 
-    fn intern(&mut self, space: Space<'_>, pc: Pc, objects: &mut Objects) -> SiteId {
+    fn intern(&mut self, space: Space<'_>, pc: Pc, objects: &mut Objects) -> LocationId {
         let address = pc.address & !space.mode_mask;
         let inside = address.wrapping_sub(pc.after_call.into());
         // A trampoline may be the first thing in its mapping.
@@ -154,43 +154,43 @@ impl Sites {
         if let Some(&id) = self.ids.get(&key) {
             return id;
         }
-        let (id, offset_in_object) = (SiteId(self.sites.len() as u32), pc.address & !space.mode_mask);
-        let place = mapping.map(|mapping| (mapping.object, mapping.offset_of(inside.max(mapping.start))));
-        self.sites.push(Site { place, offset_in_object, kernel: space.kernel, pc, executable });
+        let (id, offset_in_object) = (LocationId(self.locations.len() as u32), pc.address & !space.mode_mask);
+        let lookup = mapping.map(|mapping| (mapping.object, mapping.offset_of(inside.max(mapping.start))));
+        self.locations.push(Location { lookup, offset_in_object, kernel: space.kernel, pc, executable });
         self.ids.insert(key, id);
         if pc.after_call && !space.kernel && self.is_signal_trampoline(id, objects).is_some() {
-            self.sites[id.0 as usize].place = place.map(|(object, _)| (object, offset_in_object));
+            self.locations[id.0 as usize].lookup = lookup.map(|(object, _)| (object, offset_in_object));
         }
         id
     }
 
     /// No call precedes a signal trampoline, so it is named at its own address.
-    fn is_signal_trampoline(&mut self, id: SiteId, objects: &mut Objects) -> Option<()> {
+    fn is_signal_trampoline(&mut self, id: LocationId, objects: &mut Objects) -> Option<()> {
         let (binary, pc) = self.in_binary(id, objects)?;
         (binary.target.arch.signal_frame)(&binary.code(pc.address)?, pc.address).map(|_| ())
     }
 
     #[inline(always)]
-    pub fn study(&mut self, id: SiteId, objects: &mut Objects) -> &Study {
+    pub fn study(&mut self, id: LocationId, objects: &mut Objects) -> &Study {
         let index = self.studies.index_of(id).unwrap_or_else(|| self.add_study(id, objects));
         self.studies.get(index)
     }
 
-    /// The short way out of a site that has been studied.
+    /// The short way out of a location that has been studied.
     #[inline(always)]
-    pub fn stride(&self, id: SiteId) -> Option<&Stride> {
+    pub fn stride(&self, id: LocationId) -> Option<&Stride> {
         self.studies.stride(id)
     }
 
     #[inline(never)]
-    fn add_study(&mut self, id: SiteId, objects: &mut Objects) -> usize {
+    fn add_study(&mut self, id: LocationId, objects: &mut Objects) -> usize {
         let study = self.first_study(id, objects);
-        let binary = self.get(id).place.and_then(|(object, _)| self.binaries.if_open(object));
+        let binary = self.get(id).lookup.and_then(|(object, _)| self.binaries.if_open(object));
         self.studies.insert(id, study, binary.map(|binary| binary.target.arch))
     }
 
-    fn first_study(&mut self, id: SiteId, objects: &mut Objects) -> Study {
-        let Site { place: Some((object, offset)), executable: true, .. } = *self.get(id) else {
+    fn first_study(&mut self, id: LocationId, objects: &mut Objects) -> Study {
+        let Location { lookup: Some((object, offset)), executable: true, .. } = *self.get(id) else {
             return Study::settled(Err(Stop::NotCode));
         };
         match self.in_binary(id, objects) {
