@@ -7,25 +7,30 @@
 # select_board BOARD does select_arch, and sets the Debian suite and kernel package, and qemu's machine.
 select_board() {
     select_arch "$1"
-    board=$cache/boards/$arch console=ttyS0
+    board=$cache/boards/$arch port=$arch console=ttyS0
     case $arch in
     riscv64) suite=trixie kernel_package=linux-image-riscv64 machine=(-M virt -m 512) ;;
     arm64) suite=bookworm kernel_package=linux-image-arm64 machine=(-M virt -cpu cortex-a53 -m 512) console=ttyAMA0 ;;
+    # Debian has no kernel for an ARMv5 machine that qemu emulates, so ARMv5 programs run on the ARMv7 one.
+    armv7 | armv5)
+        suite=bookworm kernel_package=linux-image-armmp port=armhf board=$cache/boards/armv7 console=ttyAMA0
+        machine=(-M "virt,highmem=off" -cpu cortex-a15 -m 512)
+        ;;
     mipsel) suite=bookworm kernel_package=linux-image-4kc-malta machine=(-M malta -cpu 24Kf -m 256 -vga none) ;;
     mips) suite='' kernel_package='' machine=(-M malta -cpu 24Kf -m 256 -vga none) ;;
-    *) die "no board '$arch': choose riscv64, arm64, mipsel or mips" ;;
+    *) die "no board '$arch': choose riscv64, arm64, armv7, armv5, mipsel or mips" ;;
     esac
 }
 
 packaged_kernel() {
-    debian_use "$suite" "$arch"
+    debian_use "$suite" "$port"
     local current
     current=$(apt-cache depends "$kernel_package" | sed -n 's/.*Depends: \(linux-image-\)/\1/p')
     debian_extract "$current" './boot/vmlinu*' >out
 }
 
 packaged_busybox() {
-    debian_use "$suite" "$arch"
+    debian_use "$suite" "$port"
     debian_extract busybox-static '*/bin/busybox' >out
 }
 
@@ -94,7 +99,7 @@ copy_libraries() {
 }
 
 packaged_perf() {
-    debian_use "$suite" "$arch"
+    debian_use "$suite" "$port"
     debian_unpack linux-perf
     install -D root/usr/bin/perf out/usr/bin/perf
     copy_libraries root/usr/bin/perf root out

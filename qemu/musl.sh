@@ -33,5 +33,5 @@ fetch_musl() {
     once "$musl" built_musl
     musl_flags=(-Clink-self-contained=no -Clink-arg=-nostartfiles "-Zpre-link-arg=$musl/crt1.o" "-Lnative=$musl")
     # arm's unwind tables name the unwinder's routines, which likewise never run.
-    [ "$arch" != armv7 ] || musl_flags+=("-Clink-arg=-Wl,--defsym=__aeabi_unwind_cpp_pr"{0,1,2}"=0")
+    [[ $arch != armv* ]] || musl_flags+=("-Clink-arg=-Wl,--defsym=__aeabi_unwind_cpp_pr"{0,1,2}"=0")
 }

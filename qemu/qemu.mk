@@ -1,7 +1,7 @@
 # Cross builds and emulated boards. Narrow a target with ARCHS or BOARDS: `make mini ARCHS=mipsel`.
 
-CROSS_ARCHS = riscv64 arm64 mips mipsel mips64el armv7
-BOARDS ?= riscv64 arm64 mipsel mips
+CROSS_ARCHS = riscv64 arm64 mips mipsel mips64el armv7 armv5
+BOARDS ?= riscv64 arm64 armv7 armv5 mipsel mips
 # The binaries that `make selftest` runs: cross or mini.
 BUILD ?= cross
 

@@ -1,7 +1,9 @@
 //! What `record` and `inject` add to an ordinary perf.data, in places that perf ignores. docs/stored-format.md is the
 //! definition; no number here may ever change its meaning.
+#![allow(dead_code)]
 
-use super::layout::{Fields, U64, marker, short_name};
+use super::event::Event;
+use super::layout::{Fields, U64, field, flag, marker, short_name, until_nul};
 use super::sample::Sample;
 use super::write::Body;
 use crate::{ByteOrder, Origin, Stop};
@@ -32,6 +34,11 @@ pub(crate) enum Extension<'a> {
         size: u64,
         name: &'a [u8],
     },
+    /// When the recorder began and ended this file, on the samples' clock.
+    Span {
+        start: u64,
+        end: u64,
+    },
     /// An addition that this version can do without.
     Unknown,
 }
@@ -47,6 +54,7 @@ impl<'a> Extension<'a> {
             2 => Self::Feature(fields.u32()?, sized(&mut fields)?),
             3 => Self::Vdso { size: fields.u32()?, piece: sized(&mut fields)? },
             4 => Self::KernelSymbol { address: fields.u64()?, size: fields.u64()?, name: short_name(fields.rest)? },
+            5 => Self::Span { start: fields.u64()?, end: fields.u64()? },
             _ => Self::Unknown,
         })
     }
@@ -59,6 +67,7 @@ impl<'a> Extension<'a> {
             Self::Feature(number, bytes) => body.u16(2).u32(number).u32(bytes.len() as u32).bytes(bytes),
             Self::Vdso { size, piece } => body.u16(3).u32(size).u32(piece.len() as u32).bytes(piece),
             Self::KernelSymbol { address, size, name } => body.u16(4).u64(address).u64(size).name(name),
+            Self::Span { start, end } => body.u16(5).u64(start).u64(end),
             Self::Unknown => body.u16(0),
         };
         body.data.resize(body.data.len().max(start + SHORTEST_BODY), 0);
@@ -94,6 +103,66 @@ codes! {
     9 CrossesKernel, 10 NullFrame, 11 NotCode, 12 NotAfterCall, 13 Trampoline, 14 TooDeep, 15 MissingCode,
     16 UnknownEncoding, 17 UnknownLayout, 18 UnknownRegister, 19 NoFrameRecord, 20 ShortLeafRecord, 21 ChainEnded,
     22 ChainLimit, 23 Cancelled
+}
+
+/// What a thread was doing when a wall-clock sample was taken. It is stored as the sample's `PERF_SAMPLE_RAW` data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ThreadState<'a> {
+    /// As in /proc/PID/stat: `R` running, `S` sleeping, `D` in an uninterruptible wait, `T` stopped.
+    pub(crate) letter: u8,
+    /// The name of the system call that the thread is in. Empty if there is none, or it is not known.
+    pub(crate) system_call: &'a [u8],
+}
+
+impl ThreadState<'_> {
+    pub(crate) fn is_running(&self) -> bool {
+        self.letter == b'R'
+    }
+}
+
+/// A sample of [`Event::wall_clock`], without its stack.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ThreadSample<'a> {
+    pub(crate) pid: u32,
+    pub(crate) tid: u32,
+    /// In nanoseconds of `CLOCK_MONOTONIC`.
+    pub(crate) time: u64,
+    /// The nanoseconds that the sample stands for.
+    pub(crate) period: u64,
+    pub(crate) state: ThreadState<'a>,
+}
+
+impl Event {
+    /// The event of threads that are sampled by the clock, running or not, about every `period` nanoseconds.
+    /// Other tools take it for `cpu-clock`.
+    pub(crate) fn wall_clock(period: u64) -> Self {
+        Self {
+            name: "wall-clock".into(),
+            kind: 1,
+            config: 0,
+            period,
+            sample_type: field::IP | field::TID | field::TIME | field::PERIOD | field::CALLCHAIN | field::RAW,
+            flags: flag::SAMPLE_ID_ALL | flag::EXCLUDE_KERNEL,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn is_wall_clock(&self) -> bool {
+        self.name == "wall-clock" && self.has(field::RAW)
+    }
+}
+
+/// `None` unless the sample is one of [`Event::wall_clock`].
+pub(crate) fn thread_state<'a>(sample: &Sample<'a>, event: &Event) -> Option<ThreadState<'a>> {
+    let raw = sample.parts[1].get(size_of::<u32>()..).filter(|_| event.is_wall_clock())?;
+    let (&letter, name) = raw.split_first()?;
+    Some(ThreadState { letter, system_call: until_nul(name) })
+}
+
+/// The `PERF_SAMPLE_RAW` field for a state: its size, the letter, the call's name, and NULs.
+pub(super) fn encode_thread_state(state: ThreadState, body: &mut Body) {
+    let size = (size_of::<u32>() + 1 + state.system_call.len()).next_multiple_of(8) - size_of::<u32>();
+    body.u32(size as u32).bytes(&[state.letter]).bytes(state.system_call).pad();
 }
 
 /// One frame of a finished chain.

@@ -13,7 +13,7 @@ use super::layout::{
 };
 use super::record::{Mmap, Raw, Record};
 use super::sample::Sample;
-use super::stored::{self, Extension};
+use super::stored::{self, Extension, ThreadSample};
 use crate::{ByteOrder, Stop};
 
 /// The most that a record's 16-bit size allows.
@@ -54,7 +54,7 @@ impl Body {
         self.put(U64::new(value, self.order))
     }
 
-    fn pad(&mut self) -> &mut Self {
+    pub(super) fn pad(&mut self) -> &mut Self {
         self.data.resize(self.data.len().next_multiple_of(8), 0);
         self
     }
@@ -177,7 +177,35 @@ impl<W: Write + Seek> Writer<W> {
         frames: impl IntoIterator<Item = stored::StoredFrame>,
         stop: Stop,
     ) -> io::Result<()> {
-        let [front, middle, back] = sample.parts;
+        self.sample(misc, sample.parts, frames, stop)
+    }
+
+    /// Writes a sample of [`Event::wall_clock`], which must be the recording's only event.
+    #[allow(dead_code)]
+    pub(crate) fn thread_sample(
+        &mut self,
+        sample: &ThreadSample,
+        frames: impl IntoIterator<Item = stored::StoredFrame>,
+        stop: Stop,
+    ) -> io::Result<()> {
+        let mut frames = frames.into_iter().peekable();
+        let ip = frames.peek().map_or(0, |frame| frame.address);
+        let mut fields = Body::new(self.header.order);
+        let chain_offset =
+            fields.u64(ip).u32(sample.pid).u32(sample.tid).u64(sample.time).u64(sample.period).data.len();
+        stored::encode_thread_state(sample.state, &mut fields);
+        let (front, raw) = fields.data.split_at(chain_offset);
+        self.sample(misc::USER, [front, raw, &[]], frames, stop)
+    }
+
+    /// The parts are the fields in front of the chain, and the two runs of fields behind it.
+    fn sample(
+        &mut self,
+        misc: u16,
+        [front, middle, back]: [&[u8]; 3],
+        frames: impl IntoIterator<Item = stored::StoredFrame>,
+        stop: Stop,
+    ) -> io::Result<()> {
         // An entry takes eight bytes and a note. The count, the stop and the padding take up to 16.
         let room = MAX_BODY.saturating_sub(front.len() + middle.len() + back.len() + 16) / 9;
         stored::encode_chain(frames, stop, room, (&mut self.entries, &mut self.notes));
