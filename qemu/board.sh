@@ -35,6 +35,8 @@ packaged_busybox() {
 }
 
 # Debian has no big-endian mips port, so that board's kernel and BusyBox are built from Debian's source.
+# built_kernel [CONFIG...] adds the options of those files to the board's own.
+# shellcheck disable=SC2120
 built_kernel() {
     need flex flex
     need bison bison
@@ -43,7 +45,8 @@ built_kernel() {
     debian_use bookworm "$(dpkg --print-architecture)"
     debian_extract linux-source-6.1 './usr/src/linux-source-6.1.tar.xz' | tar -xJ --strip-components=1
     local make=(make -s "-j$jobs" ARCH=mips "CROSS_COMPILE=$triple-")
-    "${make[@]}" KCONFIG_ALLCONFIG="$top/qemu/malta-kernel.config" allnoconfig
+    cat "$top/qemu/malta-kernel.config" "$@" >options
+    "${make[@]}" KCONFIG_ALLCONFIG=options allnoconfig
     "${make[@]}" vmlinux
     "$triple-strip" -o out vmlinux
 }

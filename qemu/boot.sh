@@ -1,6 +1,7 @@
 #!/bin/bash
 # boot.sh BOARD ROOT JOB OUT: boots BOARD from an initramfs of BusyBox and the folder ROOT, runs the
 # shell script JOB there, and puts the files that it writes into the folder OUT. Fails if JOB does.
+# KERNEL names another kernel, CPUS the number of processors, and ICOUNT_SHIFT=N makes an instruction take 2^N ns.
 set -euo pipefail
 # shellcheck source=qemu/common.sh
 . "$(dirname "$0")/common.sh"
@@ -26,9 +27,9 @@ cp "$job" "$work/root/job"
 # the timer can interrupt any instruction: otherwise no sample would ever land inside a prologue.
 mkdir -p "$out"
 touch "$work/console"
-timeout --foreground -s KILL "${BOOT_SECONDS:-900}" "${emulator[@]}" "${machine[@]}" \
-    -icount shift=2,sleep=off -rtc clock=vm -nic none -display none -monitor none -no-reboot \
-    -serial "file:$work/console" -kernel "$board/kernel" -initrd "$work/initramfs" \
+timeout --foreground -s KILL "${BOOT_SECONDS:-900}" "${emulator[@]}" "${machine[@]}" -smp "${CPUS:-1}" \
+    -icount "shift=${ICOUNT_SHIFT:-2},sleep=off" -rtc clock=vm -nic none -display none -monitor none -no-reboot \
+    -serial "file:$work/console" -kernel "${KERNEL:-$board/kernel}" -initrd "$work/initramfs" \
     -append "console=$console quiet panic=-1 cryptomgr.notests" </dev/null 2>"$out/qemu.log" ||
     echo "qemu ended with status $?: $(cat "$out/qemu.log")" >&2
 

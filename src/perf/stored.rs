@@ -39,8 +39,23 @@ pub(crate) enum Extension<'a> {
         start: u64,
         end: u64,
     },
+    Crash(Crash<'a>),
     /// An addition that this version can do without.
     Unknown,
+}
+
+/// The signal that ended a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Crash<'a> {
+    pub(crate) pid: u32,
+    /// The thread that got it.
+    pub(crate) tid: u32,
+    pub(crate) signal: u32,
+    /// Such as `SIGSEGV`. The numbers differ between architectures.
+    pub(crate) signal_name: &'a [u8],
+    /// `si_code`
+    pub(crate) code: i32,
+    pub(crate) fault_address: Option<u64>,
 }
 
 impl<'a> Extension<'a> {
@@ -55,6 +70,14 @@ impl<'a> Extension<'a> {
             3 => Self::Vdso { size: fields.u32()?, piece: sized(&mut fields)? },
             4 => Self::KernelSymbol { address: fields.u64()?, size: fields.u64()?, name: short_name(fields.rest)? },
             5 => Self::Span { start: fields.u64()?, end: fields.u64()? },
+            6 => Self::Crash(Crash {
+                pid: fields.u32()?,
+                tid: fields.u32()?,
+                signal: fields.u32()?,
+                code: fields.u32()?.cast_signed(),
+                fault_address: (fields.u64()? != 0).then_some(fields.u64()?),
+                signal_name: short_name(fields.rest)?,
+            }),
             _ => Self::Unknown,
         })
     }
@@ -68,6 +91,11 @@ impl<'a> Extension<'a> {
             Self::Vdso { size, piece } => body.u16(3).u32(size).u32(piece.len() as u32).bytes(piece),
             Self::KernelSymbol { address, size, name } => body.u16(4).u64(address).u64(size).name(name),
             Self::Span { start, end } => body.u16(5).u64(start).u64(end),
+            Self::Crash(crash) => {
+                body.u16(6).u32(crash.pid).u32(crash.tid).u32(crash.signal).u32(crash.code.cast_unsigned());
+                body.u64(crash.fault_address.is_some().into()).u64(crash.fault_address.unwrap_or(0));
+                body.name(crash.signal_name)
+            }
             Self::Unknown => body.u16(0),
         };
         body.data.resize(body.data.len().max(start + SHORTEST_BODY), 0);

@@ -363,7 +363,8 @@ impl<W: Write + Seek> Writer<W> {
         }
     }
 
-    fn extension(&mut self, extension: Extension) -> io::Result<()> {
+    /// Writes one of the records that only fpwalk reads.
+    pub(crate) fn extension(&mut self, extension: Extension) -> io::Result<()> {
         extension.encode(self.open(kind::EVENT_TYPE, 0));
         self.close()
     }
