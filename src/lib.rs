@@ -14,6 +14,7 @@
 mod abi;
 mod arch;
 mod code;
+mod descriptor;
 mod walk;
 
 #[cfg(feature = "capi")]
@@ -59,6 +60,6 @@ pub mod cli;
 pub mod fuzzing;
 
 pub use abi::{ByteOrder, Region, Registers};
-pub use arch::Target;
 pub use code::Function;
+pub use descriptor::Target;
 pub use walk::{Frame, Origin, Program, ReturnAddress, Stop, Walker};

@@ -10,15 +10,15 @@ pub struct Registers {
 }
 
 impl Registers {
-    /// arm64's 33 registers, and one that the walker uses for the CFA.
-    const COUNT: usize = 34;
+    /// As many as perf's register mask has bits. No architecture uses the last, which the walker takes for the CFA.
+    pub(crate) const COUNT: usize = 64;
 
     /// A set with no register known.
     pub const fn new() -> Self {
         Self { values: [0; Self::COUNT], known: 0 }
     }
 
-    /// Sets a register. Numbers beyond the general registers, such as arm64's VG, are ignored.
+    /// Sets a register. Numbers from 64 up are ignored.
     #[inline]
     pub fn set(&mut self, number: usize, value: u64) {
         if let Some(slot) = self.values.get_mut(number) {

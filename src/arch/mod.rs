@@ -1,19 +1,54 @@
-//! The architectures. Each folder exports static descriptors, and [`ARCHITECTURES`] registers them.
+//! The architectures. Each folder exports the descriptors of its ABIs, and one line here registers it.
 
-mod arm;
-mod arm64;
-mod descriptor;
-mod linking;
-mod mips;
-mod remedy;
-mod riscv;
-mod target;
-mod x86_64;
+use crate::descriptor::Arch;
+use crate::{ByteOrder, Target};
 
-pub(crate) use descriptor::{Arch, KernelChain, Record, SignalFrame, WithoutPc};
-pub(crate) use linking::{ImplicitGot, Linking};
-pub(crate) use remedy::Remedy;
-pub use target::Target;
+/// Declares each folder under the cargo feature of its name. A build that names no architecture gets them all.
+macro_rules! register {
+    ($($folder:ident: $feature:literal,)*) => {
+        register!(@each not(any($(feature = $feature),*)), $($folder: $feature,)*);
+    };
+    (@each $none_is_named:meta, $($folder:ident: $feature:literal,)*) => {
+        $(
+            #[cfg(any(feature = $feature, $none_is_named))]
+            mod $folder;
+        )*
 
-static ARCHITECTURES: &[&Arch] =
-    &[&riscv::RISCV64, &riscv::RISCV32, &arm64::ARM64, &mips::O32, &mips::N64, &mips::N32, &arm::ARM, &x86_64::X86_64];
+        static ARCHITECTURES: &[&[&Arch]] = &[$(
+            #[cfg(any(feature = $feature, $none_is_named))]
+            &$folder::ABIS,
+        )*];
+    };
+}
+
+register! {
+    riscv: "riscv",
+    arm64: "arm64",
+    mips: "mips",
+    arm: "arm",
+    x86_64: "x86_64",
+}
+
+impl Target {
+    /// The target of an ELF file, from its header's `e_machine`, class, byte order and `e_flags`.
+    pub fn from_elf(machine: u16, is_64_bit: bool, order: ByteOrder, flags: u32) -> Option<Self> {
+        let target =
+            Self::all().find(|target| target.order() == order && (target.arch.is_elf)(machine, is_64_bit, flags))?;
+        Some(Self::new(target.arch, order, flags))
+    }
+
+    /// The usual target of a machine, from what `uname -m` prints there or from a [`name`](Self::name).
+    pub fn from_uname(machine: &str, order: ByteOrder) -> Option<Self> {
+        let mut targets = Self::all().filter(|target| target.order() == order);
+        targets.clone().find(|target| target.name() == machine).or_else(|| targets.find(|t| (t.arch.is_uname)(machine)))
+    }
+
+    /// Every target, once for each of its byte orders.
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        ARCHITECTURES
+            .iter()
+            .copied()
+            .flatten()
+            .flat_map(|&arch| arch.orders.iter().map(move |&order| Self::new(arch, order, 0)))
+    }
+}

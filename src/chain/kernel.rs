@@ -1,7 +1,7 @@
 //! The kernel part of a chain. The kernel's walkers check their own steps, so less goes wrong here.
 
 use super::infer::owner_of;
-use crate::arch::WithoutPc;
+use crate::descriptor::WithoutPc;
 use crate::symbols::Objects;
 use crate::unwind::{Job, Location, StackFrame, starts_kernel_thread};
 use crate::walk::{Next, Pc};

@@ -1,7 +1,7 @@
 //! The user part of a chain. Each entry is the return address in a frame record, and the code says whose record it was.
 
 use super::infer::{called_by, link_is_fresh, owner_of};
-use crate::arch::Arch;
+use crate::descriptor::Arch;
 use crate::unwind::{Job, StackFrame, Study};
 use crate::walk::{Next, Pc, Source};
 use crate::{Origin, Registers, Stop, Target};

@@ -95,7 +95,7 @@ pub(super) fn explore<T>(
 impl Explorer<'_> {
     /// The word and bit that stand for an address. Distant addresses may share one.
     fn mark(&self, address: u64) -> (usize, u64) {
-        let index = address >> self.code.target.arch.alignment.trailing_zeros();
+        let index = address >> self.code.instruction_set(address).alignment.trailing_zeros();
         ((index / 64) as usize % VISITED_WORDS, 1 << (index % 64))
     }
 

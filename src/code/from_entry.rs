@@ -7,7 +7,7 @@ use super::explore::{Event, Reach, explore};
 use super::layout::Layout;
 use super::machine::{Machine, Value};
 use crate::Origin;
-use crate::arch::Record;
+use crate::descriptor::Record;
 use crate::walk::{Pc, Rule, Source};
 
 /// What a pass from a function's entry saw.
@@ -93,7 +93,7 @@ pub(super) fn record_of(machine: &Machine) -> Option<&'static Record> {
 /// Whether a rule that was found another way leads to the same caller's frame.
 pub(super) fn confirms(machine: &Machine, rule: &Rule) -> bool {
     let value = |source| match source {
-        Source::Unknown => Value::Unknown,
+        Source::Unknown | Source::StoredSp { .. } => Value::Unknown,
         Source::Register(register, offset) => machine.sum(register, offset),
         Source::Memory(register, offset) => machine.load(machine.sum(register, offset)),
     };
@@ -154,11 +154,9 @@ impl Entered {
             .or_else(|| cfa_by_register().map(as_register))
             .or(record.map(|_| Source::Unknown))?;
         let return_address = first_value_of(arch.return_register())?;
-        let frame_pointers = [0, 1].map(|index| {
-            arch.frame_pointers.get(index).and_then(|&pointer| first_value_of(pointer)).unwrap_or(Source::Unknown)
-        });
+        let rule = Rule::new(arch, cfa, return_address, |pointer| first_value_of(pointer).unwrap_or(Source::Unknown));
 
-        let mut layout = Layout::new(arch, Rule { cfa, return_address, frame_pointers });
+        let mut layout = Layout::new(arch, rule);
         layout.record = record;
         layout.pointer_intact |= self.builds_record && is_saved_but_intact(machine);
         if layout.origin == Origin::Code && (record.is_some() || machine.floats()) {

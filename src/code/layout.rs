@@ -5,7 +5,7 @@ use super::machine::Machine;
 use super::prologue::{self, LONGEST_FUNCTION};
 use super::to_exit::{self, Exits, Trust};
 use super::{Code, Function};
-use crate::arch::{Arch, Record};
+use crate::descriptor::{Arch, Record};
 use crate::walk::{Pc, Rule, Source};
 use crate::{Origin, Stop};
 

@@ -1,7 +1,7 @@
 //! Runs instruction effects on values that are known only in terms of the registers at the start.
 
 use super::Effect;
-use crate::arch::Arch;
+use crate::descriptor::Arch;
 
 /// What a register or stack slot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

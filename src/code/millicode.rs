@@ -6,7 +6,7 @@ use super::explore::{Event, Reach, explore};
 use super::machine::{Machine, Value};
 use super::{Code, Flow};
 use crate::Origin;
-use crate::walk::{Next, Pc, Rule, Source};
+use crate::walk::{Next, Pc, Rule};
 
 /// No helper runs more instructions.
 const LONGEST_HELPER: usize = 24;
@@ -23,11 +23,7 @@ pub(super) fn next(code: &Code<'_>, pc: Pc) -> Option<Next> {
     let link = arch.millicode_link?;
     if pc.after_call {
         helper_called_before(code, pc.address)?;
-        let unchanged = |register| Source::Register(register, 0);
-        let frame_pointers =
-            [0, 1].map(|index| arch.frame_pointers.get(index).copied().map_or(Source::Unknown, unchanged));
-        let rule = Rule { cfa: unchanged(arch.sp), return_address: unchanged(arch.return_register()), frame_pointers };
-        return Some(Next::Rule(rule, Origin::LinkRegister));
+        return Some(Next::Rule(Rule::at_entry(arch), Origin::LinkRegister));
     }
     let mut address = pc.address;
     for _ in 0..LONGEST_HELPER {

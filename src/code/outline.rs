@@ -7,7 +7,7 @@ use super::from_entry::record_of;
 use super::machine::{Machine, Value};
 use super::prologue::{self, LONGEST_FUNCTION};
 use super::{Code, Flow, Function, layout};
-use crate::arch::Record;
+use crate::descriptor::Record;
 use crate::walk::Pc;
 
 /// How a function passes control to another.
@@ -84,6 +84,7 @@ pub(crate) fn likely_start(code: &Code<'_>, pc: Pc) -> Option<u64> {
             Some(at.wrapping_add(insn.span())).filter(|&next| next <= pc.address && prologue::is_aligned(code, at))
         })
     };
-    let (_, prologue) = layout::in_stripped_code(code, pc).ok().filter(|_| code.target.arch.alignment > 1)?;
+    let (_, prologue) =
+        layout::in_stripped_code(code, pc).ok().filter(|_| code.instruction_set(pc.address).alignment > 1)?;
     prologue.or_else(after_return).map(|start| code.target.arch.code_address(start))
 }

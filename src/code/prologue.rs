@@ -10,7 +10,7 @@ const PROLOGUE_LENGTH: u64 = 96;
 /// The first instructions of the prologues before `address`, nearest first.
 pub(super) fn before(code: &Code<'_>, address: u64) -> impl Iterator<Item = u64> {
     // Code in which an instruction may start at any byte cannot be read backward.
-    let reach = if code.target.arch.alignment == 1 { 0 } else { LONGEST_FUNCTION };
+    let reach = if code.instruction_set(address).alignment == 1 { 0 } else { LONGEST_FUNCTION };
     frame_openings(code, address, reach).map(|mut start| {
         while let Some(earlier) = frame_openings(code, start, PROLOGUE_LENGTH).find(|&at| code.runs_to(at, start, 0)) {
             start = earlier;
@@ -29,7 +29,7 @@ fn size_of_frame(code: &Code<'_>, opening: u64) -> Option<u64> {
 
 /// The addresses below `address` at which an instruction may start, nearest first.
 pub(super) fn backward(code: &Code<'_>, address: u64, reach: u64) -> impl Iterator<Item = u64> {
-    let step = u64::from(code.target.arch.alignment);
+    let step = u64::from(code.instruction_set(address).alignment);
     let addresses = (1..=reach / step).map_while(move |count| address.checked_sub(count * step));
     addresses.take_while(|&at| code.region.contains(at))
 }
@@ -42,7 +42,7 @@ fn frame_openings(code: &Code<'_>, address: u64, reach: u64) -> impl Iterator<It
 
 /// Whether an earlier instruction reads the word at `address` as a constant.
 fn is_literal(code: &Code<'_>, address: u64) -> bool {
-    let mut earlier = backward(code, address, code.target.arch.literal_reach.into());
+    let mut earlier = backward(code, address, code.instruction_set(address).literal_reach.into());
     earlier.any(|at| code.decode(at).is_some_and(|insn| insn.flow == Flow::Literal(address & !3)))
 }
 
@@ -59,7 +59,7 @@ fn opens_frame(code: &Code<'_>, insn: &Insn) -> bool {
 /// Whether `address` starts an instruction, where they have two lengths. A halfword that is no first half of a long
 /// instruction ends one, whatever it is; from there the long ones pair up.
 pub(super) fn is_aligned(code: &Code<'_>, address: u64) -> bool {
-    let step = code.target.arch.alignment;
+    let step = code.instruction_set(address).alignment;
     let is_long = |at: &u64| code.decode(*at).is_some_and(|insn| insn.length > step);
     backward(code, address, PROLOGUE_LENGTH).take_while(is_long).count() % 2 == 0
 }

@@ -2,7 +2,7 @@
 
 use super::{Code, Flow, Function, layout, millicode};
 use crate::Stop;
-use crate::arch::SignalFrame;
+use crate::descriptor::SignalFrame;
 use crate::walk::{Next, Pc};
 
 /// No signal trampoline is longer.
@@ -48,13 +48,15 @@ pub(crate) fn standing(code: &Code<'_>, pc: Pc, function: Option<Function>) -> R
 fn signal_frame(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Option<&'static SignalFrame> {
     let arch = code.target.arch;
     let at_start = pc.after_call || function.is_some_and(|function| function.start == pc.address);
-    (0..=if at_start { 0 } else { TRAMPOLINE_LENGTH }).step_by(arch.alignment.into()).find_map(|distance| {
-        let start = pc.address.checked_sub(distance)?;
-        let frame = (arch.signal_frame)(code, start)?;
-        let first = code.decode(start).map_or(0, |insn| insn.span());
-        let call = code.decode(start.wrapping_add(first)).filter(|insn| insn.flow == Flow::Syscall);
-        (distance <= first + call.map_or(0, |insn| insn.span())).then_some(frame)
-    })
+    (0..=if at_start { 0 } else { TRAMPOLINE_LENGTH })
+        .step_by(code.instruction_set(pc.address).alignment.into())
+        .find_map(|distance| {
+            let start = pc.address.checked_sub(distance)?;
+            let frame = (arch.signal_frame)(code, start)?;
+            let first = code.decode(start).map_or(0, |insn| insn.span());
+            let call = code.decode(start.wrapping_add(first)).filter(|insn| insn.flow == Flow::Syscall);
+            (distance <= first + call.map_or(0, |insn| insn.span())).then_some(frame)
+        })
 }
 
 /// How to leave the frame at `pc`, by frame records and code alone.

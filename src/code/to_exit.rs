@@ -97,15 +97,14 @@ fn rule(machine: &Machine, return_address: Value, popped: i32) -> Option<(Rule, 
         (Source::Memory(..), Source::Memory(..) | Source::Register(_, 0)) => true,
         _ => false,
     };
-    let frame_pointers =
-        [0, 1].map(|index| match arch.frame_pointers.get(index).map(|&pointer| source(machine.get(pointer))) {
-            Some(source @ (Source::Register(_, 0) | Source::Memory(..))) => source,
-            _ => Source::Unknown,
-        });
+    let rule = Rule::new(arch, cfa, source(return_address), |pointer| match source(machine.get(pointer)) {
+        source @ (Source::Register(_, 0) | Source::Memory(..)) => source,
+        _ => Source::Unknown,
+    });
     let trust = match (history.guessed, history.called, return_address) {
         (true, ..) => Trust::Guessed,
         (_, false, _) | (_, _, Value::Start(..)) => Trust::Certain,
         _ => Trust::Likely,
     };
-    is_sane.then_some((Rule { cfa, return_address: source(return_address), frame_pointers }, trust))
+    is_sane.then_some((rule, trust))
 }

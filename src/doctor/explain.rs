@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Cause, Coverage};
-use crate::arch::Remedy;
+use crate::descriptor::Remedy;
 use crate::elf::{Image, Richness};
 use crate::perf::Event;
 use crate::symbols::{Kind, Status};

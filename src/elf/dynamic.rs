@@ -9,7 +9,7 @@ use object::elf;
 
 use super::file::{File, RawSymbol, string_at};
 use crate::abi::ByteOrder;
-use crate::arch::ImplicitGot;
+use crate::descriptor::ImplicitGot;
 
 pub(super) struct Dynamic {
     entries: Entries,

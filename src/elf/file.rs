@@ -10,7 +10,7 @@ use object::{Endianness, elf};
 use super::bytes::Compression;
 use super::{BuildId, Bytes};
 use crate::abi::ByteOrder;
-use crate::arch::Target;
+use crate::descriptor::Target;
 
 type Header32 = elf::FileHeader32<Endianness>;
 type Header64 = elf::FileHeader64<Endianness>;

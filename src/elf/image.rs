@@ -12,7 +12,7 @@ use super::file::{RawSymbol, Segment};
 use super::symbols::Table;
 use super::{BuildId, Bytes, File, Richness, Symbol, plt};
 use crate::abi::Region;
-use crate::arch::Target;
+use crate::descriptor::Target;
 
 pub(crate) struct Image {
     file: File,

@@ -7,7 +7,7 @@ use object::elf;
 use super::dynamic::{Binding, Dynamic, Import, implicit_got};
 use super::file::File;
 use crate::abi::Region;
-use crate::arch::Target;
+use crate::descriptor::Target;
 
 /// No linker's stub is longer, and no PLT header is longer than two of these.
 const MAX_STUB_SIZE: u64 = 32;

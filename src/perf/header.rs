@@ -10,7 +10,7 @@ use super::layout::{BuildIdBody, Fields, RecordHeader, feature, field, flag, kin
 use super::record::Raw;
 use super::stored::Extension;
 use crate::abi::ByteOrder;
-use crate::arch::Target;
+use crate::descriptor::Target;
 
 pub(super) const MAX_EVENTS: usize = 1 << 16;
 pub(super) const MAX_IDS: usize = 1 << 22;

@@ -20,7 +20,7 @@ pub(crate) use texts::Text;
 use tree::Tree;
 
 use crate::abi::ByteOrder;
-use crate::arch::Target;
+use crate::descriptor::Target;
 use crate::elf::{Bytes, File};
 
 /// Where the user says that files are.

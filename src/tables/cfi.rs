@@ -189,9 +189,7 @@ impl Cfi {
             }
         };
         let source = |number: u8| self.source(entry, row, address, cfa, number).unwrap_or(Source::Unknown);
-        let frame_pointers =
-            [0, 1].map(|index| arch.frame_pointers.get(index).map_or(Source::Unknown, |&fp| source(fp)));
-        let rule = Rule { cfa, return_address: source(arch.return_register()), frame_pointers };
+        let rule = Rule::new(arch, cfa, source(arch.return_register()), source);
         Some((Next::Rule(rule, Origin::Dwarf), valid))
     }
 

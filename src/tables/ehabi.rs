@@ -96,11 +96,8 @@ fn run(target: Target, mut opcodes: impl Iterator<Item = u8>) -> Option<Rule> {
     }
     let source = |number: u8| frame.registers.get(usize::from(number)).copied().unwrap_or(Source::Unknown);
     let popped = [arch.pc, arch.return_register()].map(source);
-    Some(Rule {
-        cfa: frame.sp,
-        return_address: popped.into_iter().find(|source| matches!(source, Source::Memory(..)))?,
-        frame_pointers: [0, 1].map(|index| arch.frame_pointers.get(index).map_or(Source::Unknown, |&fp| source(fp))),
-    })
+    let return_address = popped.into_iter().find(|source| matches!(source, Source::Memory(..)))?;
+    Some(Rule::new(arch, frame.sp, return_address, source))
 }
 
 fn unsigned_leb128(bytes: &mut impl Iterator<Item = u8>) -> Option<i32> {
@@ -134,7 +131,7 @@ mod tests {
     #[test]
     fn an_inline_entry_adds_to_sp_and_pops() {
         // vsp += 8; pop {r4-r7, lr}
-        let frame_pointers = [Register(11, 0), Memory(13, 20)];
+        let frame_pointers = [Register(11, 0), Memory(13, 20), Source::Unknown];
         let expected = Rule { cfa: Register(13, 28), return_address: Memory(13, 24), frame_pointers };
         assert_eq!(rule_at(0x1004, 0x8001_abb0, &[]), Some(expected));
         assert_eq!(rule_at(0x0ffc, 0x8001_abb0, &[]), None);

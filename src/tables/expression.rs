@@ -1,15 +1,26 @@
 //! Reduces a DWARF expression to a rule's source, so that it can be cached like any other.
 
+use std::num::NonZeroU8;
+
 use gimli::{Encoding, Expression, Operation};
 
 use super::cfi::Slice;
-use crate::arch::Arch;
+use crate::descriptor::Arch;
 use crate::walk::Source;
 
+/// A value on the expression's stack.
 #[derive(Clone, Copy)]
 enum Term {
     Number(i64),
     Source(Source),
+    /// So many words as a register holds.
+    Words(NonZeroU8),
+    /// A register, plus an offset, plus such words.
+    Element {
+        base: u8,
+        offset: i32,
+        index: NonZeroU8,
+    },
 }
 
 pub(super) fn dereference(address: Source) -> Option<Source> {
@@ -20,15 +31,30 @@ pub(super) fn dereference(address: Source) -> Option<Source> {
 fn add(left: Term, right: Term) -> Option<Term> {
     match (left, right) {
         (Term::Number(left), Term::Number(right)) => Some(Term::Number(left.wrapping_add(right))),
-        (Term::Source(Source::Register(base, offset)), Term::Number(amount))
-        | (Term::Number(amount), Term::Source(Source::Register(base, offset))) => {
-            Some(Term::Source(Source::Register(base, offset.checked_add(amount.try_into().ok()?)?)))
+        (Term::Source(source), Term::Number(amount)) | (Term::Number(amount), Term::Source(source)) => {
+            add_to_source(source, amount).map(Term::Source)
+        }
+        (Term::Source(Source::Register(base, offset)), Term::Words(index)) => {
+            Some(Term::Element { base, offset, index })
         }
         _ => None,
     }
 }
 
-/// `None` if the value takes more than one register and one load. The pc counts as a constant, as PLTs need.
+fn add_to_source(source: Source, amount: i64) -> Option<Source> {
+    match source {
+        Source::Register(base, offset) => Some(Source::Register(base, offset.checked_add(amount.try_into().ok()?)?)),
+        Source::Memory(base, offset) => {
+            Some(Source::StoredSp { base, index: None, offset, addend: amount.try_into().ok()? })
+        }
+        Source::StoredSp { base, index, offset, addend } => {
+            Some(Source::StoredSp { base, index, offset, addend: addend.checked_add(amount.try_into().ok()?)? })
+        }
+        Source::Unknown => None,
+    }
+}
+
+/// `None` if the value takes more than one load. The pc counts as a constant, as PLTs need.
 pub(super) fn evaluate(
     arch: &Arch,
     expression: Expression<Slice<'_>>,
@@ -48,7 +74,10 @@ pub(super) fn evaluate(
             },
             Operation::Deref { size, .. } if size == arch.word => match stack.pop()? {
                 Term::Source(address) => Term::Source(dereference(address)?),
-                Term::Number(_) => return None,
+                Term::Element { base, offset, index } => {
+                    Term::Source(Source::StoredSp { base, index: Some(index), offset, addend: 0 })
+                }
+                Term::Number(_) | Term::Words(_) => return None,
             },
             Operation::PlusConstant { value } => add(stack.pop()?, Term::Number(value as i64))?,
             Operation::Plus => add(stack.pop()?, stack.pop()?)?,
@@ -58,6 +87,11 @@ pub(super) fn evaluate(
             }
             _ => match (operation, stack.pop()?, stack.pop()?) {
                 (Operation::Minus, Term::Number(right), left) => add(left, Term::Number(right.wrapping_neg()))?,
+                (Operation::Mul, Term::Number(size), Term::Source(Source::Register(index, 0)))
+                    if size == i64::from(arch.word) =>
+                {
+                    Term::Words(NonZeroU8::new(index)?)
+                }
                 (operation, Term::Number(right), Term::Number(left)) => Term::Number(match operation {
                     Operation::And => left & right,
                     Operation::Mul => left.wrapping_mul(right),
@@ -72,7 +106,7 @@ pub(super) fn evaluate(
     }
     match stack.pop()? {
         Term::Source(source) => Some(source),
-        Term::Number(_) => None,
+        _ => None,
     }
 }
 
@@ -91,6 +125,16 @@ mod tests {
     fn a_plt_stub_has_pushed_a_word_from_its_eleventh_byte_on() {
         let plt = [0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22];
         assert_eq!([0x1036, 0x103b].map(|pc| value(&plt, pc)), [8, 16].map(|size| Some(Source::Register(7, size))));
+    }
+
+    #[test]
+    fn a_realigned_frame_is_found_through_its_stored_sp() {
+        // breg7 (rsp) +40; deref; plus_uconst 56
+        let plain = Source::StoredSp { base: 7, index: None, offset: 40, addend: 56 };
+        assert_eq!(value(&[0x77, 40, 0x06, 0x23, 56], 0), Some(plain));
+        // breg7 (rsp) +8; breg9 (r9) +0; lit8; mul; plus; deref; plus_uconst 8
+        let indexed = Source::StoredSp { base: 7, index: NonZeroU8::new(17), offset: 8, addend: 8 };
+        assert_eq!(value(&[0x77, 8, 0x79, 0, 0x38, 0x1e, 0x22, 0x06, 0x23, 8], 0), Some(indexed));
     }
 
     #[test]

@@ -78,7 +78,7 @@ fn compare(triple: &str, path: &str, stride: usize) -> [Tally; 2] {
             address | function.map_or_else(|| (arch.guess_mode)(&code, address), |it| it.start) & arch.mode_mask;
         let Some(insn) = code.decode(address) else { continue };
         // Where constants lie among the instructions, a stripped library does not tell binutils which is which.
-        if arch.literal_reach == 0 {
+        if arch.instruction_sets.iter().all(|set| set.literal_reach == 0) {
             assert_eq!(u64::from(insn.length), length, "{path}: the length at {address:#x}");
             if let (Flow::Jump(target) | Flow::Branch(target) | Flow::Call(Some(target)), Some(named)) =
                 (insn.flow, named)

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::roots;
-use crate::arch::Record;
 use crate::code::{self, Code, Layout, Standing};
+use crate::descriptor::Record;
 use crate::elf::{Image, Symbol};
 #[cfg(feature = "dwarf")]
 use crate::tables::Tables;

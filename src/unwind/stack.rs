@@ -84,7 +84,8 @@ pub(super) fn walk(
 fn may_be_in_syscall(job: &mut Job<'_>, pc: u64) -> bool {
     let frame = job.frame(Pc::interrupted(pc), Origin::Sampled);
     let Some((binary, pc)) = job.locations.in_binary(frame.location, job.objects) else { return true };
-    let nearby = [0, binary.target.arch.alignment].map(|back| pc.address.wrapping_sub(back.into()));
+    let nearby =
+        [0, binary.target.arch.instruction_set(pc.address).alignment].map(|back| pc.address.wrapping_sub(back.into()));
     nearby
         .iter()
         .any(|&at| binary.code(at).and_then(|code| code.decode(at)).is_some_and(|insn| insn.flow == Flow::Syscall))

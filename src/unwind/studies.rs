@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{LocationId, Study};
-use crate::arch::Arch;
+use crate::descriptor::Arch;
 use crate::walk::{Next, Stride};
 
 /// The index of no study.

@@ -5,7 +5,7 @@ use core::ops::ControlFlow;
 use super::stride::{self, Run, Stride};
 use super::window::Window;
 use super::{MAX_DEPTH, Origin, Pc, ReturnAddress, Rule, Source, Stop};
-use crate::arch::{Arch, SignalFrame};
+use crate::descriptor::{Arch, SignalFrame};
 use crate::{Region, Registers, Target};
 
 /// How to leave a frame.
@@ -167,7 +167,7 @@ impl<'a> Walk<'a> {
             }
             None => self.value(rule.return_address)?,
         };
-        let frame_pointers = [self.saved(rule, 0), self.saved(rule, 1)];
+        let frame_pointers = [self.saved(rule, 0), self.saved(rule, 1), self.saved(rule, 2)];
         let address = genuine(found, slot, guide)?;
         let above_slot = slot.map_or(self.window.floor(), |slot| slot.saturating_add(self.arch.word.into()));
         if cfa.is_some_and(|cfa| cfa < above_slot) {
@@ -217,6 +217,11 @@ impl<'a> Walk<'a> {
     fn value(&self, source: Source) -> Result<u64, Stop> {
         match source {
             Source::Unknown => Err(Stop::UnknownRegister),
+            Source::StoredSp { base, index, offset, addend } => {
+                let words = index.map_or(Some(0), |index| self.register(index.get())).ok_or(Stop::UnknownRegister)?;
+                let slot = self.offset_from(base, offset)?.wrapping_add(words.wrapping_mul(self.arch.word.into()));
+                Ok(self.window.read(slot)?.wrapping_add(addend.into()))
+            }
             Source::Register(base, offset) => self.offset_from(base, offset),
             Source::Memory(base, offset) => self.window.read(self.offset_from(base, offset)?),
         }
@@ -235,7 +240,7 @@ impl<'a> Walk<'a> {
     /// Tells a cycle from a frame pointer that merely descends, by following the records until they come round.
     #[cold]
     fn refine(&self, stop: Stop, rule: &Rule) -> Stop {
-        let (Stop::Descending, [Source::Memory(base, offset), _]) = (stop, rule.frame_pointers) else { return stop };
+        let (Stop::Descending, [Source::Memory(base, offset), ..]) = (stop, rule.frame_pointers) else { return stop };
         let start = self.register(base);
         let saved = |&pointer: &u64| self.window.read_below_floor(pointer.wrapping_add_signed(offset.into()));
         let mut pointers = core::iter::successors(start, saved).skip(1).take(MAX_DEPTH);
@@ -282,5 +287,14 @@ impl<'a> Walk<'a> {
         self.window.rise_to(interrupted.unwrap_or(self.word_mask & !7))?;
         self.registers = restored;
         Ok(Pc::interrupted(pc))
+    }
+}
+
+impl Arch {
+    /// Tries a return address without its signature.
+    #[inline(always)]
+    pub fn try_unsigned<T>(&self, address: u64, mut attempt: impl FnMut(u64) -> Result<T, Stop>) -> Result<T, Stop> {
+        let mut results = self.unsigned(address).map(&mut attempt);
+        results.find(|result| !matches!(result, Err(Stop::NotCode))).unwrap_or(Err(Stop::NotCode))
     }
 }

@@ -9,8 +9,8 @@ mod stride;
 mod walker;
 mod window;
 
+pub(crate) use crate::abi::Pc;
 pub(crate) use engine::{Guide, Next, Walk};
-pub(crate) use frame::Pc;
 pub use frame::{Frame, Origin};
 pub use program::{Program, ReturnAddress};
 pub(crate) use rule::{Rule, Source};

@@ -4,7 +4,7 @@
 
 use super::engine::genuine;
 use super::{Guide, Origin, Rule, Source, Stop};
-use crate::arch::Arch;
+use crate::descriptor::Arch;
 use crate::{ByteOrder, Region, Target};
 
 /// sp and the frame pointers: all that a walk knows at a return address.
@@ -33,6 +33,9 @@ const KEPT: u8 = u8::MAX;
 impl Stride {
     pub fn of(arch: &Arch, rule: &Rule, origin: Origin) -> Option<Self> {
         let Source::Memory(base, return_address) = rule.return_address else { return None };
+        if arch.frame_pointers.len() > 2 {
+            return None;
+        }
         let slot = |index: usize| match (arch.frame_pointers.get(index), rule.frame_pointers[index]) {
             (Some(_), Source::Memory(register, offset)) if register == base => Some(Some(offset)),
             (Some(&number), source) if source != Source::Register(number, 0) => None,

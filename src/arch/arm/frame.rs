@@ -11,7 +11,7 @@
 //! ```
 
 use super::regs::{FP, R7};
-use crate::arch::Record;
+use crate::descriptor::Record;
 
 const fn record(pointer: u8, saved_pointer: i32, return_address: Option<i32>) -> Record {
     Record { pointer, saved_pointer, return_address, cfa: None, kernel_follows: false }

@@ -9,12 +9,12 @@ mod thumb;
 mod thumb_wide;
 mod transfer;
 
-use super::{Arch, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
-pub(super) const EM_ARM: u16 = 40;
+const EM_ARM: u16 = 40;
 
-pub(super) static ARM: Arch = Arch {
+static ARM: Arch = Arch {
     name: "arm",
     is_uname: |machine| machine.starts_with("armv"),
     is_elf: |machine, _, _| machine == EM_ARM,
@@ -50,11 +50,11 @@ pub(super) static ARM: Arch = Arch {
         signal_records: 0,
         without_pc: WithoutPc::Skid,
     },
-    decode: insn::decode,
-    alignment: 2,
-    literal_reach: 4100,
-    call_lengths: &[4, 2],
+    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 4, literal_reach: 4100, call_lengths: &[4] }, InstructionSet { decode: insn::decode, alignment: 2, literal_reach: 4100, call_lengths: &[4, 2] }],
     guess_mode: insn::guess_mode,
+    kernel_helpers: &[],
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
 };
+
+pub(super) static ABIS: [&Arch; 1] = [&ARM];

@@ -1,7 +1,7 @@
 //! The trampolines of libc and of the kernel's signal page: a system call number into r7, then `svc`.
 
 use super::regs::{FP, IP, LR, R7, SP};
-use crate::arch::SignalFrame;
+use crate::descriptor::SignalFrame;
 use crate::code::Code;
 
 const SIGRETURN: u8 = 119;

@@ -6,7 +6,7 @@
 //! ```
 
 use super::regs::FP;
-use crate::arch::Record;
+use crate::descriptor::Record;
 
 pub const RECORD: Record =
     Record { pointer: FP, saved_pointer: 0, return_address: Some(8), cfa: None, kernel_follows: true };

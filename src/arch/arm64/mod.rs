@@ -6,18 +6,19 @@ mod regs;
 mod remedy;
 mod signal;
 
-use super::{Arch, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
+const EM_ARM: u16 = 40;
 const EM_AARCH64: u16 = 183;
 
-pub(super) static ARM64: Arch = Arch {
+static ARM64: Arch = Arch {
     name: "arm64",
     is_uname: |machine| machine.starts_with("aarch64"),
     is_elf: |machine, is_64_bit, _| machine == EM_AARCH64 && is_64_bit,
     variant: |_, _| 0,
     attributes_section: None,
-    linking: Linking { machines: &[EM_AARCH64, super::arm::EM_ARM], ..Linking::PLAIN },
+    linking: Linking { machines: &[EM_AARCH64, EM_ARM], ..Linking::PLAIN },
     remedy: remedy::REMEDY,
     orders: &[ByteOrder::Little, ByteOrder::Big],
     word: 8,
@@ -46,11 +47,11 @@ pub(super) static ARM64: Arch = Arch {
         signal_records: 1,
         without_pc: WithoutPc::Skid,
     },
-    decode: insn::decode,
-    alignment: 4,
-    literal_reach: 0,
-    call_lengths: &[4],
+    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 4, literal_reach: 0, call_lengths: &[4] }],
     guess_mode: |_, _| 0,
+    kernel_helpers: &[],
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
 };
+
+pub(super) static ABIS: [&Arch; 1] = [&ARM64];

@@ -1,6 +1,6 @@
 //! What to tell the user.
 
-use crate::arch::Remedy;
+use crate::descriptor::Remedy;
 
 pub const REMEDY: Remedy = Remedy {
     frame_default: "arm64 compilers keep frame pointers unless they are given -fomit-frame-pointer",

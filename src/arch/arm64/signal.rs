@@ -1,7 +1,7 @@
 //! The `rt_sigreturn` trampoline of the vDSO, or of a libc that brings its own.
 
 use super::regs::{FP, LR, SP};
-use crate::arch::SignalFrame;
+use crate::descriptor::SignalFrame;
 use crate::code::Code;
 
 /// `mov x8, #139; svc #0`

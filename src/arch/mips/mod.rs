@@ -7,7 +7,7 @@ mod release6;
 mod remedy;
 mod signal;
 
-use super::{Arch, ImplicitGot, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, ImplicitGot, InstructionSet, KernelChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_MIPS: u16 = 8;
@@ -76,18 +76,16 @@ const COMMON: Arch = Arch {
         signal_records: 0,
         without_pc: WithoutPc::StackScan,
     },
-    decode: insn::decode,
-    alignment: 4,
-    literal_reach: 0,
-    call_lengths: &[8, 4],
+    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 4, literal_reach: 0, call_lengths: &[8, 4] }, InstructionSet { decode: insn::decode, alignment: 4, literal_reach: 0, call_lengths: &[8, 4] }],
     guess_mode: |_, _| 0,
+    kernel_helpers: &[],
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
 };
 
-pub(super) static O32: Arch = COMMON;
+static O32: Arch = COMMON;
 
-pub(super) static N32: Arch = Arch {
+static N32: Arch = Arch {
     name: "mips-n32",
     wide_saves: true,
     is_uname: |_| false,
@@ -95,7 +93,7 @@ pub(super) static N32: Arch = Arch {
     ..COMMON
 };
 
-pub(super) static N64: Arch = Arch {
+static N64: Arch = Arch {
     name: "mips-n64",
     is_uname: |machine| machine.starts_with("mips64"),
     is_elf: |machine, is_64_bit, _| machine == EM_MIPS && is_64_bit,
@@ -103,3 +101,5 @@ pub(super) static N64: Arch = Arch {
     kernel_start: 1 << 63,
     ..COMMON
 };
+
+pub(super) static ABIS: [&Arch; 3] = [&O32, &N64, &N32];

@@ -1,6 +1,6 @@
 //! What to tell the user.
 
-use crate::arch::Remedy;
+use crate::descriptor::Remedy;
 
 pub const REMEDY: Remedy = Remedy {
     chain_fault: Some("a mips kernel never walks user stacks, because mips has no fixed frame record"),

@@ -2,7 +2,7 @@
 
 use super::regs::{RA, S8, SP};
 use crate::ByteOrder;
-use crate::arch::SignalFrame;
+use crate::descriptor::SignalFrame;
 use crate::code::Code;
 
 const SYSCALL: u32 = 0x0000_000c;

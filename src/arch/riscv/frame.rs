@@ -8,7 +8,7 @@
 //! ```
 
 use super::regs::S0;
-use crate::arch::Record;
+use crate::descriptor::Record;
 
 const fn records(word: i32) -> [Record; 2] {
     [

@@ -7,7 +7,7 @@ mod regs;
 mod remedy;
 mod signal;
 
-use super::{Arch, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_RISCV: u16 = 243;
@@ -49,18 +49,16 @@ const COMMON: Arch = Arch {
         signal_records: 0,
         without_pc: WithoutPc::FirstFrameLost,
     },
-    decode: insn::decode,
-    alignment: 2,
-    literal_reach: 0,
-    call_lengths: &[4, 2],
+    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 2, literal_reach: 0, call_lengths: &[4, 2] }],
     guess_mode: |_, _| 0,
+    kernel_helpers: &[],
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
 };
 
-pub(super) static RISCV64: Arch = COMMON;
+static RISCV64: Arch = COMMON;
 
-pub(super) static RISCV32: Arch = Arch {
+static RISCV32: Arch = Arch {
     name: "riscv32",
     is_uname: |_| false,
     is_elf: |machine, is_64_bit, _| machine == EM_RISCV && !is_64_bit,
@@ -71,3 +69,5 @@ pub(super) static RISCV32: Arch = Arch {
     kernel_chain: KernelChain { record: Some(&frame::RECORDS_32[0]), ..COMMON.kernel_chain },
     ..COMMON
 };
+
+pub(super) static ABIS: [&Arch; 2] = [&RISCV64, &RISCV32];

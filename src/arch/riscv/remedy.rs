@@ -1,6 +1,6 @@
 //! What to tell the user.
 
-use crate::arch::Remedy;
+use crate::descriptor::Remedy;
 
 pub const REMEDY: Remedy = Remedy {
     frame_default: "riscv compilers omit frame pointers by default when they optimise",

@@ -1,7 +1,7 @@
 //! The vDSO's `rt_sigreturn` trampoline. The saved registers lie in perf's order.
 
 use super::regs::{RA, S0, SP, T0};
-use crate::arch::SignalFrame;
+use crate::descriptor::SignalFrame;
 use crate::code::Code;
 
 /// `li a7, 139; ecall`

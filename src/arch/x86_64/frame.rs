@@ -7,7 +7,7 @@
 //! ```
 
 use super::regs::BP;
-use crate::arch::Record;
+use crate::descriptor::Record;
 
 pub const RECORD: Record =
     Record { pointer: BP, saved_pointer: 0, return_address: Some(8), cfa: Some(16), kernel_follows: true };

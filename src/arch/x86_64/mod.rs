@@ -7,13 +7,13 @@ mod regs;
 mod remedy;
 mod signal;
 
-use super::{Arch, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_386: u16 = 3;
 const EM_X86_64: u16 = 62;
 
-pub(super) static X86_64: Arch = Arch {
+static X86_64: Arch = Arch {
     name: "x86_64",
     is_uname: |machine| machine == "amd64",
     is_elf: |machine, is_64_bit, _| machine == EM_X86_64 && is_64_bit,
@@ -49,11 +49,11 @@ pub(super) static X86_64: Arch = Arch {
         signal_records: 0,
         without_pc: WithoutPc::Skid,
     },
-    decode: insn::decode,
-    alignment: 1,
-    literal_reach: 0,
-    call_lengths: &[5, 2, 3, 6, 4, 7, 8],
+    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 1, literal_reach: 0, call_lengths: &[5, 2, 3, 6, 4, 7, 8] }],
     guess_mode: |_, _| 0,
+    kernel_helpers: &[],
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
 };
+
+pub(super) static ABIS: [&Arch; 1] = [&X86_64];

@@ -1,7 +1,7 @@
 //! libc's `rt_sigreturn` trampoline.
 
 use super::regs::{BP, BX, R10, SP};
-use crate::arch::SignalFrame;
+use crate::descriptor::SignalFrame;
 use crate::code::Code;
 
 /// `mov $15, %rax; syscall`

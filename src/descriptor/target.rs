@@ -2,9 +2,8 @@
 
 use core::fmt;
 
-use super::{ARCHITECTURES, Arch};
-use crate::code::Code;
-use crate::{ByteOrder, Region};
+use super::{Arch, Code};
+use crate::abi::{ByteOrder, Region};
 
 /// The machine that a stack comes from: instruction set, ABI and byte order.
 #[derive(Clone, Copy)]
@@ -15,22 +14,9 @@ pub struct Target {
 }
 
 impl Target {
-    /// The target of an ELF file, from its header's `e_machine`, class, byte order and `e_flags`.
-    pub fn from_elf(machine: u16, is_64_bit: bool, order: ByteOrder, flags: u32) -> Option<Self> {
-        let target =
-            Self::all().find(|target| target.order == order && (target.arch.is_elf)(machine, is_64_bit, flags))?;
-        Some(Self { variant: (target.arch.variant)(flags, &[]), ..target })
-    }
-
-    /// The usual target of a machine, from what `uname -m` prints there or from a [`name`](Self::name).
-    pub fn from_uname(machine: &str, order: ByteOrder) -> Option<Self> {
-        let mut targets = Self::all().filter(|target| target.order == order);
-        targets.clone().find(|target| target.name() == machine).or_else(|| targets.find(|t| (t.arch.is_uname)(machine)))
-    }
-
-    /// Every target, once for each of its byte orders.
-    pub fn all() -> impl Iterator<Item = Self> + Clone {
-        ARCHITECTURES.iter().flat_map(|&arch| arch.orders.iter().map(move |&order| Self { arch, order, variant: 0 }))
+    /// The target whose files have these ELF flags.
+    pub(crate) fn new(arch: &'static Arch, order: ByteOrder, elf_flags: u32) -> Self {
+        Self { arch, order, variant: (arch.variant)(elf_flags, &[]) }
     }
 
     /// `riscv64`, `riscv32`, `arm64`, `mips-o32`, `mips-n32`, `mips-n64`, `arm` or `x86_64`.

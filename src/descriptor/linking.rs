@@ -1,6 +1,6 @@
 //! What an architecture's ABI adds to ELF.
 
-use crate::code::Code;
+use super::Code;
 
 pub(crate) struct Linking {
     /// The bits of a symbol's `st_other` that stand for the mode bit of its address.
