@@ -7,7 +7,7 @@ use crate::matrix::Build;
 /// The stack bytes of the `spliced` view: a frame or two.
 pub const SPLICED_BYTES: usize = 64;
 
-// Places in the file, counted in 64-bit words.
+// Positions in the file, counted in 64-bit words.
 const DATA_OFFSET: usize = 5;
 const DATA_SIZE: usize = 6;
 const SAMPLE_TYPE: usize = 16;

@@ -44,7 +44,13 @@ pub struct Guest {
 
 impl Guest {
     /// Starts `folder/program`, stopped at its first instruction.
-    pub fn start(qemu: &Path, machine: &'static Machine, folder: &Path, lazy_binding: bool) -> Result<Guest> {
+    pub fn start(
+        qemu: &Path,
+        machine: &'static Machine,
+        folder: &Path,
+        arguments: &[String],
+        lazy_binding: bool,
+    ) -> Result<Guest> {
         // A socket's path is limited to about a hundred bytes, which `folder` may exceed.
         let sockets = tempfile::tempdir()?;
         let socket = sockets.path().join("gdb");
@@ -55,7 +61,7 @@ impl Guest {
         if !lazy_binding {
             command.args(["-E", "LD_BIND_NOW=1"]);
         }
-        let child = command.arg("./program").spawn();
+        let child = command.arg("./program").args(arguments).spawn();
         let mut process = Process(child.map_err(|e| format!("{}: {e}; install qemu-user-static", qemu.display()))?);
         let stream = loop {
             if let Ok(stream) = UnixStream::connect(&socket) {

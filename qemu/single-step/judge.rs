@@ -131,7 +131,7 @@ struct Failure<'a> {
     sample: &'a str,
 }
 
-/// One example for each function in which walks go wrong, with a list of the places in it.
+/// One example for each function in which walks go wrong, with a count of the instructions.
 fn report(mut failures: Vec<Failure>, names: &str, show: usize) -> Result<String> {
     let names: HashMap<_, _> =
         names.lines().filter_map(|line| Some((leading_address(line)?, line.split_once(' ')?.1))).collect();
@@ -147,12 +147,12 @@ fn report(mut failures: Vec<Failure>, names: &str, show: usize) -> Result<String
     let mut text = String::new();
     for alike in failures.chunk_by(|a, b| group(a) == group(b)).take(show) {
         let Failure { verdict, last_true, truth, sample } = &alike[0];
-        let places: HashSet<_> = alike.iter().map(|failure| failure.last_true).collect();
+        let addresses: HashSet<_> = alike.iter().map(|failure| failure.last_true).collect();
         writeln!(
             text,
-            "{verdict:?}: {} samples at {} places, such as {}",
+            "{verdict:?}: {} samples at {} addresses, such as {}",
             alike.len(),
-            places.len(),
+            addresses.len(),
             names[last_true]
         )?;
         writeln!(text, "  expected")?;

@@ -50,6 +50,15 @@ struct Options {
     /// Print expected and found stacks for up to N failing functions of each build and view
     #[arg(long, value_name = "N", default_value_t = 0)]
     show: usize,
+    /// Step this program in place of the builds. It must have its symbols
+    #[arg(long, requires = "machine")]
+    program: Option<PathBuf>,
+    /// The target that the program is for, such as riscv64
+    #[arg(long, requires = "program")]
+    machine: Option<String>,
+    /// The program's arguments
+    #[arg(last = true, requires = "program")]
+    arguments: Vec<String>,
     /// Make the traces and stop
     #[arg(long)]
     trace_only: bool,
@@ -74,8 +83,9 @@ fn run(command: &mut Command, package: &str) -> Result<String> {
 /// Builds and steps the program, unless its trace is there already.
 fn trace(build: &Build, folder: &Path) -> Result<()> {
     let mut hasher = DefaultHasher::new();
-    (TRACE_FORMAT, include_str!("programs/shapes.h"), build.whole, build.machine.cpu).hash(&mut hasher);
-    build.command(Path::new("")).0.get_args().for_each(|argument| argument.hash(&mut hasher));
+    (TRACE_FORMAT, include_str!("programs/shapes.h"), build.extent, build.machine.cpu).hash(&mut hasher);
+    build.arguments.hash(&mut hasher);
+    build.command(Path::new(""))?.0.get_args().for_each(|argument| argument.hash(&mut hasher));
     for source in &build.sources {
         fs::read(Path::new(ROOT).join(source))?.hash(&mut hasher);
     }
@@ -92,7 +102,7 @@ fn trace(build: &Build, folder: &Path) -> Result<()> {
     if build.links_library {
         run(Command::new(Path::new(ROOT).join("tools/c-library.sh")).arg(build.machine.name), "bash")?;
     }
-    let (mut compiler, package) = build.command(&program);
+    let (mut compiler, package) = build.command(&program)?;
     run(compiler.current_dir(ROOT), &package)?;
     let mut strip = Command::new(format!("{}-strip", build.machine.triple));
     run(strip.arg(&program).arg("-o").arg(folder.join("stripped/program")), "binutils for the target")?;
@@ -102,7 +112,7 @@ fn trace(build: &Build, folder: &Path) -> Result<()> {
     } else {
         format!("qemu-{}-static", build.machine.qemu)
     };
-    trace::record(qemu.as_ref(), build.machine, folder, build.whole)?;
+    trace::record(qemu.as_ref(), build.machine, folder, build.extent, &build.arguments)?;
     Ok(fs::write(stamp, "")?)
 }
 
@@ -155,9 +165,13 @@ fn print_table(rows: &[Row], views: &[View]) {
     }
 }
 
-fn main() -> ExitCode {
-    let options = Options::parse();
+fn chosen_builds(options: &Options) -> Result<Vec<Build>> {
     let mut builds = matrix::all();
+    if let (Some(program), Some(name)) = (&options.program, &options.machine) {
+        let machine = builds.iter().map(|build| build.machine).find(|machine| machine.name == name);
+        let machine = machine.ok_or(format!("no target is called {name}"))?;
+        return Ok(vec![Build::given(machine, program, &options.arguments)?]);
+    }
     builds.retain(|build| !options.quick || matrix::is_quick(build));
     builds.retain(|build| options.filters.is_empty() || options.filters.iter().any(|part| build.name.contains(part)));
     if options.views.iter().any(|view| view.bytes_beside_chain().is_some()) {
@@ -166,10 +180,20 @@ fn main() -> ExitCode {
     }
     builds.sort_by_key(|build| build.machine.name);
     if builds.is_empty() {
-        eprintln!("no build matches; their names look like riscv64.gcc.O2.fp");
-        return ExitCode::FAILURE;
+        return Err("no build matches; their names look like riscv64.gcc.O2.fp".into());
     }
+    Ok(builds)
+}
 
+fn main() -> ExitCode {
+    let options = Options::parse();
+    let builds = match chosen_builds(&options) {
+        Ok(builds) => builds,
+        Err(error) => {
+            eprintln!("{error}");
+            return ExitCode::FAILURE;
+        }
+    };
     let mut status = ExitCode::SUCCESS;
     let mut rows: Vec<Row> = Vec::new();
     for (build, result) in builds.iter().zip(in_parallel(&builds, |build| examine(build, &options))) {

@@ -4,12 +4,16 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::machine::*;
+use crate::trace::Extent;
+use crate::{ROOT, Result, run};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Compiler {
     Gcc,
     Clang,
     Rustc,
+    /// The one source is a linked program.
+    None,
 }
 
 #[derive(Clone)]
@@ -21,8 +25,11 @@ pub struct Build {
     flags: String,
     /// Relative to the project's root.
     pub sources: Vec<String>,
-    /// Stepped from the entry point to the exit, with lazy binding; otherwise just inside `main`.
-    pub whole: bool,
+    pub extent: Extent,
+    /// The program's arguments.
+    pub arguments: Vec<String>,
+    /// A script in this folder, with its arguments, that provides a static C library in place of glibc.
+    other_libc: Option<String>,
     /// It links fpwalk's C library, which is Rust that needs no `std` for the target.
     pub links_library: bool,
 }
@@ -30,6 +37,7 @@ pub struct Build {
 const PROGRAMS: &str = "qemu/single-step/programs";
 const FRAME_POINTERS: &str = "-fno-omit-frame-pointer";
 const NO_FRAME_POINTERS: &str = "-fomit-frame-pointer";
+const NO_TABLES: &str = "-fno-asynchronous-unwind-tables -fno-unwind-tables";
 
 impl Build {
     fn new(machine: &'static Machine, compiler: Compiler, level: &str, frame_pointers: bool) -> Build {
@@ -37,6 +45,7 @@ impl Build {
             Compiler::Gcc => "gcc",
             Compiler::Clang => "clang",
             Compiler::Rustc => "rustc",
+            Compiler::None => "given",
         };
         let (label, flag) = if frame_pointers { ("fp", FRAME_POINTERS) } else { ("nofp", NO_FRAME_POINTERS) };
         let library = if machine.hosted { "hosted.c" } else { "freestanding.c" };
@@ -46,7 +55,9 @@ impl Build {
             compiler,
             flags: format!("-{level} {flag}"),
             sources: vec![format!("{PROGRAMS}/shapes.c"), format!("{PROGRAMS}/{library}")],
-            whole: false,
+            extent: Extent::Main,
+            arguments: Vec::new(),
+            other_libc: None,
             links_library: false,
         }
     }
@@ -58,7 +69,25 @@ impl Build {
     }
 
     fn whole(self, label: &str, flags: &str) -> Build {
-        Build { whole: true, ..self.with(label, flags).with("whole", "-DWHOLE") }
+        Build { extent: Extent::Whole, ..self.with(label, flags).with("whole", "-DWHOLE") }
+    }
+
+    /// As device images are built: for size, and without tables. `debian` is the suite and architecture of the musl.
+    fn musl(machine: &'static Machine, debian: &str) -> Build {
+        let build = Build::new(machine, Compiler::Gcc, "Os", false).whole("musl", NO_TABLES);
+        Build { other_libc: Some(format!("musl.sh {debian}")), ..build }
+    }
+
+    /// A program that was built elsewhere, and still has its symbols.
+    pub fn given(machine: &'static Machine, program: &Path, arguments: &[String]) -> Result<Build> {
+        let file_name = program.file_name().unwrap_or_default().display();
+        Ok(Build {
+            name: format!("{}.given.{file_name}", machine.name),
+            sources: vec![program.canonicalize()?.display().to_string()],
+            extent: Extent::NewInstructions,
+            arguments: arguments.to_vec(),
+            ..Build::new(machine, Compiler::None, "O2", false)
+        })
     }
 
     /// Builds another program in place of shapes.c.
@@ -85,7 +114,7 @@ impl Build {
     }
 
     /// The compiler's command, to be run in the project's root, and the Debian package that has it.
-    pub fn command(&self, output: &Path) -> (Command, String) {
+    pub fn command(&self, output: &Path) -> Result<(Command, String)> {
         let Machine { triple, flags, hosted, .. } = *self.machine;
         let is_cpp = self.sources[0].ends_with(".cpp");
         let gnu = if is_cpp { "g++" } else { "gcc" };
@@ -95,7 +124,12 @@ impl Build {
             Compiler::Rustc => {
                 let mut rustc = Command::new("rustc");
                 rustc.args(self.flags.split_whitespace()).args(&self.sources).arg("-o").arg(output);
-                return (rustc, "Rust".into());
+                return Ok((rustc, "Rust".into()));
+            }
+            Compiler::None => {
+                let mut copy = Command::new("cp");
+                copy.args(&self.sources).arg(output);
+                return Ok((copy, "coreutils".into()));
             }
         };
         if self.compiler == Compiler::Clang {
@@ -103,15 +137,32 @@ impl Build {
             command.arg(format!("--target={}", if is_riscv32 { "riscv32-linux-gnu" } else { triple }));
             command.args((!hosted).then_some("-fuse-ld=lld"));
         }
-        command.args(flags.split_whitespace()).args(self.flags.split_whitespace());
         command.args(["-fasynchronous-unwind-tables", "-Wl,--build-id,--eh-frame-hdr"]);
+        command.args(flags.split_whitespace()).args(self.flags.split_whitespace());
         if !hosted {
             command.args(["-ffreestanding", "-nostdlib", "-static"]);
         }
         command.args(&self.sources).arg("-o").arg(output);
         command.args(self.links_library.then(|| format!("target/c-library/{}/libfpwalk.a", self.machine.name)));
-        (command, package)
+        if let Some(script) = &self.other_libc {
+            command.args(flags_for_libc(script)?);
+        }
+        Ok((command, package))
     }
+}
+
+/// Runs a script that prints a folder with `include` and `lib`, and returns the flags that link with what is there.
+fn flags_for_libc(script_and_arguments: &str) -> Result<Vec<String>> {
+    let mut words = script_and_arguments.split(' ');
+    let script = Path::new(ROOT).join("qemu/single-step").join(words.next().unwrap_or_default());
+    let printed = run(Command::new(script).args(words), "bash")?;
+    let folder = printed.trim_end();
+    let plain = ["-static", "-no-pie", "-nostdlib", "-nostdinc", "-iwithprefix", "include", "-Wl,--start-group"];
+    let mut flags = vec![format!("-isystem{folder}/include")];
+    flags.extend(plain.map(String::from));
+    flags.extend(["crt1.o", "crti.o", "libc.a"].map(|file| format!("{folder}/lib/{file}")));
+    flags.extend(["-lgcc".into(), "-Wl,--end-group".into(), format!("{folder}/lib/crtn.o")]);
+    Ok(flags)
 }
 
 /// Every build. The quick cut is the subset that [`is_quick`] picks.
@@ -145,6 +196,14 @@ pub fn all() -> Vec<Build> {
             builds.push(Build::new(&AARCH64, compiler, "O2", keep).with("signed", "-mbranch-protection=standard"));
         }
     }
+    builds.extend([
+        Build::musl(&RISCV64, "trixie riscv64"),
+        Build::musl(&RISCV64, "trixie riscv64").with("save-restore", "-msave-restore"),
+        Build::musl(&AARCH64, "bookworm arm64"),
+        Build::musl(&AMD64, "bookworm amd64"),
+        Build::musl(&MIPSEL, "bookworm mipsel"),
+        Build::musl(&THUMB, "bookworm armhf"),
+    ]);
     builds.extend([true, false].map(Build::rust_with_std));
     builds.extend([&RISCV64, &AARCH64, &MIPSEB].map(Build::rust_library));
     builds.extend([

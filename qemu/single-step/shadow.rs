@@ -66,7 +66,7 @@ impl Shadow {
     pub fn enter_handler(&mut self, interrupted: &State, handler: &State, guest: &Guest) -> Result<()> {
         let (pc, sp) = match self.machine.family.link {
             Some(link) => (self.address_in(handler, link), handler.sp),
-            None => (guest.read_pointer(handler.sp)?, handler.sp + 8),
+            None => (guest.read_pointer(handler.sp)?, handler.sp + self.machine.pointer_bytes as u64),
         };
         self.frames.push(ShadowFrame { kind: Kind::Interrupted, pc: interrupted.pc, sp: interrupted.sp });
         self.frames.push(ShadowFrame { kind: Kind::Trampoline, pc, sp });
@@ -86,7 +86,8 @@ impl Shadow {
             (before.pc + 1..=before.pc + longest).contains(&next) && !stays
         };
         let Some(link) = family.link else {
-            let pushed = (after.sp + 8 == before.sp).then(|| guest.read_pointer(after.sp)).transpose()?;
+            let has_pushed = after.sp + self.machine.pointer_bytes as u64 == before.sp;
+            let pushed = has_pushed.then(|| guest.read_pointer(after.sp)).transpose()?;
             let next = pushed.filter(|&next| calls(next, LONGEST_PUSHING_CALL));
             return Ok(next.map(|pc| ShadowFrame { kind: Kind::Call, pc, sp: before.sp }));
         };

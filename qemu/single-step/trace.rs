@@ -28,7 +28,19 @@ const DEPTH_OF_MAIN: usize = 3;
 const LONGEST_EXCLUSIVE_LOOP: usize = 6;
 const MOST_STEPS: usize = 500_000;
 
+/// Which instructions of a program are sampled.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub enum Extent {
+    /// Those in and below `main`, once under each stack of callers.
+    Main,
+    /// The same from the entry point to the exit, with lazy binding.
+    Whole,
+    /// Each instruction of a large program once, until it exits or has taken [`MOST_STEPS`].
+    NewInstructions,
+}
+
 struct Tracer<'a> {
+    extent: Extent,
     machine: &'static Machine,
     folder: &'a Path,
     guest: Guest,
@@ -45,10 +57,16 @@ struct Tracer<'a> {
     names: BTreeMap<u64, String>,
 }
 
-/// Steps `folder/symbols/program`: all of it if `whole`, and otherwise `main`.
-pub fn record(qemu: &Path, machine: &'static Machine, folder: &Path, whole: bool) -> Result<()> {
+/// Steps `folder/symbols/program`.
+pub fn record(
+    qemu: &Path,
+    machine: &'static Machine,
+    folder: &Path,
+    extent: Extent,
+    arguments: &[String],
+) -> Result<()> {
     let program = folder.join("symbols/program").canonicalize()?;
-    let mut guest = Guest::start(qemu, machine, &folder.join("symbols"), whole)?;
+    let mut guest = Guest::start(qemu, machine, &folder.join("symbols"), arguments, extent != Extent::Main)?;
     let mut state = guest.state()?;
     let entry = layout::loaded_files(&guest.maps()?, &program, machine)?.first().ok_or("no program is mapped")?.entry;
     if state.pc != entry {
@@ -59,6 +77,7 @@ pub fn record(qemu: &Path, machine: &'static Machine, folder: &Path, whole: bool
     let mut recording = Recording::new(machine);
     files.iter().for_each(|file| recording.map(file));
     let mut tracer = Tracer {
+        extent,
         machine,
         folder,
         guest,
@@ -74,7 +93,7 @@ pub fn record(qemu: &Path, machine: &'static Machine, folder: &Path, whole: bool
         truth: String::new(),
         names: BTreeMap::new(),
     };
-    tracer.run(whole)?;
+    tracer.run()?;
     let names: Vec<_> = tracer.names.iter().map(|(address, name)| format!("{address:x} {name}\n")).collect();
     fs::write(folder.join("names"), names.concat())?;
     fs::write(folder.join("truth"), tracer.truth)?;
@@ -82,11 +101,11 @@ pub fn record(qemu: &Path, machine: &'static Machine, folder: &Path, whole: bool
 }
 
 impl Tracer<'_> {
-    fn run(&mut self, whole: bool) -> Result<()> {
+    fn run(&mut self) -> Result<()> {
         let main = self.files[0].function("main").ok_or("the program has no main")?.start;
         let take_signals = self.files[0].function("take_signals").unwrap_or_default();
         let mut signal_clock = 0;
-        if !whole {
+        if self.extent == Extent::Main {
             self.hurry_to(main)?;
         }
         for _ in 0..MOST_STEPS {
@@ -94,7 +113,7 @@ impl Tracer<'_> {
                 self.outside_main = self.shadow.frames.len();
             } else if self.shadow.frames.len() < self.outside_main {
                 self.outside_main = 0;
-                if !whole {
+                if self.extent == Extent::Main {
                     return Ok(());
                 }
             }
@@ -109,7 +128,10 @@ impl Tracer<'_> {
                 return Ok(());
             }
         }
-        Err(format!("the program is still running after {MOST_STEPS} steps").into())
+        match self.extent {
+            Extent::NewInstructions => Ok(()),
+            _ => Err(format!("the program is still running after {MOST_STEPS} steps").into()),
+        }
     }
 
     /// Returns whether the program is still running.
@@ -202,7 +224,8 @@ impl Tracer<'_> {
     fn sample(&mut self) -> Result<()> {
         let callers = self.shadow.frames.iter().rev().map(|frame| frame.pc);
         let stack: Vec<_> = [self.state.pc].into_iter().chain(callers).collect();
-        if self.shadow.is_abandoned(&self.state) || !self.seen.insert(stack.clone()) {
+        let identity = if self.extent == Extent::NewInstructions { vec![self.state.pc] } else { stack.clone() };
+        if self.shadow.is_abandoned(&self.state) || !self.seen.insert(identity) {
             return Ok(());
         }
         let size = self.stack_end.saturating_sub(self.state.sp);

@@ -6,7 +6,7 @@
 use core::ops::{ControlFlow, Range};
 
 use super::machine::{Machine, Snapshot, Value};
-use super::{Code, Delay, Flow, Insn};
+use super::{Code, Delay, Flow, Insn, JumpTable};
 
 /// The most instructions that one pass runs.
 const BUDGET: u32 = 32 * 1024;
@@ -238,7 +238,15 @@ impl Explorer<'_> {
                     break;
                 }
                 (Flow::InlineTable { entry_size, entries }, _) => {
-                    return self.table(next, entry_size, entries, machine, visit);
+                    let at = arch.code_address(next);
+                    let table = JumpTable { at, base: next, entries, entry_size, signed: false, shift: 1 };
+                    return self.table(table, machine, visit);
+                }
+                (Flow::Table(table), _) => return self.table(table, machine, visit),
+                (Flow::JumpArray { first, stride, entries }, _) => {
+                    let mut targets =
+                        (0..entries.into()).map(|index: u64| first.wrapping_add(index * u64::from(stride)));
+                    return targets.try_for_each(|target| self.branch(target, machine, visit));
                 }
                 (Flow::Trap, _) => break,
             };
@@ -258,18 +266,17 @@ impl Explorer<'_> {
 
     fn table<T>(
         &mut self,
-        start: u64,
-        entry_size: u8,
-        entries: u16,
+        table: JumpTable,
         machine: &Machine,
         visit: &mut dyn FnMut(Event<'_>) -> ControlFlow<T>,
     ) -> ControlFlow<T> {
-        let (bytes, order) =
-            (self.code.region.from(self.code.target.arch.code_address(start)), self.code.target.order());
-        for entry in bytes.chunks_exact(entry_size.into()).take(entries.into()).take(self.budget as usize) {
-            let halfwords = order.u16(entry, 0).or(entry.first().map(|&byte| byte.into())).unwrap_or(0);
+        let (bytes, order) = (self.code.region.from(table.at), self.code.target.order());
+        for entry in bytes.chunks_exact(table.entry_size.into()).take(table.entries.into()).take(self.budget as usize) {
+            let raw = order.u32(entry, 0).or(order.u16(entry, 0).map(u32::from)).unwrap_or(entry[0].into());
+            let entry =
+                if table.signed { super::signed(raw, 8 * u32::from(table.entry_size)).into() } else { i64::from(raw) };
             self.budget -= 1;
-            self.branch(start.wrapping_add(2 * u64::from(halfwords)), machine, visit)?;
+            self.branch(table.base.wrapping_add_signed(entry << table.shift), machine, visit)?;
         }
         ControlFlow::Continue(())
     }

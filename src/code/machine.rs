@@ -226,6 +226,26 @@ impl Machine {
                 };
                 self.set(to, shifted.map_or(Value::Unknown, |value| Value::Constant(value | bits)));
             }
+            Effect::Shift { to, from, by } => self.apply(Effect::Bits { to, from, keep: -1, shift: by, bits: 0 }),
+            Effect::Or { to, from, bits } => self.apply(Effect::Bits { to, from, keep: -1, shift: 0, bits }),
+            Effect::InsertHalf { to, position, half } => {
+                let (keep, bits) = (!(0xffff << position), i32::from(half) << position);
+                self.apply(Effect::Bits { to, from: to, keep, shift: 0, bits });
+            }
+            Effect::LoadMultiple { registers, base, offset } => {
+                let listed = (0..32).filter(|number| registers >> number & 1 == 1);
+                let slots = listed.zip((i32::from(offset)..).step_by(self.arch.word.into()));
+                for (to, offset) in slots.clone().filter(|it| it.0 != base).chain(slots.filter(|it| it.0 == base)) {
+                    self.apply(Effect::Load { to, base, offset });
+                }
+            }
+            Effect::StoreMultiple { registers, base, offset } => {
+                let listed = (0..32).filter(|number| registers >> number & 1 == 1);
+                for (from, offset) in listed.zip((i32::from(offset)..).step_by(self.arch.word.into())) {
+                    self.apply(Effect::Store { from, base, offset });
+                }
+            }
+            Effect::ClobberOne(register) => self.set(register, Value::Unknown),
             Effect::Load { to, base, offset } => {
                 let value = match self.load(self.sum(base, offset)) {
                     // A prologue may save through sp what the epilogue restores through the frame pointer.

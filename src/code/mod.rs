@@ -16,7 +16,7 @@ mod site;
 mod tests;
 mod to_exit;
 
-pub(crate) use crate::descriptor::{Code, Delay, Effect, Flow, Insn, bits, displaced, signed};
+pub(crate) use crate::descriptor::{Code, Delay, Effect, Flow, Insn, JumpTable, bits, displaced, signed};
 pub(crate) use millicode::helper_depth;
 pub(crate) use site::first_pass;
 #[cfg(feature = "std")]

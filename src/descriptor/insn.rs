@@ -20,6 +20,24 @@ pub(crate) enum Effect {
         right: u8,
         subtract: bool,
     },
+    /// `to = from << by`
+    Shift {
+        to: u8,
+        from: u8,
+        by: u8,
+    },
+    /// `to = from | bits`
+    Or {
+        to: u8,
+        from: u8,
+        bits: i32,
+    },
+    /// Replaces the 16 bits of `to` that start at `position`.
+    InsertHalf {
+        to: u8,
+        position: u8,
+        half: u16,
+    },
     /// `to = (from & keep) << shift | bits`, which is how large constants are built.
     Bits {
         to: u8,
@@ -40,22 +58,55 @@ pub(crate) enum Effect {
         base: u8,
         offset: i32,
     },
+    /// Loads of the registers in a mask from consecutive words, the lowest register from `base + offset`.
+    /// All of them use the base as it was before.
+    LoadMultiple {
+        registers: u32,
+        base: u8,
+        offset: i16,
+    },
+    /// Stores of the registers in a mask to consecutive words, the lowest register to `base + offset`.
+    StoreMultiple {
+        registers: u32,
+        base: u8,
+        offset: i16,
+    },
     /// The registers in a mask get values that we do not follow.
     Clobber(u32),
+    /// The same for one register, whose number may be beyond a mask's.
+    ClobberOne(u8),
 }
 
 impl Effect {
     fn written(&self) -> u64 {
         match *self {
-            Self::Store { .. } => 0,
-            Self::Clobber(mask) => mask.into(),
+            Self::Store { .. } | Self::StoreMultiple { .. } => 0,
+            Self::Clobber(registers) | Self::LoadMultiple { registers, .. } => registers.into(),
             Self::Add { to, .. }
             | Self::Constant { to, .. }
             | Self::Combine { to, .. }
             | Self::Bits { to, .. }
+            | Self::Shift { to, .. }
+            | Self::Or { to, .. }
+            | Self::InsertHalf { to, .. }
+            | Self::ClobberOne(to)
             | Self::Load { to, .. } => 1 << to,
         }
     }
+}
+
+/// A table among the instructions. Each entry stands for the target `base + (entry << shift)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct JumpTable {
+    /// The address of the first entry.
+    pub at: u64,
+    /// It carries the targets' mode bit.
+    pub base: u64,
+    pub entries: u16,
+    /// 1, 2 or 4 bytes, in the byte order of data.
+    pub entry_size: u8,
+    pub signed: bool,
+    pub shift: u8,
 }
 
 /// Where control goes. Addresses carry the mode bit.
@@ -86,6 +137,16 @@ pub(crate) enum Flow {
         entry_size: u8,
         entries: u16,
     },
+    /// A jump by a table whose address and length the decoder has found.
+    #[allow(dead_code)]
+    Table(JumpTable),
+    /// A jump to one of a row of instructions, which are usually jumps themselves.
+    #[allow(dead_code)]
+    JumpArray {
+        first: u64,
+        stride: u8,
+        entries: u16,
+    },
     /// Execution does not go on.
     Trap,
 }
@@ -104,16 +165,34 @@ pub(crate) struct Insn {
     pub length: u8,
     pub flow: Flow,
     pub delay: Delay,
+    /// The length of the instruction in the delay slot, if there is one.
+    slot_length: u8,
+    /// It is a jump made by calling a helper, so the helper's return address follows it.
+    pub links: bool,
+    /// The register that holds the target of an indirect jump, where the decoder names it.
+    #[allow(dead_code)]
+    pub jump_register: Option<u8>,
     /// For a conditional instruction or block: the distance to where execution goes on if the condition fails.
     pub skip: u8,
     count: u8,
     effects: [Effect; 7],
 }
 
+#[allow(dead_code)]
 impl Insn {
     /// An instruction that does nothing to a frame.
     pub const fn new(length: u8) -> Self {
-        Self { length, flow: Flow::Next, delay: Delay::None, skip: 0, count: 0, effects: [Effect::Clobber(0); 7] }
+        Self {
+            length,
+            flow: Flow::Next,
+            delay: Delay::None,
+            slot_length: length,
+            links: false,
+            jump_register: None,
+            skip: 0,
+            count: 0,
+            effects: [Effect::Clobber(0); 7],
+        }
     }
 
     /// The effects, in the order in which they happen.
@@ -146,14 +225,17 @@ impl Insn {
         self.with(Effect::Combine { to, left, right, subtract })
     }
 
-    pub fn shift(self, to: u8, from: u8, shift: u8) -> Self {
-        self.with(Effect::Bits { to, from, keep: -1, shift, bits: 0 })
+    pub fn shift(self, to: u8, from: u8, by: u8) -> Self {
+        self.with(Effect::Shift { to, from, by })
+    }
+
+    pub fn or(self, to: u8, from: u8, bits: i32) -> Self {
+        self.with(Effect::Or { to, from, bits })
     }
 
     /// Replaces one 16-bit half of the low word.
     pub fn insert_half(self, to: u8, value: u32, position: u32) -> Self {
-        let (keep, bits) = (!(0xffff << position), (value << position) as i32);
-        self.with(Effect::Bits { to, from: to, keep, shift: 0, bits })
+        self.with(Effect::InsertHalf { to, position: position as u8, half: value as u16 })
     }
 
     pub fn load(self, to: u8, base: u8, offset: i32) -> Self {
@@ -164,17 +246,42 @@ impl Insn {
         self.with(Effect::Store { from, base, offset })
     }
 
+    pub fn load_multiple(self, registers: u32, base: u8, offset: i16) -> Self {
+        self.with(Effect::LoadMultiple { registers, base, offset })
+    }
+
+    pub fn store_multiple(self, registers: u32, base: u8, offset: i16) -> Self {
+        self.with(Effect::StoreMultiple { registers, base, offset })
+    }
+
     pub fn clobber(self, register: u8) -> Self {
-        self.with(Effect::Clobber(1 << (register & 31)))
+        self.with(Effect::ClobberOne(register))
+    }
+
+    pub fn clobber_all(self, registers: u32) -> Self {
+        self.with(Effect::Clobber(registers))
+    }
+
+    pub fn delayed(self, delay: Delay, slot_length: u8) -> Self {
+        Self { delay, slot_length, ..self }
+    }
+
+    pub fn linking(self) -> Self {
+        Self { links: true, ..self }
+    }
+
+    /// An indirect jump to the address in a register.
+    pub fn jumps_through(self, register: u8) -> Self {
+        Self { flow: Flow::Indirect, jump_register: Some(register), ..self }
     }
 
     pub fn flow(self, flow: Flow) -> Self {
         Self { flow, ..self }
     }
 
-    /// The distance to the next instruction after this one and its delay slot, which is as long as itself.
+    /// The distance to the next instruction after this one and its delay slot.
     pub fn span(&self) -> u64 {
-        u64::from(self.length) << u8::from(self.delay != Delay::None)
+        u64::from(self.length + if self.delay == Delay::None { 0 } else { self.slot_length })
     }
 }
 

@@ -10,7 +10,7 @@ mod segment;
 mod target;
 
 pub(crate) use frame::{KernelChain, Record, SignalFrame, WithoutPc};
-pub(crate) use insn::{Delay, Effect, Flow, Insn, bits, displaced, signed};
+pub(crate) use insn::{Delay, Effect, Flow, Insn, JumpTable, bits, displaced, signed};
 pub(crate) use linking::{ImplicitGot, Linking};
 pub(crate) use remedy::Remedy;
 pub(crate) use segment::{Code, InstructionSet};

@@ -45,9 +45,10 @@ impl Code<'_> {
     pub fn call_before(&self, address: u64) -> Option<(u64, Option<u64>)> {
         self.instruction_set(address).call_lengths.iter().find_map(|&length| {
             let at = address.checked_sub(length.into())?;
-            match self.decode(at).filter(|insn| insn.span() == u64::from(length))?.flow {
+            let insn = self.decode(at).filter(|insn| insn.span() == u64::from(length))?;
+            match insn.flow {
                 Flow::Call(target) => Some((at, target)),
-                _ => None,
+                _ => insn.links.then_some((at, None)),
             }
         })
     }
