@@ -62,11 +62,11 @@ pub(super) fn run(args: Args) -> Result {
     fields.check(&session.header.events).map_err(|fault| Error::failed(format_args!("{}: {fault}", session.name)))?;
     let Args { ns: nanoseconds, explain, hide_call_graph: hide_stacks, max_stack, .. } = args;
     let layout = Layout { fields, nanoseconds, explain, hide_stacks, max_stack };
-    let (mut printer, mut finisher) = Printer::new(layout, &session.header);
-    session.read_in_parcels(
-        |sample, machine, draft| printer.print(sample, machine, draft),
-        |draft| Ok::<_, Error>(finisher.write(draft, &mut stdout)?),
+    let (mut printer, mut writer) = Printer::new(layout, &session.header);
+    session.read_in_batches(
+        |sample, machine, batch| printer.print(sample, machine, batch),
+        |batch| Ok::<_, Error>(writer.write(batch, &mut stdout)?),
     )?;
-    super::leave_to_exit((session, printer, finisher));
+    super::leave_to_exit((session, printer, writer));
     Ok(())
 }

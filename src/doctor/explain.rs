@@ -179,7 +179,7 @@ format!("{WITH_STACKS}; or build the callers with {}, if they lack it", remedy.f
             _ => format!("{path} was not found, so its code has no names and its frames can't be checked"),
         };
         let evidence = match file.and_then(Status::near_miss) {
-            Some(miss) => format!("{} was not used: {}", miss.place, miss.fault),
+            Some(miss) => format!("{} was not used: {}", miss.path, miss.fault),
             None => "no place that was searched has a matching file".into(),
         };
         [summary, evidence, file.map_or("", Status::remedy).into()]

@@ -171,9 +171,9 @@ impl Dynamic {
         let first_slot =
             self.value(elf::DT_PLTGOT)?.checked_add(self.value(got.local_count_tag)?.checked_mul(word_size)?)?;
         let first_symbol = usize::try_from(self.value(got.first_symbol_tag)?).ok()?;
-        let imports = (first_symbol..self.symbol_count).zip(0_u64..).map_while(|(index, place)| {
+        let imports = (first_symbol..self.symbol_count).zip(0_u64..).map_while(|(index, position)| {
             let binding = Binding::Name(self.symbol(file, index)?.name);
-            Some(Import { slot: first_slot.checked_add(place * word_size)?, binding, is_jump_slot: false })
+            Some(Import { slot: first_slot.checked_add(position * word_size)?, binding, is_jump_slot: false })
         });
         Some(imports.collect())
     }

@@ -40,7 +40,7 @@ pub(crate) struct Symbol<'a> {
     pub(crate) is_cold_part: bool,
 }
 
-/// Whether an assembler or linker made this name to mark a place: it is no function's.
+/// Whether an assembler or linker made this name to mark an address: it is no function's.
 pub(crate) fn is_marker(name: &[u8]) -> bool {
     matches!(name, [] | [b'$', ..] | [b'.', b'L', ..] | [b'L', b'0', 1, ..])
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::digits::hexadecimal;
-use crate::profile::{FrameNames, Introductions, StackFrame};
+use crate::profile::{FrameNames, NewLocations, StackFrame};
 
 /// Which of a frame's columns are printed after its address.
 #[derive(Clone, Copy)]
@@ -84,14 +84,14 @@ impl FrameLines {
         }
     }
 
-    pub(super) fn learn(&mut self, new: &Introductions<FrameNames>) {
-        for (location, names) in &new.places {
+    pub(super) fn learn(&mut self, new: &NewLocations<FrameNames>) {
+        for (location, names) in &new.described {
             let line = self.describe(location.0, names);
             self.set(location.0, line);
         }
-        for sibling in &new.siblings {
-            let offset = self.shown(Some(sibling.offset_in_symbol));
-            self.set(sibling.location.0, Line { offset, ..self.lines[sibling.earlier.0 as usize] });
+        for known in &new.in_known_functions {
+            let offset = self.shown(Some(known.offset_in_symbol));
+            self.set(known.location.0, Line { offset, ..self.lines[known.earlier.0 as usize] });
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use crate::ByteOrder;
-use crate::perf::layout::{feature, field, flag};
+use crate::perf::consts::*;
 use crate::perf::{self, Event};
 use crate::profile::Session;
 use crate::symbols::Status;
@@ -78,11 +78,11 @@ impl Info {
         let lines = [
             ("recording", Some(name.clone())),
             ("format", Some(format)),
-            ("recorder", self.text(feature::VERSION)),
+            ("recorder", self.text(HEADER_VERSION)),
             ("command", Some(printable(header.command_line().join(" "))).filter(|text| !text.is_empty())),
-            ("host", self.text(feature::HOSTNAME)),
-            ("kernel", self.text(feature::OS_RELEASE)),
-            ("machine", self.text(feature::ARCH)),
+            ("host", self.text(HEADER_HOSTNAME)),
+            ("kernel", self.text(HEADER_OSRELEASE)),
+            ("machine", self.text(HEADER_ARCH)),
             ("cpus", header.cpus().map(|cpus| cpus.to_string())),
             ("time", totals.span.map(span)),
             ("samples", Some(format!("{}, {} with complete stacks", totals.describe(), self.complete))),
@@ -94,11 +94,8 @@ impl Info {
         }
         writeln!(out, "\nEvents\n  samples  name")?;
         for (event, samples) in header.events.iter().zip(&self.by_event) {
-            let rate = if event.is(flag::FREQUENCY) {
-                format!("{} Hz", event.period)
-            } else {
-                format!("period {}", event.period)
-            };
+            let rate =
+                if event.is(ATTR_FREQ) { format!("{} Hz", event.period) } else { format!("period {}", event.period) };
             let facts = [vec![rate], contents(event, header.stored.is_some())].concat();
             writeln!(out, "{samples:9}  {} ({})", printable(&event.name), facts.join(", "))?;
         }
@@ -118,10 +115,10 @@ impl Info {
             json!({
                 "name": printable(&event.name),
                 "samples": samples,
-                "frequency": event.is(flag::FREQUENCY).then_some(event.period),
-                "period": (!event.is(flag::FREQUENCY)).then_some(event.period),
-                "chain": event.has(field::CALLCHAIN),
-                "stack_bytes": if event.has(field::STACK_USER) { event.sample_stack_user } else { 0 },
+                "frequency": event.is(ATTR_FREQ).then_some(event.period),
+                "period": (!event.is(ATTR_FREQ)).then_some(event.period),
+                "chain": event.has(PERF_SAMPLE_CALLCHAIN),
+                "stack_bytes": if event.has(PERF_SAMPLE_STACK_USER) { event.sample_stack_user } else { 0 },
             })
         });
         let threads = self.threads.iter().map(
@@ -131,11 +128,11 @@ impl Info {
             let rejected = search
                 .rejected
                 .iter()
-                .map(|miss| json!({ "path": printable(&miss.place), "reason": printable(miss.fault.to_string()) }));
+                .map(|miss| json!({ "path": printable(&miss.path), "reason": printable(miss.fault.to_string()) }));
             json!({
                 "path": printable(path),
                 "build_id": build_id.map(|id| id.to_string()),
-                "found": search.found.as_ref().map(|(place, _)| printable(place)),
+                "found": search.found.as_ref().map(|(path, _)| printable(path)),
                 "trust": search.found.as_ref().map(|(_, trust)| trust.describe()),
                 "debug_file": search.debug.as_ref().map(printable),
                 "searched": Vec::from_iter(search.searched.iter().map(printable)),
@@ -148,11 +145,11 @@ impl Info {
             "byte_order": self.byte_order(),
             "compressed": totals.tally.compressed,
             "stored_format": header.stored,
-            "recorder": self.text(feature::VERSION),
+            "recorder": self.text(HEADER_VERSION),
             "command": Vec::from_iter(header.command_line().iter().map(printable)),
-            "host": self.text(feature::HOSTNAME),
-            "kernel": self.text(feature::OS_RELEASE),
-            "machine": self.text(feature::ARCH),
+            "host": self.text(HEADER_HOSTNAME),
+            "kernel": self.text(HEADER_OSRELEASE),
+            "machine": self.text(HEADER_ARCH),
             "cpus": header.cpus(),
             "first_time_ns": totals.span.map(|(first, _)| first),
             "last_time_ns": totals.span.map(|(_, last)| last),
@@ -171,14 +168,15 @@ impl Info {
 
 /// What an event's samples hold to make a stack from.
 fn contents(event: &Event, is_stored: bool) -> Vec<String> {
-    let chain = match (is_stored, event.is(flag::EXCLUDE_CALLCHAIN_USER)) {
+    let chain = match (is_stored, event.is(ATTR_EXCLUDE_CALLCHAIN_USER)) {
         (true, _) => "finished chains",
         (false, true) => "kernel chains",
         (false, false) => "chains",
     };
     let registers = counted(event.sample_regs_user.count_ones().into(), "register");
     let stack = format!("{} bytes of stack", event.sample_stack_user);
-    let parts = [(field::CALLCHAIN, chain.into()), (field::REGS_USER, registers), (field::STACK_USER, stack)];
+    let parts =
+        [(PERF_SAMPLE_CALLCHAIN, chain.into()), (PERF_SAMPLE_REGS_USER, registers), (PERF_SAMPLE_STACK_USER, stack)];
     parts.into_iter().filter(|&(field, _)| event.has(field)).map(|(_, text)| text).collect()
 }
 
@@ -187,13 +185,13 @@ fn write_file(file: &Status, out: &mut impl Write) -> io::Result<()> {
     let id = file.build_id.map_or_else(|| "no build id".into(), |id| format!("build id {id}"));
     line("  ", &format!("{} ({id})", file.path))?;
     match &file.search.found {
-        Some((place, trust)) => line("    found     ", &format!("{place} ({})", trust.describe()))?,
+        Some((path, trust)) => line("    found     ", &format!("{path} ({})", trust.describe()))?,
         None => {
             line("    missing   ", file.remedy())?;
-            file.search.searched.iter().try_for_each(|place| line("    searched  ", place))?;
+            file.search.searched.iter().try_for_each(|path| line("    searched  ", path))?;
         }
     }
-    file.search.debug.iter().try_for_each(|place| line("    debug     ", place))?;
+    file.search.debug.iter().try_for_each(|path| line("    debug     ", path))?;
     let mut rejected = file.search.rejected.iter().filter(|miss| miss.was_offered || !file.is_found());
-    rejected.try_for_each(|miss| line("    rejected  ", &format!("{}: {}", miss.place, miss.fault)))
+    rejected.try_for_each(|miss| line("    rejected  ", &format!("{}: {}", miss.path, miss.fault)))
 }

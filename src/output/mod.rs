@@ -9,7 +9,6 @@ pub(crate) mod diff;
 mod digits;
 #[cfg(feature = "doctor")]
 pub(crate) mod doctor;
-mod draft;
 #[cfg(feature = "export")]
 mod firefox;
 #[cfg(feature = "views")]
@@ -23,6 +22,7 @@ pub(crate) mod info;
 mod pprof;
 pub(crate) mod report;
 pub(crate) mod script;
+mod script_batch;
 #[cfg(feature = "export")]
 mod speedscope;
 pub(crate) mod style;

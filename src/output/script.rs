@@ -6,12 +6,12 @@ use std::str::FromStr;
 use rustc_hash::FxHashMap;
 
 use super::digits::{decimal, hexadecimal};
-use super::draft::{Draft, Finisher};
 use super::frame_lines::Columns;
+use super::script_batch::{BatchWriter, ScriptBatch};
 use crate::Target;
 use crate::perf::layout::field;
 use crate::perf::{Event, Header};
-use crate::profile::{FrameNames, Introducer, Machine, Sample};
+use crate::profile::{FrameNames, Machine, Sample, SeenLocations};
 use crate::task::CommId;
 use crate::text::printable;
 
@@ -140,19 +140,19 @@ struct EventText {
 /// The event, the process, the thread and its name.
 type ThreadKey = (usize, u32, u32, CommId);
 
-/// Turns samples into drafts of their text.
+/// Turns samples into batches of their text.
 pub(crate) struct Printer {
     layout: Layout,
     target: Option<Target>,
     events: Vec<EventText>,
     /// The columns up to the thread's number.
     threads: FxHashMap<ThreadKey, Vec<u8>>,
-    introducer: Introducer<FrameNames>,
+    seen: SeenLocations<FrameNames>,
 }
 
 impl Printer {
-    /// It comes with what makes text of its drafts.
-    pub(crate) fn new(layout: Layout, header: &Header) -> (Self, Finisher) {
+    /// It comes with what makes text of its batches.
+    pub(crate) fn new(layout: Layout, header: &Header) -> (Self, BatchWriter) {
         // A frame's fields are the same for all events that print one.
         let fields = layout.fields.for_event(&Event::default());
         let columns = Columns {
@@ -162,22 +162,22 @@ impl Printer {
             offset_in_file: fields.has(Fields::DSOFF),
             source: fields.has(Fields::SRCLINE),
         };
-        let introducer = Introducer::new(Machine::names, !columns.offset_in_file);
+        let seen = SeenLocations::new(Machine::names, !columns.offset_in_file);
         let (target, (events, threads)) = (header.target(), Default::default());
-        (Self { layout, target, events, threads, introducer }, Finisher::new(columns, layout.explain))
+        (Self { layout, target, events, threads, seen }, BatchWriter::new(columns, layout.explain))
     }
 
-    pub(crate) fn print(&mut self, sample: &Sample, machine: &mut Machine, draft: &mut Draft) {
+    pub(crate) fn print(&mut self, sample: &Sample, machine: &mut Machine, batch: &mut ScriptBatch) {
         if sample.event >= self.events.len() {
             self.describe_events(sample.header);
         }
-        self.print_columns(sample, machine, &mut draft.text);
+        self.print_columns(sample, machine, &mut batch.text);
         let EventText { fields, has_stacks, .. } = self.events[sample.event];
         let most = if has_stacks { self.layout.max_stack.unwrap_or(usize::MAX) } else { fields.has(Fields::IP).into() };
         let shown = &sample.frames[..sample.frames.len().min(most)];
-        shown.iter().for_each(|frame| self.introducer.introduce(frame, machine, &mut draft.introductions));
-        draft.add_frames(shown, has_stacks);
-        let out = &mut draft.text;
+        shown.iter().for_each(|frame| self.seen.note(frame, machine, &mut batch.new_locations));
+        batch.add_frames(shown, has_stacks);
+        let out = &mut batch.text;
         if has_stacks && self.layout.explain {
             let _ = writeln!(out, "\tstop: {} ({})", sample.stop.name(), sample.stop.describe());
         }

@@ -2,7 +2,8 @@
 
 use std::io::{self, Read};
 
-use super::layout::{Fields, RecordHeader, kind};
+use super::consts::*;
+use super::layout::{Fields, RecordHeader};
 use super::record::Raw;
 use crate::abi::ByteOrder;
 
@@ -19,7 +20,7 @@ pub(super) struct Chunk {
 }
 
 pub(super) enum Scanned<'a> {
-    /// A record, and its place in the chunk.
+    /// A record, and its position in the chunk.
     Record(Raw<'a>, u32),
     TracingData(Vec<u8>),
     NeedsMore,
@@ -99,17 +100,17 @@ impl Framer {
             return Scanned::Garbage;
         }
         let Some(record) = Raw::parse(rest, order) else { return Scanned::NeedsMore };
-        let place = self.scanned as u32;
+        let position = self.scanned as u32;
         self.scanned += record.size();
         match record.kind {
-            kind::TRACING_DATA => {
+            PERF_RECORD_HEADER_TRACING_DATA => {
                 self.to_skip = order.u32(record.body, 0).unwrap_or(0).into();
                 self.tracing_data = (1..=MAX_TRACING_DATA).contains(&self.to_skip).then(Vec::new);
             }
-            kind::AUXTRACE => self.to_skip = order.u64(record.body, 0).unwrap_or(0),
+            PERF_RECORD_AUXTRACE => self.to_skip = order.u64(record.body, 0).unwrap_or(0),
             _ => {}
         }
-        Scanned::Record(record, place)
+        Scanned::Record(record, position)
     }
 
     /// Gives up the scanned records, and goes on in `fresh`, which has `CHUNK_SIZE` bytes.

@@ -64,7 +64,7 @@ impl Inflater {
 
     /// Called when all that the decoder will part with has been read, so that it holds exactly one window. Before its
     /// first output it holds an unknown amount; a round is then merged with the next, which is always safe.
-    fn place_rounds(&mut self) {
+    fn locate_rounds(&mut self) {
         while self.rounds_in.pop_front_if(|end| *end <= self.consumed).is_some() {
             match &self.frame {
                 None => self.rounds_out.push_back(self.produced),
@@ -124,7 +124,7 @@ impl Read for Inflater {
             if let Some(fault) = self.fault.take() {
                 return Err(io::Error::other(fault));
             }
-            self.place_rounds();
+            self.locate_rounds();
             match self.advance() {
                 Ok(true) => continue,
                 Ok(false) if self.closed && self.frame.is_some() => {}

@@ -2,7 +2,8 @@
 
 use bytemuck::Zeroable;
 
-use super::layout::{AttrBody, U16, U32, U64, field, flag};
+use super::consts::*;
+use super::layout::{AttrBody, U16, U32, U64};
 use crate::abi::ByteOrder;
 
 /// perf's names for the generic events, by config.
@@ -43,11 +44,11 @@ pub(crate) struct Event {
     pub(crate) ids: Vec<u64>,
     pub(crate) kind: u32,
     pub(crate) config: u64,
-    /// Samples a second, if `flag::FREQUENCY` is set.
+    /// Samples a second, if `ATTR_FREQ` is set.
     pub(crate) period: u64,
     pub(crate) sample_type: u64,
     pub(crate) read_format: u64,
-    /// Bits of `flag`, whatever the byte order.
+    /// `ATTR_*` bits, whatever the byte order.
     pub(crate) flags: u64,
     pub(crate) branch_sample_type: u64,
     pub(crate) sample_regs_user: u64,
@@ -101,38 +102,38 @@ impl Event {
     /// Trades registers and stack dumps for a whole chain.
     pub(super) fn finish_chains(&mut self) {
         // Older perfs refuse flags that they don't know, from `DEFER_CALLCHAIN` up.
-        self.flags &= (flag::DEFER_CALLCHAIN - 1) & !flag::WRITE_BACKWARD;
+        self.flags &= (ATTR_DEFER_CALLCHAIN - 1) & !ATTR_WRITE_BACKWARD;
         if self.has_stacks() {
-            self.sample_type = self.sample_type & !(field::REGS_USER | field::STACK_USER) | field::CALLCHAIN;
-            self.flags &= !flag::EXCLUDE_CALLCHAIN_USER;
+            self.sample_type =
+                self.sample_type & !(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER) | PERF_SAMPLE_CALLCHAIN;
+            self.flags &= !ATTR_EXCLUDE_CALLCHAIN_USER;
             (self.sample_regs_user, self.sample_stack_user) = (0, 0);
         }
     }
 
-    /// Whether samples hold any of these bits of `field`.
+    /// Whether samples hold any of these `PERF_SAMPLE_*` fields.
     #[inline]
     pub(crate) fn has(&self, fields: u64) -> bool {
         self.sample_type & fields != 0
     }
 
-    /// Whether any of these bits of `flag` is set.
+    /// Whether any of these `ATTR_*` bits is set.
     #[inline]
     pub(crate) fn is(&self, flags: u64) -> bool {
         self.flags & flags != 0
     }
 
     pub(crate) fn is_tracepoint(&self) -> bool {
-        self.kind == 2
+        self.kind == PERF_TYPE_TRACEPOINT
     }
 
     /// Whether the period counts nanoseconds.
-    #[cfg(feature = "export")]
     pub(crate) fn is_clock(&self) -> bool {
-        self.kind == 1 && self.config <= 1
+        self.kind == PERF_TYPE_SOFTWARE && matches!(self.config, PERF_COUNT_SW_CPU_CLOCK | PERF_COUNT_SW_TASK_CLOCK)
     }
 
     pub(crate) fn has_stacks(&self) -> bool {
-        self.has(field::CALLCHAIN | field::STACK_USER)
+        self.has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)
     }
 
     /// The bytes that these fields take up, at eight each.
@@ -143,20 +144,25 @@ impl Event {
 
     /// The size of what ends each of the kernel's records other than samples.
     pub(super) fn trailer_size(&self) -> usize {
-        let fields = field::TID | field::TIME | field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER;
-        if self.is(flag::SAMPLE_ID_ALL) { self.size_of(fields) } else { 0 }
+        let fields = PERF_SAMPLE_TID
+            | PERF_SAMPLE_TIME
+            | PERF_SAMPLE_ID
+            | PERF_SAMPLE_STREAM_ID
+            | PERF_SAMPLE_CPU
+            | PERF_SAMPLE_IDENTIFIER;
+        if self.is(ATTR_SAMPLE_ID_ALL) { self.size_of(fields) } else { 0 }
     }
 
     pub(crate) fn generic_name(&self) -> String {
         let listed = |names: &[&str]| Some(names.get(usize::try_from(self.config).ok()?)?.to_string());
         let name = match self.kind {
-            0 => listed(&HARDWARE_EVENTS),
-            1 => listed(&SOFTWARE_EVENTS),
-            2 => Some(format!("tracepoint-{}", self.config)),
-            4 => Some(format!("r{:x}", self.config)),
+            PERF_TYPE_HARDWARE => listed(&HARDWARE_EVENTS),
+            PERF_TYPE_SOFTWARE => listed(&SOFTWARE_EVENTS),
+            PERF_TYPE_TRACEPOINT => Some(format!("tracepoint-{}", self.config)),
+            PERF_TYPE_RAW => Some(format!("r{:x}", self.config)),
             _ => None,
         };
-        let modifier = match (self.is(flag::EXCLUDE_KERNEL), self.is(flag::EXCLUDE_USER)) {
+        let modifier = match (self.is(ATTR_EXCLUDE_KERNEL), self.is(ATTR_EXCLUDE_USER)) {
             (true, false) => ":u",
             (false, true) => ":k",
             _ => "",

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::consts::*;
 use super::event::{Event, SMALLEST_ATTR};
-use super::layout::{BuildIdBody, Fields, RecordHeader, feature, field, flag, kind, misc, short_name, until_nul};
+use super::layout::{BuildIdBody, Fields, RecordHeader, short_name, until_nul};
 use super::record::Raw;
 use super::stored::Extension;
 use crate::abi::ByteOrder;
@@ -62,7 +63,7 @@ impl Header {
         known.id.take_if(|known| known != id);
     }
 
-    /// The value of `feature::{HOSTNAME, OS_RELEASE, VERSION, ARCH}`.
+    /// The value of a feature that is one string, such as `HEADER_HOSTNAME`.
     pub(crate) fn text(&self, feature: u32) -> Option<String> {
         let text = self.feature(feature)?.string()?;
         (!text.is_empty()).then(|| String::from_utf8_lossy(text).into_owned())
@@ -70,26 +71,26 @@ impl Header {
 
     /// The number of processors that were online.
     pub(crate) fn cpus(&self) -> Option<u32> {
-        let mut fields = self.feature(feature::CPUS)?;
+        let mut fields = self.feature(HEADER_NRCPUS)?;
         Some(fields.u32()?.min(fields.u32()?))
     }
 
     pub(crate) fn command_line(&self) -> Vec<String> {
-        let Some(mut fields) = self.feature(feature::COMMAND_LINE) else { return Vec::new() };
+        let Some(mut fields) = self.feature(HEADER_CMDLINE) else { return Vec::new() };
         let count = fields.u32().unwrap_or(0).min(1 << 16);
         (0..count).map_while(|_| Some(String::from_utf8_lossy(fields.string()?).into_owned())).collect()
     }
 
     /// One moment as nanoseconds since 1970 and on the samples' clock. perf stores it only with `-k`.
     pub(crate) fn wall_clock(&self) -> Option<(u64, u64)> {
-        let mut fields = self.feature(feature::CLOCK_DATA)?;
+        let mut fields = self.feature(HEADER_CLOCK_DATA)?;
         fields.bytes(8)?;
         Some((fields.u64()?, fields.u64()?))
     }
 
     /// The kernel's architecture. A process may run a narrower one.
     pub(crate) fn target(&self) -> Option<Target> {
-        Target::from_uname(&self.text(feature::ARCH)?, self.order)
+        Target::from_uname(&self.text(HEADER_ARCH)?, self.order)
     }
 
     pub(crate) fn event_of_id(&self, id: u64) -> Option<usize> {
@@ -105,22 +106,23 @@ impl Header {
             [first, ..] => match self.id_in(record, first) {
                 // Records that perf made up have id 0.
                 None | Some(0) => Some(0),
-                Some(id) => self.event_of_id(id).or((record.kind != kind::SAMPLE).then_some(0)),
+                Some(id) => self.event_of_id(id).or((record.kind != PERF_RECORD_SAMPLE).then_some(0)),
             },
         }
     }
 
-    /// All events of a recording keep the id at the same place, so the first one tells where.
+    /// All events of a recording keep the id at the same offset, so the first one tells where.
     fn id_in(&self, record: Raw, first: &Event) -> Option<u64> {
-        let offset = match (record.kind == kind::SAMPLE, first.has(field::IDENTIFIER)) {
-            _ if !first.has(field::IDENTIFIER | field::ID) => return None,
+        let offset = match (record.kind == PERF_RECORD_SAMPLE, first.has(PERF_SAMPLE_IDENTIFIER)) {
+            _ if !first.has(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID) => return None,
             (true, true) => 0,
-            (true, false) => first.size_of(field::IP | field::TID | field::TIME | field::ADDR),
-            _ if !first.is(flag::SAMPLE_ID_ALL) => return None,
+            (true, false) => first.size_of(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR),
+            _ if !first.is(ATTR_SAMPLE_ID_ALL) => return None,
             (false, true) => record.body.len().checked_sub(8)?,
-            (false, false) => {
-                record.body.len().checked_sub(first.size_of(field::ID | field::STREAM_ID | field::CPU))?
-            }
+            (false, false) => record
+                .body
+                .len()
+                .checked_sub(first.size_of(PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU))?,
         };
         self.order.u64(record.body, offset)
     }
@@ -128,33 +130,39 @@ impl Header {
     /// The time of one of the kernel's records, if it has one.
     #[inline]
     pub(crate) fn time_of(&self, record: Raw) -> Option<u64> {
-        let event = self.events.get(self.event_of(record)?).filter(|event| event.has(field::TIME))?;
-        let offset = if record.kind == kind::SAMPLE {
-            event.size_of(field::IDENTIFIER | field::IP | field::TID)
+        let event = self.events.get(self.event_of(record)?).filter(|event| event.has(PERF_SAMPLE_TIME))?;
+        let offset = if record.kind == PERF_RECORD_SAMPLE {
+            event.size_of(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)
         } else {
             let trailer = Some(event.trailer_size()).filter(|&size| size > 0)?;
-            record.body.len().checked_sub(trailer)? + event.size_of(field::TID)
+            record.body.len().checked_sub(trailer)? + event.size_of(PERF_SAMPLE_TID)
         };
         self.order.u64(record.body, offset)
     }
 
     /// Whether `absorb` has a use for records of this type.
     pub(super) fn is_described_by(kind: u32) -> bool {
-        matches!(kind, kind::ATTR | kind::EVENT_TYPE | kind::BUILD_ID | kind::EVENT_UPDATE | kind::FEATURE)
-            || kind == SIMPLEPERF_EVENT_ID
+        matches!(
+            kind,
+            PERF_RECORD_HEADER_ATTR
+                | PERF_RECORD_HEADER_EVENT_TYPE
+                | PERF_RECORD_HEADER_BUILD_ID
+                | PERF_RECORD_EVENT_UPDATE
+                | PERF_RECORD_HEADER_FEATURE
+        ) || kind == SIMPLE_PERF_RECORD_EVENT_ID
     }
 
     /// Takes in a record that describes the recording. `None` if it is malformed or past a limit.
     pub(super) fn absorb(&mut self, record: Raw) -> Option<()> {
         let mut fields = Fields::new(record.body, self.order);
         match record.kind {
-            kind::ATTR => {
+            PERF_RECORD_HEADER_ATTR => {
                 let size = (self.order.u32(record.body, 4)? as usize).max(SMALLEST_ATTR);
                 let mut event = Event::parse(fields.bytes(size as u64)?, self.order);
                 event.ids = std::iter::from_fn(|| fields.u64()).collect();
                 (self.events.len() < MAX_EVENTS && self.event_by_id.len() < MAX_IDS).then(|| self.add_event(event))?;
             }
-            kind::EVENT_TYPE => match Extension::parse(record.body, self.order) {
+            PERF_RECORD_HEADER_EVENT_TYPE => match Extension::parse(record.body, self.order) {
                 Some(Extension::Version(version)) => self.stored = Some(version),
                 Some(Extension::Feature(number @ ..64, bytes)) => self.add_feature(number, bytes),
                 Some(_) => {}
@@ -167,8 +175,8 @@ impl Header {
                         .for_each(|event| rename(event, fields.rest));
                 }
             },
-            kind::BUILD_ID => self.read_build_id(record)?,
-            kind::EVENT_UPDATE => {
+            PERF_RECORD_HEADER_BUILD_ID => self.read_build_id(record)?,
+            PERF_RECORD_EVENT_UPDATE => {
                 const NAME: u64 = 2;
                 if let (NAME, id) = (fields.u64()?, fields.u64()?)
                     && let Some(index) = self.event_of_id(id).or((self.events.len() == 1).then_some(0))
@@ -176,12 +184,12 @@ impl Header {
                     rename(&mut self.events[index], fields.rest);
                 }
             }
-            kind::FEATURE => {
+            PERF_RECORD_HEADER_FEATURE => {
                 if let Ok(number @ ..64) = u32::try_from(fields.u64()?) {
                     self.add_feature(number, fields.rest);
                 }
             }
-            SIMPLEPERF_EVENT_ID => {
+            SIMPLE_PERF_RECORD_EVENT_ID => {
                 for _ in 0..fields.u64()? {
                     let (index, id) = (usize::try_from(fields.u64()?).ok()?, fields.u64()?);
                     let event = self.events.get_mut(index).filter(|_| self.event_by_id.len() < MAX_IDS)?;
@@ -199,9 +207,9 @@ impl Header {
     pub(super) fn add_feature(&mut self, number: u32, bytes: &[u8]) {
         let fields = Fields::new(bytes, self.order);
         match number {
-            feature::BUILD_ID => self.read_build_ids(fields),
-            feature::EVENT_DESC => self.read_event_names(fields),
-            feature::SIMPLEPERF_META => self.read_simpleperf_names(bytes),
+            HEADER_BUILD_ID => self.read_build_ids(fields),
+            HEADER_EVENT_DESC => self.read_event_names(fields),
+            HEADER_SIMPLEPERF_META => self.read_simpleperf_names(bytes),
             _ => self.features.insert(number, bytes.into()).map(drop),
         };
     }
@@ -219,22 +227,22 @@ impl Header {
         loop {
             let header = fields.take::<RecordHeader>()?;
             let body = fields.bytes(u64::from(header.size.get(self.order)).checked_sub(8)?)?;
-            self.read_build_id(Raw { kind: kind::BUILD_ID, misc: header.misc.get(self.order), body })?;
+            self.read_build_id(Raw { kind: PERF_RECORD_HEADER_BUILD_ID, misc: header.misc.get(self.order), body })?;
         }
     }
 
     fn read_build_id(&mut self, record: Raw) -> Option<()> {
         let mut fields = Fields::new(record.body, self.order);
         let body = fields.take::<BuildIdBody>()?;
-        let length = if record.misc & misc::BUILD_ID_LENGTH != 0 {
+        let length = if record.misc & PERF_RECORD_MISC_BUILD_ID_SIZE != 0 {
             body.id_length.into()
         } else {
             // Older writers pad the 8 and 16 bytes of other hashes with zeros.
             [0, 8, 16].into_iter().find(|&length| body.id[length..].iter().all(|&byte| byte == 0)).unwrap_or(20)
         };
-        let mode = record.misc & misc::MODE;
-        if length > 0 && mode <= misc::USER {
-            self.add_build_id(short_name(fields.rest)?, body.id.get(..length)?, mode == misc::KERNEL);
+        let mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+        if length > 0 && mode <= PERF_RECORD_MISC_USER {
+            self.add_build_id(short_name(fields.rest)?, body.id.get(..length)?, mode == PERF_RECORD_MISC_KERNEL);
         }
         Some(())
     }
@@ -269,9 +277,6 @@ impl Header {
         Some(())
     }
 }
-
-/// Lists the ids of events that simpleperf opened after it had written the header.
-const SIMPLEPERF_EVENT_ID: u32 = 32774;
 
 fn rename(event: &mut Event, name: &[u8]) {
     const LONGEST: usize = 1024;

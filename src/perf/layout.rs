@@ -1,4 +1,4 @@
-//! The numbers and fixed structures of perf.data. Records may lie at any alignment and be of either byte order, so
+//! The fixed structures of perf.data. Records may lie at any alignment and be of either byte order, so
 //! every field is a byte array.
 
 use bytemuck::{Pod, Zeroable};
@@ -42,7 +42,7 @@ structures! {
     FileHeader { magic: U64, size: U64, attr_size: U64, attrs: Section, data: Section, unused: Section, features: [u8; 32] }
     RecordHeader { kind: U32, misc: U16, size: U16 }
     MmapBody { pid: U32, tid: U32, start: U64, length: U64, offset: U64 }
-    /// Follows `MmapBody` in an MMAP2. Without `misc::MMAP_BUILD_ID` the first 24 bytes are a device and an inode.
+    /// Follows `MmapBody` in an MMAP2. Without `PERF_RECORD_MISC_MMAP_BUILD_ID` the first 24 bytes are a device and an inode.
     Mmap2Body { id_length: u8, reserved: [u8; 3], id: [u8; 20], prot: U32, flags: U32 }
     TaskBody { pid: U32, parent_pid: U32, tid: U32, parent_tid: U32, time: U64 }
     KsymbolBody { address: U64, length: U32, kind: U16, flags: U16 }
@@ -61,6 +61,7 @@ pub(crate) const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
 pub(crate) const PIPE_HEADER_SIZE: usize = 16;
 
 /// Record types.
+#[allow(dead_code)]
 pub(crate) mod kind {
     pub(crate) const MMAP: u32 = 1;
     pub(crate) const LOST: u32 = 2;
@@ -86,6 +87,7 @@ pub(crate) mod kind {
 }
 
 /// Bits of a record header's `misc`.
+#[allow(dead_code)]
 pub(crate) mod misc {
     pub(crate) const MODE: u16 = 7;
     pub(crate) const KERNEL: u16 = 1;
@@ -98,6 +100,7 @@ pub(crate) mod misc {
 }
 
 /// Bits of `sample_type`.
+#[allow(dead_code)]
 pub(crate) mod field {
     pub(crate) const IP: u64 = 1 << 0;
     pub(crate) const TID: u64 = 1 << 1;
@@ -117,6 +120,7 @@ pub(crate) mod field {
 }
 
 /// One-bit fields of an attr, numbered as on a little-endian machine.
+#[allow(dead_code)]
 pub(crate) mod flag {
     pub(crate) const INHERIT: u64 = 1 << 1;
     pub(crate) const EXCLUDE_USER: u64 = 1 << 4;
@@ -129,6 +133,7 @@ pub(crate) mod flag {
 }
 
 /// Feature numbers.
+#[allow(dead_code)]
 pub(crate) mod feature {
     pub(crate) const TRACING_DATA: u32 = 1;
     pub(crate) const BUILD_ID: u32 = 2;
@@ -145,6 +150,7 @@ pub(crate) mod feature {
 }
 
 /// Entries of a chain that say whose addresses follow.
+#[allow(dead_code)]
 pub(crate) mod marker {
     pub(crate) const KERNEL: u64 = 128u64.wrapping_neg();
     pub(crate) const USER: u64 = 512u64.wrapping_neg();

@@ -3,6 +3,8 @@
 mod chunk;
 #[cfg(feature = "zstd")]
 mod compressed;
+#[allow(dead_code)]
+pub(crate) mod consts;
 mod error;
 pub(crate) mod event;
 mod header;

@@ -7,10 +7,11 @@ use std::path::Path;
 
 use bytemuck::Zeroable;
 
+use super::consts::*;
 use super::error::{Damage, Error, Result};
 use super::event::{Event, SMALLEST_ATTR};
 use super::header::{Header, MAX_EVENTS, MAX_FEATURE_BYTES, MAX_IDS};
-use super::layout::{Fields, FileHeader, MAGIC, PIPE_HEADER_SIZE, Section, feature};
+use super::layout::{Fields, FileHeader, MAGIC, PIPE_HEADER_SIZE, Section};
 use crate::abi::ByteOrder;
 
 const MAX_ATTR_SIZE: u64 = 4096;
@@ -60,7 +61,7 @@ pub(super) fn path(path: &Path) -> Result<Opened> {
         }
         _ => error.into(),
     })?)?;
-    if opened.header.features.contains_key(&feature::DIRECTORY) {
+    if opened.header.features.contains_key(&HEADER_DIR_FORMAT) {
         return Err(Error("this is only the header of a `perf record --threads` recording. Name its directory".into()));
     }
     Ok(opened)
@@ -262,11 +263,11 @@ impl Sections {
         let numbers: Vec<_> =
             (0..256).filter(|&n| fixed.features[header.feature_byte(n)] >> (n % 8) & 1 != 0).collect();
         for (index, number) in numbers.into_iter().enumerate() {
-            let place = table.saturating_add(16 * index as u64);
-            let entry = self.bytes(place, 16, 16).ok_or(place.min(self.length))?;
+            let position = table.saturating_add(16 * index as u64);
+            let entry = self.bytes(position, 16, 16).ok_or(position.min(self.length))?;
             let section: &Section = bytemuck::from_bytes(&entry);
             let in_file = section.offset.get(self.order).saturating_add(section.size.get(self.order)) <= self.length;
-            if in_file && number >= 64 && number != feature::SIMPLEPERF_META {
+            if in_file && number >= 64 && number != HEADER_SIMPLEPERF_META {
                 continue;
             }
             match self.section(section, bytes_left) {

@@ -6,20 +6,20 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::chunk::{CHUNK_SIZE, Chunk};
+use super::consts::*;
 use super::header::Header;
-use super::layout::{Fields, field, flag, kind};
+use super::layout::Fields;
 use super::record::Raw;
 use super::sample::{NO_TASK, Sample};
 
 /// Where no rounds are marked, or they are huge, the older half of the records goes out when this much is held.
 pub(crate) const WINDOW_BYTES: usize = 128 << 20;
-const CACHE_LINE: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     time: u64,
     slot: u32,
-    place: u32,
+    position: u32,
 }
 
 /// User chains that the kernel delivered after their samples, by thread and cookie.
@@ -40,24 +40,7 @@ impl Batch {
     /// Each record with its offset in the file.
     #[inline]
     pub(crate) fn records(&self) -> impl Iterator<Item = (Raw<'_>, u64)> {
-        self.entries.iter().enumerate().filter_map(|(index, entry)| {
-            self.prefetch(index);
-            record_of(entry, &self.chunks, &self.header)
-        })
-    }
-
-    /// Another processor has read the records, so they are not in this one's cache. A sample's fields come first.
-    /// Its stack dump is walked from word to word, and each would be waited for in turn.
-    #[inline]
-    fn prefetch(&self, current: usize) {
-        let bytes = |ahead: usize| {
-            let entry = self.entries.get(current + ahead)?;
-            self.chunks.get(entry.slot as usize)?.as_ref()?.bytes.get(entry.place as usize..)
-        };
-        bytes(4).unwrap_or_default().iter().step_by(CACHE_LINE).take(3).for_each(prefetch);
-        if let Some(next) = bytes(1).and_then(|bytes| Raw::parse(bytes, self.header.order)) {
-            next.body.iter().step_by(CACHE_LINE).skip(3).for_each(prefetch);
-        }
+        self.entries.iter().filter_map(|entry| record_of(entry, &self.chunks, &self.header))
     }
 
     pub(crate) fn deferred_chain(&self, tid: u32, cookie: u64) -> Option<&[u64]> {
@@ -65,20 +48,11 @@ impl Batch {
     }
 }
 
-#[inline(always)]
-fn prefetch(_byte: &u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch has no effect but on the cache.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(_byte).cast());
-    }
-}
-
 #[inline]
 fn record_of<'a>(entry: &Entry, chunks: &'a [Option<Arc<Chunk>>], header: &Header) -> Option<(Raw<'a>, u64)> {
     let chunk = chunks.get(entry.slot as usize)?.as_ref()?;
-    let record = Raw::parse(chunk.bytes.get(entry.place as usize..)?, header.order)?;
-    Some((record, chunk.offset + u64::from(entry.place)))
+    let record = Raw::parse(chunk.bytes.get(entry.position as usize..)?, header.order)?;
+    Some((record, chunk.offset + u64::from(entry.position)))
 }
 
 /// Records that wait for their turn. They stay in the chunks that they were read into.
@@ -106,11 +80,11 @@ pub(super) struct Queue {
 impl Queue {
     /// Adds a record of the chunk being scanned. Time 0 goes out with the next batch.
     #[inline]
-    pub(super) fn push(&mut self, time: u64, place: u32) {
+    pub(super) fn push(&mut self, time: u64, position: u32) {
         self.newest = self.newest.max(time);
         self.is_due |= time == 0;
         self.late += u64::from(time < self.forced && time != 0);
-        self.entries.push(Entry { time, slot: self.open.0, place });
+        self.entries.push(Entry { time, slot: self.open.0, position });
         self.open.1 += 1;
     }
 
@@ -168,7 +142,7 @@ impl Queue {
         let forced = if is_full && !all { self.entries.len().div_ceil(2) } else { 0 };
         let mut count = ripe.max(forced);
         let mut deferred = Deferred::default();
-        if header.events.iter().any(|event| event.is(flag::DEFER_CALLCHAIN)) || !self.deferred.is_empty() {
+        if header.events.iter().any(|event| event.is(ATTR_DEFER_CALLCHAIN)) || !self.deferred.is_empty() {
             count = self.match_deferred(count, if all { count } else { forced }, header, &mut deferred);
         }
         let last = self.entries[..count].last()?;
@@ -192,7 +166,7 @@ impl Queue {
     fn match_deferred(&mut self, count: usize, forced: usize, header: &Header, found: &mut Deferred) -> usize {
         for (index, entry) in self.entries[..count].iter().enumerate() {
             let Some((record, _)) = record_of(entry, &self.slots, header) else { continue };
-            if record.kind == kind::CALLCHAIN_DEFERRED {
+            if record.kind == PERF_RECORD_CALLCHAIN_DEFERRED {
                 // It is later than all the samples that it serves.
                 found.extend(deferred_key(record, header).and_then(|key| self.deferred.remove_entry(&key)));
             } else if let Some(key) = awaited_key(record, header) {
@@ -208,7 +182,7 @@ impl Queue {
 }
 
 fn awaited_key(record: Raw, header: &Header) -> Option<(u32, u64)> {
-    let event = header.event_of(record).filter(|_| record.kind == kind::SAMPLE)?;
+    let event = header.event_of(record).filter(|_| record.kind == PERF_RECORD_SAMPLE)?;
     let sample = Sample::parse(record.body, &header.events[event], header.order)?;
     Some((sample.tid, sample.deferred_cookie(header.order)?))
 }
@@ -216,6 +190,6 @@ fn awaited_key(record: Raw, header: &Header) -> Option<(u32, u64)> {
 fn deferred_key(record: Raw, header: &Header) -> Option<(u32, u64)> {
     let event = &header.events[header.event_of(record)?];
     let trailer = record.body.len().checked_sub(event.trailer_size())?;
-    let tid = if event.has(field::TID) { header.order.u32(record.body, trailer + 4)? } else { NO_TASK };
+    let tid = if event.has(PERF_SAMPLE_TID) { header.order.u32(record.body, trailer + 4)? } else { NO_TASK };
     Some((tid, header.order.u64(record.body, 0)?))
 }

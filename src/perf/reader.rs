@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::chunk::{Framer, Scanned};
 #[cfg(feature = "zstd")]
 use super::compressed::Inflater;
+use super::consts::*;
 use super::error::{Damage, Error, Result};
 use super::header::Header;
-use super::layout::{Fields, feature, kind};
+use super::layout::Fields;
 use super::open::{self, Opened, Source};
 use super::order::{Batch, Queue};
 use super::record::Raw;
@@ -21,7 +22,7 @@ pub(crate) struct Tally {
     /// SAMPLE records.
     pub(crate) samples: u64,
     pub(crate) compressed: bool,
-    /// Records that came too late for their place in time.
+    /// Records that came too late to be put in time order.
     pub(crate) late: u64,
     /// The first fault.
     pub(crate) damage: Option<Damage>,
@@ -169,10 +170,13 @@ impl Stream {
             loop {
                 let offset = self.framer.position();
                 match self.framer.next(order) {
-                    Scanned::Record(record @ Raw { kind: kind::COMPRESSED | kind::COMPRESSED2, .. }, _) => {
+                    Scanned::Record(record @ Raw { kind: PERF_RECORD_COMPRESSED | PERF_RECORD_COMPRESSED2, .. }, _) => {
                         let mut fields = Fields::new(record.body, order);
-                        let size =
-                            if record.kind == kind::COMPRESSED { Some(record.body.len() as u64) } else { fields.u64() };
+                        let size = if record.kind == PERF_RECORD_COMPRESSED {
+                            Some(record.body.len() as u64)
+                        } else {
+                            fields.u64()
+                        };
                         sink.tally.compressed = true;
                         match size.and_then(|size| fields.bytes(size)) {
                             #[cfg(feature = "zstd")]
@@ -186,12 +190,12 @@ impl Stream {
                         }
                     }
                     #[cfg(feature = "zstd")]
-                    Scanned::Record(Raw { kind: kind::FINISHED_ROUND, .. }, _) if self.inner.is_some() => {
+                    Scanned::Record(Raw { kind: PERF_RECORD_FINISHED_ROUND, .. }, _) if self.inner.is_some() => {
                         self.inner.get_or_insert_default().inflater.end_round();
                     }
-                    Scanned::Record(record, place) => sink.add(record, place, offset, &mut self.time),
+                    Scanned::Record(record, position) => sink.add(record, position, offset, &mut self.time),
                     Scanned::TracingData(bytes) => {
-                        Arc::make_mut(&mut sink.header).add_feature(feature::TRACING_DATA, &bytes)
+                        Arc::make_mut(&mut sink.header).add_feature(HEADER_TRACING_DATA, &bytes)
                     }
                     Scanned::NeedsMore => break,
                     Scanned::Garbage => {
@@ -256,7 +260,7 @@ impl Stream {
                 sink.end_round();
             }
             match inner.framer.next(order) {
-                Scanned::Record(record, place) => sink.add(record, place, offset, &mut self.time),
+                Scanned::Record(record, position) => sink.add(record, position, offset, &mut self.time),
                 Scanned::TracingData(_) => {}
                 Scanned::NeedsMore => break,
                 Scanned::Garbage => {
@@ -281,17 +285,17 @@ impl Stream {
 impl Sink {
     /// `latest` is the time of the stream's last record.
     #[inline]
-    fn add(&mut self, record: Raw, place: u32, offset: u64, latest: &mut u64) {
+    fn add(&mut self, record: Raw, position: u32, offset: u64, latest: &mut u64) {
         self.tally.records += 1;
-        if record.kind >= kind::ATTR {
-            return self.add_from_tool(record, place, offset);
+        if record.kind >= PERF_RECORD_USER_TYPE_START {
+            return self.add_from_tool(record, position, offset);
         }
-        self.tally.samples += u64::from(record.kind == kind::SAMPLE);
-        if record.kind == kind::CALLCHAIN_DEFERRED && self.queue.add_deferred(record, &self.header).is_none() {
+        self.tally.samples += u64::from(record.kind == PERF_RECORD_SAMPLE);
+        if record.kind == PERF_RECORD_CALLCHAIN_DEFERRED && self.queue.add_deferred(record, &self.header).is_none() {
             self.malformed(offset);
         }
         let time = match self.header.time_of(record) {
-            // The event gives no times to such records, so their place in the file is all there is.
+            // The event gives no times to such records, so their position in the file is all there is.
             None => *latest,
             // The recorder made it up to describe what was there before.
             Some(0 | u64::MAX) => 0,
@@ -300,17 +304,17 @@ impl Sink {
                 time
             }
         };
-        self.queue.push(time, place);
+        self.queue.push(time, position);
     }
 
-    fn add_from_tool(&mut self, record: Raw, place: u32, offset: u64) {
-        if record.kind == kind::FINISHED_ROUND {
+    fn add_from_tool(&mut self, record: Raw, position: u32, offset: u64) {
+        if record.kind == PERF_RECORD_FINISHED_ROUND {
             self.end_round();
         } else if Header::is_described_by(record.kind) && Arc::make_mut(&mut self.header).absorb(record).is_none() {
             self.malformed(offset);
         }
-        if record.kind == kind::EVENT_TYPE {
-            self.queue.push(0, place);
+        if record.kind == PERF_RECORD_HEADER_EVENT_TYPE {
+            self.queue.push(0, position);
         }
     }
 

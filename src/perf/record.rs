@@ -1,6 +1,7 @@
 //! The kernel's records other than samples, borrowed in place.
 
-use super::layout::{Fields, KsymbolBody, Mmap2Body, MmapBody, RecordHeader, TaskBody, kind, misc, short_name};
+use super::consts::*;
+use super::layout::{Fields, KsymbolBody, Mmap2Body, MmapBody, RecordHeader, TaskBody, short_name};
 use crate::abi::ByteOrder;
 
 /// Any record, not yet looked into.
@@ -28,13 +29,13 @@ impl<'a> Raw<'a> {
 
     #[inline]
     pub(crate) fn in_kernel(&self) -> bool {
-        self.misc & misc::MODE == misc::KERNEL
+        self.misc & PERF_RECORD_MISC_CPUMODE_MASK == PERF_RECORD_MISC_KERNEL
     }
 
     /// From a hypervisor or a virtual machine, whose addresses mean nothing in the host's mappings.
     #[inline]
     pub(crate) fn in_guest(&self) -> bool {
-        self.misc & misc::MODE > misc::USER
+        self.misc & PERF_RECORD_MISC_CPUMODE_MASK > PERF_RECORD_MISC_USER
     }
 }
 
@@ -98,10 +99,10 @@ impl<'a> Record<'a> {
         const UNREGISTER: u16 = 1;
         let mut fields = Fields::new(raw.body, order);
         Some(match raw.kind {
-            kind::MMAP | kind::MMAP2 if !raw.in_guest() => {
+            PERF_RECORD_MMAP | PERF_RECORD_MMAP2 if !raw.in_guest() => {
                 let body = fields.take::<MmapBody>()?;
-                let more = if raw.kind == kind::MMAP2 { Some(fields.take::<Mmap2Body>()?) } else { None };
-                let build_id = more.filter(|_| raw.misc & misc::MMAP_BUILD_ID != 0);
+                let more = if raw.kind == PERF_RECORD_MMAP2 { Some(fields.take::<Mmap2Body>()?) } else { None };
+                let build_id = more.filter(|_| raw.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0);
                 // Some writers leave `prot` at 0 for code, and some leave out the flag for data.
                 let is_data =
                     more.map(|more| more.prot.get(order)).is_some_and(|prot| prot != 0 && prot & PROT_EXEC == 0);
@@ -119,25 +120,30 @@ impl<'a> Record<'a> {
                         let mut fields = Fields::new(bytemuck::bytes_of(more), order);
                         Some((fields.u32()?, fields.u32()?, fields.u64()?))
                     }),
-                    executable: raw.misc & misc::MMAP_DATA == 0 && !is_data,
+                    executable: raw.misc & PERF_RECORD_MISC_MMAP_DATA == 0 && !is_data,
                     kernel: raw.in_kernel(),
                 })
             }
-            kind::COMM => {
+            PERF_RECORD_COMM => {
                 let (pid, tid) = (fields.u32()?, fields.u32()?);
-                Self::Comm { pid, tid, name: short_name(fields.rest)?, exec: raw.misc & misc::COMM_EXEC != 0 }
+                Self::Comm {
+                    pid,
+                    tid,
+                    name: short_name(fields.rest)?,
+                    exec: raw.misc & PERF_RECORD_MISC_COMM_EXEC != 0,
+                }
             }
-            kind::FORK | kind::EXIT => {
+            PERF_RECORD_FORK | PERF_RECORD_EXIT => {
                 let body = fields.take::<TaskBody>()?;
                 let [pid, tid, parent_pid, parent_tid] =
                     [body.pid, body.tid, body.parent_pid, body.parent_tid].map(|id| id.get(order));
                 let task = Task { pid, tid, parent_pid, parent_tid };
-                let existed = raw.misc & misc::FORK_EXISTED != 0;
-                if raw.kind == kind::FORK { Self::Fork { task, existed } } else { Self::Exit(task) }
+                let existed = raw.misc & PERF_RECORD_MISC_FORK_EXEC != 0;
+                if raw.kind == PERF_RECORD_FORK { Self::Fork { task, existed } } else { Self::Exit(task) }
             }
-            kind::LOST => Self::Lost(order.u64(raw.body, 8)?),
-            kind::LOST_SAMPLES => Self::LostSamples(fields.u64()?),
-            kind::KSYMBOL => match fields.take::<KsymbolBody>()? {
+            PERF_RECORD_LOST => Self::Lost(order.u64(raw.body, 8)?),
+            PERF_RECORD_LOST_SAMPLES => Self::LostSamples(fields.u64()?),
+            PERF_RECORD_KSYMBOL => match fields.take::<KsymbolBody>()? {
                 body if body.flags.get(order) & UNREGISTER != 0 => Self::Other,
                 body => Self::KernelSymbol {
                     address: body.address.get(order),

@@ -1,23 +1,9 @@
 //! SAMPLE records, borrowed in place.
 
+use super::consts::*;
 use super::event::Event;
-use super::layout::{Fields, U64, field, flag, marker};
+use super::layout::{Fields, U64};
 use crate::abi::{ByteOrder, Registers};
-
-/// Bits of `read_format`.
-mod read {
-    pub(super) const TIMES: u64 = 0b11;
-    pub(super) const ID: u64 = 1 << 2;
-    pub(super) const GROUP: u64 = 1 << 3;
-    pub(super) const LOST: u64 = 1 << 4;
-}
-
-/// Bits of `branch_sample_type`.
-const BRANCH_INDEX: u64 = 1 << 17;
-const BRANCH_COUNTERS: u64 = 1 << 19;
-
-/// A flag beside the ABI: vector registers follow.
-const VECTOR_REGISTERS: u64 = 4;
 
 /// The thread of a sample that doesn't say.
 pub(crate) const NO_TASK: u32 = u32::MAX;
@@ -53,50 +39,54 @@ impl<'a> Sample<'a> {
         let mut fields = Fields::new(body, order);
         let word = |fields: &mut Fields, bit| if event.has(bit) { fields.u64().map(Some) } else { Some(None) };
         let mut sample = Self { pid: NO_TASK, tid: NO_TASK, ..Self::default() };
-        word(&mut fields, field::IDENTIFIER)?;
-        sample.ip = word(&mut fields, field::IP)?;
-        if event.has(field::TID) {
+        word(&mut fields, PERF_SAMPLE_IDENTIFIER)?;
+        sample.ip = word(&mut fields, PERF_SAMPLE_IP)?;
+        if event.has(PERF_SAMPLE_TID) {
             (sample.pid, sample.tid) = (fields.u32()?, fields.u32()?);
         }
-        sample.time = word(&mut fields, field::TIME)?;
-        sample.address = word(&mut fields, field::ADDR)?;
-        word(&mut fields, field::ID)?;
-        word(&mut fields, field::STREAM_ID)?;
-        if event.has(field::CPU) {
+        sample.time = word(&mut fields, PERF_SAMPLE_TIME)?;
+        sample.address = word(&mut fields, PERF_SAMPLE_ADDR)?;
+        word(&mut fields, PERF_SAMPLE_ID)?;
+        word(&mut fields, PERF_SAMPLE_STREAM_ID)?;
+        if event.has(PERF_SAMPLE_CPU) {
             sample.cpu = Some(fields.u32()?);
             fields.u32()?;
         }
-        let fixed_period = if event.is(flag::FREQUENCY) { 1 } else { event.period.max(1) };
-        sample.period = word(&mut fields, field::PERIOD)?.unwrap_or(fixed_period);
-        if event.has(field::READ) {
-            let members = if event.read_format & read::GROUP != 0 { fields.u64()? } else { 1 };
+        let fixed_period = if event.is(ATTR_FREQ) { 1 } else { event.period.max(1) };
+        sample.period = word(&mut fields, PERF_SAMPLE_PERIOD)?.unwrap_or(fixed_period);
+        if event.has(PERF_SAMPLE_READ) {
+            let members = if event.read_format & PERF_FORMAT_GROUP != 0 { fields.u64()? } else { 1 };
             let (times, stride) = counter_layout(event);
             sample.counters = fields.words(members.checked_mul(stride as u64)?.checked_add(times as u64)?)?;
         }
         sample.parts[0] = &body[..body.len() - fields.rest.len()];
-        if let Some(count) = word(&mut fields, field::CALLCHAIN)? {
+        if let Some(count) = word(&mut fields, PERF_SAMPLE_CALLCHAIN)? {
             sample.chain = Some(fields.words(count)?);
         }
         let middle = fields.rest;
-        if event.has(field::RAW) {
+        if event.has(PERF_SAMPLE_RAW) {
             let size = fields.u32()?;
             fields.bytes(size.into())?;
         }
-        if let Some(count) = word(&mut fields, field::BRANCH_STACK)? {
+        if let Some(count) = word(&mut fields, PERF_SAMPLE_BRANCH_STACK)? {
             let has = |bit| u64::from(event.branch_sample_type & bit != 0);
-            fields.words(count.checked_mul(3 + has(BRANCH_COUNTERS))?.checked_add(has(BRANCH_INDEX))?)?;
+            fields.words(
+                count
+                    .checked_mul(3 + has(PERF_SAMPLE_BRANCH_COUNTERS))?
+                    .checked_add(has(PERF_SAMPLE_BRANCH_HW_INDEX))?,
+            )?;
         }
         sample.parts[1] = &middle[..middle.len() - fields.rest.len()];
-        if let Some(abi @ 1..) = word(&mut fields, field::REGS_USER)? {
+        if let Some(abi @ 1..) = word(&mut fields, PERF_SAMPLE_REGS_USER)? {
             sample.abi = abi & 3;
             sample.registers = fields.words(event.sample_regs_user.count_ones().into())?;
-            if abi & VECTOR_REGISTERS != 0 {
+            if abi & PERF_SAMPLE_REGS_ABI_SIMD != 0 {
                 let vectors = fields.u64()?.checked_mul(fields.u64()?)?;
                 let predicates = fields.u64()?.checked_mul(fields.u64()?)?;
                 fields.words(vectors.checked_add(predicates)?)?;
             }
         }
-        if let Some(size @ 1..) = word(&mut fields, field::STACK_USER)? {
+        if let Some(size @ 1..) = word(&mut fields, PERF_SAMPLE_STACK_USER)? {
             let dump = fields.bytes(size)?;
             sample.stack = &dump[..fields.u64()?.min(size) as usize];
         }
@@ -127,12 +117,12 @@ impl<'a> Sample<'a> {
         event: &Event,
         order: ByteOrder,
     ) -> Option<impl Iterator<Item = (u64, u64)> + use<'a>> {
-        if self.counters.is_empty() || event.read_format & read::ID == 0 {
+        if self.counters.is_empty() || event.read_format & PERF_FORMAT_ID == 0 {
             return None;
         }
         let (times, stride) = counter_layout(event);
         // A group's times come first; a lone counter's stand between its value and its id.
-        let (skip, gap) = if event.read_format & read::GROUP != 0 { (times, 0) } else { (0, times) };
+        let (skip, gap) = if event.read_format & PERF_FORMAT_GROUP != 0 { (times, 0) } else { (0, times) };
         let members = self.counters[skip..].chunks_exact(stride + gap);
         Some(members.map(move |member| (member[gap + 1].get(order), member[0].get(order))))
     }
@@ -141,12 +131,15 @@ impl<'a> Sample<'a> {
     #[inline]
     pub(crate) fn deferred_cookie(&self, order: ByteOrder) -> Option<u64> {
         let [.., mark, cookie] = self.chain? else { return None };
-        (mark.get(order) == marker::USER_DEFERRED).then(|| cookie.get(order))
+        (mark.get(order) == PERF_CONTEXT_USER_DEFERRED).then(|| cookie.get(order))
     }
 }
 
 /// The number of words for the times, and for each member.
 fn counter_layout(event: &Event) -> (usize, usize) {
     let count = |bits: u64| (event.read_format & bits).count_ones() as usize;
-    (count(read::TIMES), 1 + count(read::ID | read::LOST))
+    (
+        count(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING),
+        1 + count(PERF_FORMAT_ID | PERF_FORMAT_LOST),
+    )
 }

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use fastrand::Rng;
 
-use super::layout::{feature, field, flag, kind, misc};
+use super::consts::*;
 use super::write::{Body, Writer};
 use super::{Event, Header, Mmap, Raw, Reader, Record, Sample, Tally, Task, stored};
 use crate::{ByteOrder, Origin, Stop};
@@ -33,20 +33,27 @@ impl Written {
 fn random_header(rng: &mut Rng) -> Header {
     let mut header = Header::new(if rng.bool() { ByteOrder::Big } else { ByteOrder::Little }, rng.bool());
     header.long_size = if rng.bool() { 4 } else { 8 };
-    header.set_text(feature::ARCH, b"mips");
+    header.set_text(HEADER_ARCH, b"mips");
     header.add_build_id(b"/bin/sh", &[7; 20][..rng.usize(1..=20)], false);
     // These must be the same in all events; the others may differ.
-    let shared = field::IP | field::TID | field::TIME | rng.u64(..) & (field::ADDR | field::CPU | field::STREAM_ID);
-    let id = if rng.bool() { field::ID } else { field::IDENTIFIER };
+    let shared = PERF_SAMPLE_IP
+        | PERF_SAMPLE_TID
+        | PERF_SAMPLE_TIME
+        | rng.u64(..) & (PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU | PERF_SAMPLE_STREAM_ID);
+    let id = if rng.bool() { PERF_SAMPLE_ID } else { PERF_SAMPLE_IDENTIFIER };
     for index in 0..rng.u64(1..4) {
-        let own =
-            field::PERIOD | field::CALLCHAIN | field::RAW | field::BRANCH_STACK | field::REGS_USER | field::STACK_USER;
+        let own = PERF_SAMPLE_PERIOD
+            | PERF_SAMPLE_CALLCHAIN
+            | PERF_SAMPLE_RAW
+            | PERF_SAMPLE_BRANCH_STACK
+            | PERF_SAMPLE_REGS_USER
+            | PERF_SAMPLE_STACK_USER;
         header.add_event(Event {
             name: format!("event-{index}"),
             ids: vec![100 + index, 200 + index],
             period: 1000,
             sample_type: shared | id | rng.u64(..) & own,
-            flags: flag::SAMPLE_ID_ALL | rng.u64(..) & flag::INHERIT,
+            flags: ATTR_SAMPLE_ID_ALL | rng.u64(..) & ATTR_INHERIT,
             branch_sample_type: rng.u64(..) & (1 << 17 | 1 << 19),
             sample_regs_user: rng.u64(1..1 << 6),
             ..Event::default()
@@ -60,32 +67,32 @@ fn random_sample(rng: &mut Rng, header: &Header, index: usize, time: u64) -> (Ve
     let event = &header.events[index];
     let mut words =
         |field, count: usize| Vec::from_iter((0..count).map(|_| rng.u64(..1 << 60)).filter(|_| event.has(field)));
-    let (ip, period) = (words(field::IP, 1), words(field::PERIOD, 1));
+    let (ip, period) = (words(PERF_SAMPLE_IP, 1), words(PERF_SAMPLE_PERIOD, 1));
     let (chain, registers) = (
-        words(field::CALLCHAIN, time as usize % 5),
-        words(field::REGS_USER, event.sample_regs_user.count_ones() as usize),
+        words(PERF_SAMPLE_CALLCHAIN, time as usize % 5),
+        words(PERF_SAMPLE_REGS_USER, event.sample_regs_user.count_ones() as usize),
     );
     let (tid, cpu, id) = (rng.u32(..), rng.u32(..), event.ids[rng.usize(..2)]);
     let (dump, valid) =
-        (Vec::from_iter((0..8 * rng.u8(..4)).filter(|_| event.has(field::STACK_USER))), rng.usize(..30));
+        (Vec::from_iter((0..8 * rng.u8(..4)).filter(|_| event.has(PERF_SAMPLE_STACK_USER))), rng.usize(..30));
     let mut body = Body::new(header.order);
     let mut add = |field, write: &dyn Fn(&mut Body) -> &mut Body| _ = event.has(field).then(|| _ = write(&mut body));
-    add(field::IDENTIFIER, &|body| body.u64(id));
-    add(field::IP, &|body| body.u64(ip[0]).u32(1).u32(tid).u64(time));
-    add(field::ADDR, &|body| body.u64(9));
-    add(field::ID, &|body| body.u64(id));
-    add(field::STREAM_ID, &|body| body.u64(9));
-    add(field::CPU, &|body| body.u32(cpu).u32(0));
-    add(field::PERIOD, &|body| body.u64(period[0]));
-    add(field::CALLCHAIN, &|body| chain.iter().fold(body.u64(chain.len() as u64), |body, &entry| body.u64(entry)));
-    add(field::RAW, &|body| body.u32(12).bytes(&[9; 12]));
+    add(PERF_SAMPLE_IDENTIFIER, &|body| body.u64(id));
+    add(PERF_SAMPLE_IP, &|body| body.u64(ip[0]).u32(1).u32(tid).u64(time));
+    add(PERF_SAMPLE_ADDR, &|body| body.u64(9));
+    add(PERF_SAMPLE_ID, &|body| body.u64(id));
+    add(PERF_SAMPLE_STREAM_ID, &|body| body.u64(9));
+    add(PERF_SAMPLE_CPU, &|body| body.u32(cpu).u32(0));
+    add(PERF_SAMPLE_PERIOD, &|body| body.u64(period[0]));
+    add(PERF_SAMPLE_CALLCHAIN, &|body| chain.iter().fold(body.u64(chain.len() as u64), |body, &entry| body.u64(entry)));
+    add(PERF_SAMPLE_RAW, &|body| body.u32(12).bytes(&[9; 12]));
     let branches = 6 + (event.branch_sample_type >> 17 & 1) + 2 * (event.branch_sample_type >> 19 & 1);
-    add(field::BRANCH_STACK, &|body| (0..branches).fold(body.u64(2), Body::u64));
-    add(field::REGS_USER, &|body| registers.iter().fold(body.u64(2), |body, &value| body.u64(value)));
-    add(field::STACK_USER, &|body| {
+    add(PERF_SAMPLE_BRANCH_STACK, &|body| (0..branches).fold(body.u64(2), Body::u64));
+    add(PERF_SAMPLE_REGS_USER, &|body| registers.iter().fold(body.u64(2), |body, &value| body.u64(value)));
+    add(PERF_SAMPLE_STACK_USER, &|body| {
         if dump.is_empty() { body.u64(0) } else { body.u64(dump.len() as u64).bytes(&dump).u64(valid as u64) }
     });
-    let (cpu, period) = (event.has(field::CPU).then_some(cpu), period.first().unwrap_or(&1000));
+    let (cpu, period) = (event.has(PERF_SAMPLE_CPU).then_some(cpu), period.first().unwrap_or(&1000));
     let stack = &dump[..valid.min(dump.len())];
     (body.data, format!("sample {:?}", (index, ip.first(), tid, Some(time), cpu, period, chain, registers, stack)))
 }
@@ -131,7 +138,7 @@ fn random_recording(rng: &mut Rng, rounds: u64, per_round: u64) -> Written {
             } else {
                 let event = rng.usize(..header.events.len());
                 let (body, summary) = random_sample(rng, &header, event, time);
-                writer.copy(Raw { kind: kind::SAMPLE, misc: misc::USER, body: &body }).unwrap();
+                writer.copy(Raw { kind: PERF_RECORD_SAMPLE, misc: PERF_RECORD_MISC_USER, body: &body }).unwrap();
                 summary
             };
             records.push((time, summary, writer.size()));
@@ -147,7 +154,7 @@ fn open(bytes: &[u8]) -> Result<Reader, super::Error> {
 
 fn summarise(raw: Raw, header: &Header) -> Option<Summary> {
     let order = header.order;
-    if raw.kind != kind::SAMPLE {
+    if raw.kind != PERF_RECORD_SAMPLE {
         return Some(format!("{:?}", Record::parse(raw, order)?));
     }
     let index = header.event_of(raw)?;
@@ -173,7 +180,7 @@ fn the_reader_gives_back_in_time_order_what_the_writer_took() {
         let written = random_recording(&mut Rng::with_seed(seed), if seed < 4 { 400 } else { 4 }, 20);
         let reader = open(&written.bytes).unwrap();
         let (found, expected) = (reader.header().clone(), &written.header);
-        assert_eq!(found.text(feature::ARCH).as_deref(), Some("mips"), "seed {seed}");
+        assert_eq!(found.text(HEADER_ARCH).as_deref(), Some("mips"), "seed {seed}");
         assert_eq!(found.build_ids[&b"/bin/sh"[..]], expected.build_ids[&b"/bin/sh"[..]], "seed {seed}");
         assert!(
             found.events.iter().map(|event| Event { attr: Vec::new(), ..event.clone() }).eq(expected.events.clone())
@@ -208,8 +215,8 @@ fn changed_bytes_and_lying_sizes_end_without_a_panic() {
         let rng = &mut Rng::with_seed(seed);
         let mut bytes = random_recording(rng, 2, 4).bytes;
         for _ in 0..rng.u8(1..6) {
-            let (place, value) = (rng.usize(8..bytes.len() - 8), [0, 0xff, 0x7f, rng.u8(..)][rng.usize(..4)]);
-            bytes[place..][..rng.usize(1..=8)].fill(value);
+            let (position, value) = (rng.usize(8..bytes.len() - 8), [0, 0xff, 0x7f, rng.u8(..)][rng.usize(..4)]);
+            bytes[position..][..rng.usize(1..=8)].fill(value);
         }
         match open(&bytes).map(|mut reader| (reader.next_batch().is_ok(), reader)) {
             Ok((true, reader)) => assert!(read_all(reader).0.len() <= bytes.len() / 8),
@@ -225,7 +232,7 @@ fn finished_chains_keep_their_origins_and_stop_and_the_other_fields() {
     for seed in 0..200 {
         let rng = &mut Rng::with_seed(seed);
         let mut header = random_header(rng);
-        header.events[0].sample_type |= field::STACK_USER;
+        header.events[0].sample_type |= PERF_SAMPLE_STACK_USER;
         let (body, _) = random_sample(rng, &header, 0, 5);
         let before = Sample::parse(&body, &header.events[0], header.order).unwrap();
         let (depth, stop) = if seed == 0 { (10_000, Stop::TooDeep) } else { (rng.usize(1..30), Stop::ShortLeafRecord) };
@@ -235,7 +242,7 @@ fn finished_chains_keep_their_origins_and_stop_and_the_other_fields() {
         };
         let frames = Vec::from_iter((0..depth).map(frame));
         let mut writer = Writer::new(Cursor::new(Vec::new()), header.for_finished_chains()).unwrap();
-        writer.finished_sample(misc::KERNEL, &before, frames.clone(), Stop::ShortLeafRecord).unwrap();
+        writer.finished_sample(PERF_RECORD_MISC_KERNEL, &before, frames.clone(), Stop::ShortLeafRecord).unwrap();
 
         let batch = open(writer.finish().unwrap().get_ref()).unwrap().into_batches().pop().unwrap();
         let (raw, _) = batch.records().last().unwrap();
@@ -267,7 +274,7 @@ fn compress(written: &Written, rng: &mut Rng) -> Vec<u8> {
     out.bytes(&written.bytes[..16]);
     while let Some(raw) = Raw::parse(rest, order) {
         let record = rest.split_off(..raw.size()).unwrap();
-        if raw.kind < kind::ATTR {
+        if raw.kind < PERF_RECORD_HEADER_ATTR {
             plain.extend(record);
             continue;
         }
@@ -276,9 +283,9 @@ fn compress(written: &Written, rng: &mut Rng) -> Vec<u8> {
         }
         for piece in std::mem::take(&mut packed).chunks(rng.usize(1..1000)) {
             if rng.bool() {
-                out.u32(kind::COMPRESSED).u16(0).u16(8 + piece.len() as u16).bytes(piece);
+                out.u32(PERF_RECORD_COMPRESSED).u16(0).u16(8 + piece.len() as u16).bytes(piece);
             } else {
-                out.u32(kind::COMPRESSED2)
+                out.u32(PERF_RECORD_COMPRESSED2)
                     .u16(0)
                     .u16(19 + piece.len() as u16)
                     .u64(piece.len() as u64)

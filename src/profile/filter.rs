@@ -74,7 +74,7 @@ impl<K> Default for Verdicts<K> {
 
 /// `Filters` at work on one recording.
 #[derive(Default)]
-pub(super) struct Sieve {
+pub(super) struct FilterState {
     filters: Filters,
     is_set: bool,
     pids: Verdicts<u32>,
@@ -89,7 +89,7 @@ pub(super) struct Sieve {
     any_in_time: bool,
 }
 
-impl Sieve {
+impl FilterState {
     pub(super) fn new(filters: Filters, end: u64) -> Self {
         let Filters { pids, tids, cpus, comms, dsos, events, time } = &filters;
         let is_set =

@@ -1,10 +1,10 @@
 //! The recorded machine, replayed record by record.
 
-use crate::perf::layout::{feature, marker};
+use crate::perf::consts::*;
 use crate::perf::stored::{self, Extension};
 use crate::perf::{self, Event, Header, KERNEL_NAME, Mmap, Raw, Record};
 use crate::store::{Inode, Recording, Store};
-use crate::symbols::{ObjectId, Objects, Placement};
+use crate::symbols::{MmapFields, ObjectId, Objects};
 use crate::task::{AddressSpace, CommId, Mapping, Tasks};
 use crate::text::printable;
 use crate::unwind::{self, StackFrame, Unwinder};
@@ -47,9 +47,9 @@ pub(crate) fn describe(header: &Header) -> Recording {
     Recording {
         order: Some(header.order),
         target: header.target(),
-        machine: header.text(feature::ARCH),
-        hostname: header.text(feature::HOSTNAME),
-        release: header.text(feature::OS_RELEASE),
+        machine: header.text(HEADER_ARCH),
+        hostname: header.text(HEADER_HOSTNAME),
+        release: header.text(HEADER_OSRELEASE),
         ..Recording::default()
     }
 }
@@ -123,7 +123,7 @@ impl Machine {
             }
         }
         let inode = mmap.inode.map(|(major, minor, number)| Inode { major, minor, number });
-        let at = Placement { pid: mmap.pid, start, offset: mmap.offset, inode };
+        let at = MmapFields { pid: mmap.pid, start, offset: mmap.offset, inode };
         let object = self.objects.register(mmap.path, mmap.build_id, mmap.kernel, at);
         let mapping = Mapping {
             start,
@@ -157,15 +157,15 @@ impl Machine {
         self.chain.extend(sample.chain.unwrap_or_default().iter().map(|entry| entry.get(order)));
         if sample.deferred_cookie(order).is_some() {
             self.chain.truncate(self.chain.len() - 2);
-            self.chain.extend(deferred.into_iter().flat_map(|user| [marker::USER].iter().chain(user)));
+            self.chain.extend(deferred.into_iter().flat_map(|user| [PERF_CONTEXT_USER].iter().chain(user)));
         }
-        let ip = sample.ip.or_else(|| self.chain.iter().copied().find(|&entry| entry < marker::LOWEST)).unwrap_or(0);
+        let ip = sample.ip.or_else(|| self.chain.iter().copied().find(|&entry| entry < PERF_CONTEXT_MAX)).unwrap_or(0);
         if self.method == Method::Raw {
             let mut kernel = in_kernel;
             let mut origin = Origin::Sampled;
             for &address in &self.chain {
-                if address >= marker::LOWEST {
-                    (kernel, origin) = (address == marker::KERNEL, Origin::Sampled);
+                if address >= PERF_CONTEXT_MAX {
+                    (kernel, origin) = (address == PERF_CONTEXT_KERNEL, Origin::Sampled);
                 } else {
                     frames.push(given_frame(
                         &mut self.unwinder,

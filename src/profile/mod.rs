@@ -1,21 +1,20 @@
 //! Joins the reader, the tasks, the unwinder and the symbols: a recording in, named stacks out.
 
 mod filter;
-mod introductions;
 pub(crate) mod machine;
 mod names;
-mod processors;
+mod pipeline;
 mod read_ahead;
-mod relay;
+mod seen;
 mod session;
 mod time;
 
 pub(crate) use crate::unwind::StackFrame;
 pub(crate) use filter::Filters;
-pub(crate) use introductions::{Introducer, Introductions};
 pub(crate) use machine::{Machine, Method};
 pub(crate) use names::FrameNames;
-pub(crate) use relay::Parcel;
+pub(crate) use pipeline::SampleBatch;
+pub(crate) use seen::{NewLocations, SeenLocations};
 pub(crate) use session::{Item, Options, Progress, Session, Totals};
 pub(crate) use time::TimeRanges;
 

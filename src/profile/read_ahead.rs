@@ -3,7 +3,6 @@
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use super::processors::{self, elsewhere};
 use crate::perf::{Batch, Error, Header, Reader, Tally};
 
 /// A smaller file isn't worth a second thread.
@@ -21,8 +20,12 @@ fn is_stream(reader: &Reader) -> bool {
     reader.size().is_none() || reader.tally().compressed
 }
 
+fn has_several_cpus() -> bool {
+    !thread::available_parallelism().is_ok_and(|count| count.get() == 1)
+}
+
 pub(super) fn is_worth_threads(reader: &Reader) -> bool {
-    (is_stream(reader) || reader.size() >= Some(READ_AHEAD_FROM)) && processors::are_several()
+    (is_stream(reader) || reader.size() >= Some(READ_AHEAD_FROM)) && has_several_cpus()
 }
 
 pub(super) fn batches(mut reader: Reader) -> Box<dyn FnMut() -> Result<Next, Error>> {
@@ -34,7 +37,7 @@ pub(super) fn batches(mut reader: Reader) -> Box<dyn FnMut() -> Result<Next, Err
         return Box::new(next);
     }
     let (sender, receiver) = mpsc::sync_channel(1);
-    let started = thread::Builder::new().spawn(elsewhere(move || {
+    let started = thread::Builder::new().spawn(move || {
         let (mut items, mut delivered) = (Vec::new(), 0);
         loop {
             let item = next();
@@ -46,7 +49,7 @@ pub(super) fn batches(mut reader: Reader) -> Box<dyn FnMut() -> Result<Next, Err
                 delivered = bytes_read;
             }
         }
-    }));
+    });
     let failure = started.err().map_or_else(String::new, |error| format!(": {error}"));
     let mut items = receiver.into_iter().flatten();
     Box::new(move || items.next().ok_or_else(|| Error(format!("the thread that reads it failed{failure}")))?)

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Sample;
-use super::filter::{Filters, Sieve};
+use super::filter::{FilterState, Filters};
 use super::machine::{self, Machine, Method};
+use super::pipeline::{self, BATCH_SIZE, SampleBatch, Sender};
 use super::read_ahead::{Next, batches, is_worth_threads};
-use super::relay::{PARCEL_SIZE, Parcel, Pass, relay};
-use crate::perf::layout::{flag, kind};
+use crate::perf::consts::*;
 use crate::perf::stored::Extension;
 use crate::perf::{self, Batch, Damage, Error, Header, Raw, Reader, Record, Tally};
 use crate::store::{self, Recording, Store};
@@ -79,7 +79,7 @@ pub(crate) struct Session {
     pub(crate) totals: Totals,
     pub(crate) warnings: Vec<String>,
     reader: Option<Reader>,
-    sieve: Sieve,
+    filters: FilterState,
     strict: bool,
     progress: Option<Box<dyn Progress>>,
     frames: Vec<StackFrame>,
@@ -117,7 +117,7 @@ impl Session {
             totals: Totals::default(),
             warnings: Vec::new(),
             reader: Some(reader),
-            sieve: Sieve::new(options.filters, end),
+            filters: FilterState::new(options.filters, end),
             strict: options.strict,
             progress: options.progress,
             frames: Vec::new(),
@@ -146,29 +146,29 @@ impl Session {
     }
 
     /// Like `read`, in two stages: `pack` takes what it needs of a sample, and `unpack` may run on another thread.
-    pub(crate) fn read_in_parcels<P: Parcel, E: From<Error> + Send>(
+    pub(crate) fn read_in_batches<P: SampleBatch, E: From<Error> + Send>(
         &mut self,
         mut pack: impl FnMut(&Sample, &mut Machine, &mut P),
         unpack: impl FnMut(&P) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let Some(reader) = self.reader.take() else { return Ok(()) };
         let (is_parallel, may_wait) = (is_worth_threads(&reader), reader.size().is_none());
-        let produce = |pass: Pass<P, E>| {
-            let mut parcel = P::default();
+        let produce = |send: Sender<P, E>| {
+            let mut batch = P::default();
             let tally = self.replay(reader, |item, machine| {
                 let is_due = match item {
                     Item::Sample(sample) => {
-                        pack(sample, machine, &mut parcel);
-                        parcel.size() >= PARCEL_SIZE
+                        pack(sample, machine, &mut batch);
+                        batch.size() >= BATCH_SIZE
                     }
-                    Item::Pause => may_wait && parcel.size() > 0,
+                    Item::Pause => may_wait && batch.size() > 0,
                     Item::Record(_) => false,
                 };
-                if is_due { pass(&mut parcel) } else { Ok(()) }
+                if is_due { send(&mut batch) } else { Ok(()) }
             });
-            pass(&mut parcel).and(tally)
+            send(&mut batch).and(tally)
         };
-        let tally = relay(is_parallel, produce, unpack)?;
+        let tally = pipeline::run(is_parallel, produce, unpack)?;
         Ok(self.finish(tally)?)
     }
 
@@ -192,7 +192,7 @@ impl Session {
             }
             self.header = batch.header.clone();
             for (raw, offset) in batch.records() {
-                let is_whole = if raw.kind == kind::SAMPLE {
+                let is_whole = if raw.kind == PERF_RECORD_SAMPLE {
                     self.sample(raw, &batch, &mut visit)?
                 } else {
                     self.record(raw, &mut visit)?
@@ -214,7 +214,7 @@ impl Session {
         raw: Raw,
         visit: &mut impl FnMut(Item, &mut Machine) -> Result<(), E>,
     ) -> Result<bool, E> {
-        if raw.kind == kind::EVENT_TYPE {
+        if raw.kind == PERF_RECORD_HEADER_EVENT_TYPE {
             let Some(extension) = Extension::parse(raw.body, self.header.order) else { return Ok(true) };
             self.machine.apply_extension(extension);
         } else {
@@ -269,7 +269,7 @@ impl Session {
         let mut deliver = |event, period| {
             (sample.event, sample.period) = (event, period);
             self.totals.all += 1;
-            if self.sieve.passes(&sample, &self.machine) {
+            if self.filters.passes(&sample, &self.machine) {
                 self.totals.kept += 1;
                 visit(Item::Sample(&sample), &mut self.machine)?;
                 sample.repeats_record = true;
@@ -280,7 +280,7 @@ impl Session {
         for (id, value) in counters {
             let Some(member) = header.event_of_id(id) else { return Ok(false) };
             // An inherited counter is read for each thread on its own.
-            let last = self.counters.insert((id, if event.is(flag::INHERIT) { tid } else { 0 }), value).unwrap_or(0);
+            let last = self.counters.insert((id, if event.is(ATTR_INHERIT) { tid } else { 0 }), value).unwrap_or(0);
             let period = value.checked_sub(last).unwrap_or(value);
             if period > 0 || member == index {
                 deliver(member, period)?;
@@ -300,7 +300,7 @@ impl Session {
         let Totals { all, kept, span, .. } = self.totals;
         let failure = match &fault {
             Some(fault) if self.strict => Some(format!("{fault}. Without --strict, the whole samples are used")),
-            _ if kept == 0 && all > 0 => Some(self.sieve.complaint(all, span)),
+            _ if kept == 0 && all > 0 => Some(self.filters.complaint(all, span)),
             _ => None,
         };
         let (lost, late) = (self.machine.lost(), self.totals.tally.late);
@@ -310,7 +310,7 @@ impl Session {
             (lost > 0).then(|| format!("the kernel lost {} while recording; use a larger -m or a lower -F", counted(lost, "record"))),
             (late > 0).then(|| {
                 let (late, window) = (counted(late, "record"), perf::WINDOW_BYTES >> 20);
-                format!("{late} lay over {window} MiB from their place in time and were taken out of order; record with a smaller -m")
+                format!("{late} lay over {window} MiB from where their time puts them and were taken out of order; record with a smaller -m")
             }),
         ];
         self.warnings = about_file.into_iter().flatten().map(|text| format!("{}: {text}", self.name)).collect();
@@ -331,7 +331,7 @@ impl Session {
 fn last_sample_time(mut reader: Reader) -> Result<u64, Error> {
     let mut last = 0;
     while let Some(batch) = reader.next_batch()? {
-        let samples = batch.records().filter(|(raw, _)| raw.kind == kind::SAMPLE);
+        let samples = batch.records().filter(|(raw, _)| raw.kind == PERF_RECORD_SAMPLE);
         last = samples.filter_map(|(raw, _)| batch.header.time_of(raw)).fold(last, u64::max);
     }
     Ok(last)

@@ -1,4 +1,4 @@
-//! The only place that looks for files: root file systems, build-id caches, bundles and the host.
+//! The only module that looks for files: root file systems, build-id caches, bundles and the host.
 
 mod bundle;
 pub(crate) mod host;
@@ -58,7 +58,7 @@ pub(crate) struct Inode {
     pub(crate) number: u64,
 }
 
-/// How a place came to be searched, which decides what may be taken from it without proof.
+/// How a tree came to be searched, which decides what may be taken from it without proof.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
     Named,
@@ -132,18 +132,18 @@ impl Store {
         }
     }
 
-    /// The root, cache or bundle that holds a file that was found at `place`; the file itself if it was named alone.
-    pub(crate) fn source_of(&self, place: &str) -> String {
-        let is_named = [&self.kallsyms, &self.vmlinux].into_iter().flatten().any(|(path, _)| path == place);
-        let holds = |source: &&Source| !is_named && place.starts_with(&source.tree.describe(Path::new("")));
+    /// The root, cache or bundle that holds a file that was found at `shown_path`; the file itself if it was named alone.
+    pub(crate) fn source_of(&self, shown_path: &str) -> String {
+        let is_named = [&self.kallsyms, &self.vmlinux].into_iter().flatten().any(|(path, _)| path == shown_path);
+        let holds = |source: &&Source| !is_named && shown_path.starts_with(&source.tree.describe(Path::new("")));
         match self.sources.iter().find(holds) {
             Some(source) if source.origin == Origin::Host => "this machine".into(),
             Some(source) => source.tree.location.display().to_string(),
-            None => place.into(),
+            None => shown_path.into(),
         }
     }
 
-    /// What is wrong with the places that were searched, as opposed to single files.
+    /// What is wrong with the trees that were searched, as opposed to single files.
     pub(crate) fn remarks(&self) -> Vec<String> {
         let damaged = self.sources.iter().filter_map(|source| {
             let (path, error) = (source.tree.location.display(), source.tree.damage()?);

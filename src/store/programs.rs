@@ -28,16 +28,16 @@ pub(crate) struct Wanted<'a> {
 
 struct Candidate {
     file: File,
-    place: String,
+    shown_path: String,
     trust: Trust,
 }
 
 /// The files that have passed the checks so far.
-struct Hunt<'a> {
+struct Candidates<'a> {
     store: &'a Store,
     wanted: &'a Wanted<'a>,
     search: &'a mut Search,
-    candidates: Vec<Candidate>,
+    accepted: Vec<Candidate>,
 }
 
 /// A tree may be a build-id cache, or hold one.
@@ -72,31 +72,31 @@ impl Source {
 impl Store {
     /// The richest file that passes the checks.
     pub(crate) fn program(&self, wanted: &Wanted<'_>, search: &mut Search) -> Option<Image> {
-        let mut hunt = Hunt { store: self, wanted, search, candidates: Vec::new() };
-        hunt.try_given_files();
+        let mut files = Candidates { store: self, wanted, search, accepted: Vec::new() };
+        files.try_given_files();
         let mut was_cached = false;
         for source in &self.sources {
             // A bundle takes long to unpack, and is only a copy of the board's cache.
-            if hunt.is_settled() || source.origin == Origin::Sidecar && was_cached {
+            if files.is_settled() || source.origin == Origin::Sidecar && was_cached {
                 continue;
             }
-            hunt.try_root(source);
-            was_cached |= hunt.try_cache(source);
+            files.try_root(source);
+            was_cached |= files.try_cache(source);
         }
-        let Hunt { mut candidates, search, .. } = hunt;
+        let Candidates { accepted: mut candidates, search, .. } = files;
         let programs = candidates.iter().enumerate().rev().filter(|(_, candidate)| candidate.file.has_code());
-        // Unverified files of different builds are not copies of each other: the place named first decides.
+        // Unverified files of different builds are not copies of each other: the tree named first decides.
         let first_id = programs.clone().next_back().map(|(_, first)| first.file.build_id());
         let copies = programs.filter(|(_, candidate)| Some(candidate.file.build_id()) == first_id);
         let best = copies.max_by_key(|(_, it)| it.file.build_id().map(|_| it.file.richness())).map(|(index, _)| index);
         let Some(program) = best.map(|index| candidates.swap_remove(index)) else {
-            candidates.into_iter().for_each(|candidate| search.reject(candidate.place, Fault::NoCode, true));
+            candidates.into_iter().for_each(|candidate| search.reject(candidate.shown_path, Fault::NoCode, true));
             return None;
         };
-        let known = candidates.into_iter().map(|candidate| (candidate.place, candidate.file));
+        let known = candidates.into_iter().map(|candidate| (candidate.shown_path, candidate.file));
         let debug = self.debug_file(path_of(wanted.path), &program.file, known.collect(), was_cached);
-        search.found = Some((program.place, program.trust));
-        search.debug = debug.as_ref().map(|(place, _)| place.clone());
+        search.found = Some((program.shown_path, program.trust));
+        search.debug = debug.as_ref().map(|(shown_path, _)| shown_path.clone());
         Some(Image::new(program.file, debug.map(|(_, file)| file)))
     }
 
@@ -203,10 +203,10 @@ fn module_path(tree: &Tree, release: &str, name: &[u8]) -> Option<PathBuf> {
     })
 }
 
-impl Hunt<'_> {
+impl Candidates<'_> {
     fn is_settled(&self) -> bool {
         let is_final = |it: &Candidate| it.trust == Trust::Embedded || it.file.richness() == Richness::DebugInfo;
-        self.candidates.iter().any(|candidate| candidate.file.has_code() && is_final(candidate))
+        self.accepted.iter().any(|candidate| candidate.file.has_code() && is_final(candidate))
     }
 
     fn try_given_files(&mut self) {
@@ -227,7 +227,7 @@ impl Hunt<'_> {
     fn try_root(&mut self, source: &Source) {
         let (store, wanted) = (self.store, self.wanted);
         let recording = &store.recording;
-        if source.origin == Origin::Host && matches!(wanted.role, Role::Vdso { .. }) && self.candidates.is_empty() {
+        if source.origin == Origin::Host && matches!(wanted.role, Role::Vdso { .. }) && self.accepted.is_empty() {
             let trust = host::made(recording).then_some(Trust::SameMachine);
             if let Some(image) = host::vdso() {
                 self.offer("this machine's vDSO".into(), Ok(image), trust, false);
@@ -271,11 +271,11 @@ impl Hunt<'_> {
         has_entry
     }
 
-    /// `trust` is what the place lends to a file that no build id vouches for.
-    fn offer(&mut self, place: String, bytes: io::Result<Bytes>, trust: Option<Trust>, was_offered: bool) {
+    /// `trust` is what its tree lends to a file that no build id vouches for.
+    fn offer(&mut self, shown_path: String, bytes: io::Result<Bytes>, trust: Option<Trust>, was_offered: bool) {
         match self.check(bytes, trust) {
-            Ok((file, trust)) => self.candidates.push(Candidate { file, place, trust }),
-            Err(fault) => self.search.reject(place, fault, was_offered),
+            Ok((file, trust)) => self.accepted.push(Candidate { file, shown_path, trust }),
+            Err(fault) => self.search.reject(shown_path, fault, was_offered),
         }
     }
 

@@ -59,7 +59,7 @@ impl fmt::Display for Fault {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rejection {
-    pub(crate) place: String,
+    pub(crate) path: String,
     pub(crate) fault: Fault,
     /// False for the host's own files, which are expected to differ from a board's.
     pub(crate) was_offered: bool,
@@ -77,10 +77,10 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    pub(crate) fn reject(&mut self, place: String, fault: Fault, was_offered: bool) {
+    pub(crate) fn reject(&mut self, path: String, fault: Fault, was_offered: bool) {
         // One file often has several paths, through `/lib` and `/usr/lib` or through both indexes of a cache.
         if !self.rejected.iter().any(|known| known.fault == fault && known.was_offered == was_offered) {
-            self.rejected.push(Rejection { place, fault, was_offered });
+            self.rejected.push(Rejection { path, fault, was_offered });
         }
     }
 }

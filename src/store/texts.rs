@@ -51,15 +51,15 @@ struct Offers<'a, F> {
 }
 
 impl<T, F: FnMut(&Text) -> Result<T, Fault>> Offers<'_, F> {
-    fn offer(&mut self, place: String, bytes: io::Result<Bytes>, trust: Trust, was_offered: bool) -> Option<T> {
+    fn offer(&mut self, shown_path: String, bytes: io::Result<Bytes>, trust: Trust, was_offered: bool) -> Option<T> {
         let bytes = bytes.and_then(decode).map_err(|error| Fault::Unusable(error.to_string()));
         match bytes.and_then(|bytes| (self.parse)(&Text { bytes, trust, may_slide: self.may_slide })) {
             Ok(parsed) => {
-                self.search.found = Some((place, trust));
+                self.search.found = Some((shown_path, trust));
                 Some(parsed)
             }
             Err(fault) => {
-                self.search.reject(place, fault, was_offered);
+                self.search.reject(shown_path, fault, was_offered);
                 None
             }
         }

@@ -93,7 +93,7 @@ impl Tree {
         None
     }
 
-    /// The contents of a file; `None` if there is no such file, or a directory in its place.
+    /// The contents of a file; `None` if there is no such file, or if it is a directory.
     pub(super) fn open(&self, path: &Path) -> Option<io::Result<Bytes>> {
         let path = self.resolve(path)?;
         if let Some(bundle) = self.bundle() {

@@ -6,27 +6,27 @@ use super::builder::{Builder, Occasion};
 use super::{Detail, FunctionId, INCOMPLETE, Kind, MISSING, Summary};
 use crate::elf::BuildId;
 use crate::perf;
-use crate::profile::{FrameNames, Introducer, Introductions, Machine, Parcel, Sample, Session, StackFrame};
+use crate::profile::{FrameNames, Machine, NewLocations, Sample, SampleBatch, SeenLocations, Session, StackFrame};
 
 impl Summary {
     /// Reads the rest of `session`.
     pub(crate) fn collect(session: &mut Session, detail: Detail) -> Result<Summary, perf::Error> {
         let mut builder = Builder::new(session.name.clone(), detail);
-        let (mut introducer, mut functions) = (Introducer::new(Described::at, true), Functions::default());
-        let pack = |sample: &Sample, machine: &mut Machine, parcel: &mut Stacks| {
+        let (mut seen, mut functions) = (SeenLocations::new(Described::at, true), Functions::default());
+        let pack = |sample: &Sample, machine: &mut Machine, batch: &mut Stacks| {
             for frame in sample.frames.iter().rev() {
-                introducer.introduce(frame, machine, &mut parcel.introductions);
+                seen.note(frame, machine, &mut batch.new_locations);
             }
-            parcel.locations.extend(sample.frames.iter().rev().map(|frame| frame.location.0));
+            batch.locations.extend(sample.frames.iter().rev().map(|frame| frame.location.0));
             let &Sample { event, pid, tid, comm, cpu, period, stop, .. } = sample;
             let occasion = Occasion { event, pid, tid, comm, cpu, time: sample.time.unwrap_or(0), period, stop };
-            parcel.samples.push((occasion, sample.frames.len()));
+            batch.samples.push((occasion, sample.frames.len()));
         };
         let mut path = Vec::new();
-        session.read_in_parcels(pack, |parcel| {
-            functions.learn(&parcel.introductions, &mut builder);
-            let mut locations = &parcel.locations[..];
-            for (occasion, depth) in &parcel.samples {
+        session.read_in_batches(pack, |batch| {
+            functions.learn(&batch.new_locations, &mut builder);
+            let mut locations = &batch.locations[..];
+            for (occasion, depth) in &batch.samples {
                 functions.trace(locations.split_off(..*depth).unwrap_or_default(), &mut path);
                 builder.add(occasion, &path);
             }
@@ -41,20 +41,20 @@ impl Summary {
 
 #[derive(Default)]
 struct Stacks {
-    introductions: Introductions<Described>,
+    new_locations: NewLocations<Described>,
     /// Each with the number of its frames.
     samples: Vec<(Occasion, usize)>,
     /// The frames of one sample after another, outermost first.
     locations: Vec<u32>,
 }
 
-impl Parcel for Stacks {
+impl SampleBatch for Stacks {
     fn size(&self) -> usize {
-        self.introductions.size() + size_of_val(&self.samples[..]) + size_of_val(&self.locations[..])
+        self.new_locations.size() + size_of_val(&self.samples[..]) + size_of_val(&self.locations[..])
     }
 
     fn clear(&mut self) {
-        self.introductions.clear();
+        self.new_locations.clear();
         self.samples.clear();
         self.locations.clear();
     }
@@ -89,13 +89,13 @@ struct Functions {
 }
 
 impl Functions {
-    fn learn(&mut self, new: &Introductions<Described>, builder: &mut Builder) {
-        for (location, described) in &new.places {
+    fn learn(&mut self, new: &NewLocations<Described>, builder: &mut Builder) {
+        for (location, described) in &new.described {
             let function = self.name(location.0, described, builder);
             self.set(location.0, function);
         }
-        for sibling in &new.siblings {
-            self.set(sibling.location.0, self.of_location[sibling.earlier.0 as usize]);
+        for known in &new.in_known_functions {
+            self.set(known.location.0, self.of_location[known.earlier.0 as usize]);
         }
     }
 

@@ -51,10 +51,10 @@ impl Kernel {
         let mut search = Search::default();
         let wanted = Wanted { role: Role::Kernel, path: b"[kernel.kallsyms]", build_id, inode: None };
         let vmlinux = store.program(&wanted, &mut search).and_then(|image| {
-            let (place, trust) = search.found.take()?;
+            let (path, trust) = search.found.take()?;
             let slide = slide(anchor, |name| image.symbol_value(name), trust);
-            let slide = slide.map_err(|fault| search.reject(place.clone(), fault, true)).ok()?;
-            Some((Arc::new(image.slid_by(slide)), (place, trust)))
+            let slide = slide.map_err(|fault| search.reject(path.clone(), fault, true)).ok()?;
+            Some((Arc::new(image.slid_by(slide)), (path, trust)))
         });
         // Modules need the list even if there is a vmlinux.
         let parse = |text: &Text| {

@@ -13,7 +13,7 @@ mod status;
 
 pub(crate) use demangle::readable;
 pub(crate) use mangled::Mangled;
-pub(crate) use objects::{ObjectId, Objects, Placement};
+pub(crate) use objects::{MmapFields, ObjectId, Objects};
 #[cfg(feature = "inline")]
 pub(crate) use source::SourceFrame;
 pub(crate) use status::{Kind, Status};

@@ -20,7 +20,7 @@ pub(crate) struct ObjectId(pub(crate) u32);
 
 /// The rest of an MMAP or MMAP2 record.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Placement {
+pub(crate) struct MmapFields {
     pub(crate) pid: u32,
     pub(crate) start: u64,
     /// The record's `pgoff`.
@@ -128,7 +128,7 @@ impl Objects {
     }
 
     /// Notes a mapping. No file is touched.
-    pub(crate) fn register(&mut self, path: &[u8], build_id: Option<&[u8]>, kernel: bool, at: Placement) -> ObjectId {
+    pub(crate) fn register(&mut self, path: &[u8], build_id: Option<&[u8]>, kernel: bool, at: MmapFields) -> ObjectId {
         let kind = classify(path, kernel);
         let build_id = build_id.and_then(BuildId::new);
         let instance = match kind {
@@ -205,7 +205,7 @@ impl Objects {
     }
 
     /// What a mapping's `offset` must be for `address - start + offset` to be an offset into this object.
-    pub(crate) fn mapping_offset(&self, id: ObjectId, at: Placement) -> u64 {
+    pub(crate) fn mapping_offset(&self, id: ObjectId, at: MmapFields) -> u64 {
         match self.kind(id) {
             Kind::File => at.offset,
             // Old kernels put the vDSO's address there.

@@ -95,10 +95,10 @@ pub(super) fn remarks(statuses: &[Status]) -> Vec<String> {
     while let Some(&first) = missing.first() {
         let group: Vec<_> = missing.extract_if(.., |status| cause(status) == cause(first)).collect();
         let why = match (first.near_miss(), first.build_id) {
-            (Some(Rejection { place, fault: fault @ Fault::Rebuilt { .. }, .. }), Some(id)) => {
-                format!("{place} was not used: {fault}, and the recording has {id}")
+            (Some(Rejection { path, fault: fault @ Fault::Rebuilt { .. }, .. }), Some(id)) => {
+                format!("{path} was not used: {fault}, and the recording has {id}")
             }
-            (Some(Rejection { place, fault, .. }), _) => format!("{place} was not used: {fault}"),
+            (Some(Rejection { path, fault, .. }), _) => format!("{path} was not used: {fault}"),
             (None, _) => "no matching file was found".into(),
         };
         remarks.push(format!("no names for {}: {why}; {}", some_of(&group), first.remedy()));
@@ -106,7 +106,7 @@ pub(super) fn remarks(statuses: &[Status]) -> Vec<String> {
     // The kernel's files are named one by one, so the user wants to know of each that it was passed over.
     for status in statuses.iter().filter(|status| status.is_found() && status.kind == Kind::Kernel) {
         let offered = status.search.rejected.iter().filter(|rejection| rejection.was_offered);
-        remarks.extend(offered.map(|Rejection { place, fault, .. }| format!("{place} was not used: {fault}")));
+        remarks.extend(offered.map(|Rejection { path, fault, .. }| format!("{path} was not used: {fault}")));
     }
     for Status { path, refused_section, .. } in statuses {
         remarks.extend(refused_section.iter().map(|section| match cfg!(feature = "bundles") {
@@ -123,8 +123,8 @@ pub(super) fn remarks(statuses: &[Status]) -> Vec<String> {
             some_of(&files)
         ));
     }
-    if let Some((place, _)) = lists.first().and_then(|status| status.search.found.as_ref()) {
-        remarks.push(format!("unverified: nothing proves that {place} belongs to the recorded kernel"));
+    if let Some((path, _)) = lists.first().and_then(|status| status.search.found.as_ref()) {
+        remarks.push(format!("unverified: nothing proves that {path} belongs to the recorded kernel"));
     }
     remarks
 }

@@ -3,15 +3,15 @@
 use std::io::{self, Write};
 
 use super::frame_lines::{Columns, FrameLines};
-use crate::profile::{FrameNames, Introductions, Parcel, StackFrame};
+use crate::profile::{FrameNames, NewLocations, SampleBatch, StackFrame};
 
 /// What a pipe holds.
 const BUFFER_SIZE: usize = 64 << 10;
 
 #[derive(Default)]
-pub(crate) struct Draft {
+pub(crate) struct ScriptBatch {
     pub(super) text: Vec<u8>,
-    pub(super) introductions: Introductions<FrameNames>,
+    pub(super) new_locations: NewLocations<FrameNames>,
     gaps: Vec<Gap>,
     frames: Vec<StackFrame>,
 }
@@ -23,7 +23,7 @@ struct Gap {
     is_stack: bool,
 }
 
-impl Draft {
+impl ScriptBatch {
     /// The frames of a stack get a line each. Otherwise they go on the sample's line.
     #[inline]
     pub(super) fn add_frames(&mut self, frames: &[StackFrame], is_stack: bool) {
@@ -32,39 +32,39 @@ impl Draft {
     }
 }
 
-impl Parcel for Draft {
+impl SampleBatch for ScriptBatch {
     fn size(&self) -> usize {
-        self.text.len() + self.introductions.size() + size_of_val(&self.gaps[..]) + size_of_val(&self.frames[..])
+        self.text.len() + self.new_locations.size() + size_of_val(&self.gaps[..]) + size_of_val(&self.frames[..])
     }
 
     fn clear(&mut self) {
         self.text.clear();
-        self.introductions.clear();
+        self.new_locations.clear();
         self.gaps.clear();
         self.frames.clear();
     }
 }
 
-pub(crate) struct Finisher {
+pub(crate) struct BatchWriter {
     lines: FrameLines,
     explain: bool,
     buffer: Vec<u8>,
 }
 
-impl Finisher {
+impl BatchWriter {
     pub(super) fn new(columns: Columns, explain: bool) -> Self {
         Self { lines: FrameLines::new(columns), explain, buffer: Vec::with_capacity(2 * BUFFER_SIZE) }
     }
 
-    /// Drafts must come in the order in which they were made.
-    pub(crate) fn write(&mut self, draft: &Draft, out: &mut dyn Write) -> io::Result<()> {
+    /// Batches must come in the order in which they were made.
+    pub(crate) fn write(&mut self, batch: &ScriptBatch, out: &mut dyn Write) -> io::Result<()> {
         let Self { lines, explain, buffer } = self;
-        lines.learn(&draft.introductions);
+        lines.learn(&batch.new_locations);
         buffer.clear();
         let (mut position, mut first) = (0, 0);
-        for gap in &draft.gaps {
-            buffer.extend_from_slice(&draft.text[position..gap.position]);
-            let frames = draft.frames[first..gap.frames_end].iter();
+        for gap in &batch.gaps {
+            buffer.extend_from_slice(&batch.text[position..gap.position]);
+            let frames = batch.frames[first..gap.frames_end].iter();
             if gap.is_stack {
                 buffer.push(b'\n');
                 frames.for_each(|frame| lines.print_in_stack(frame, *explain, buffer));
@@ -77,7 +77,7 @@ impl Finisher {
                 buffer.clear();
             }
         }
-        buffer.extend_from_slice(&draft.text[position..]);
+        buffer.extend_from_slice(&batch.text[position..]);
         out.write_all(buffer)
     }
 }
