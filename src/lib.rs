@@ -24,6 +24,9 @@ pub mod live;
 
 #[cfg(feature = "std")]
 mod chain;
+#[cfg(feature = "std")]
+#[allow(dead_code)]
+mod destination;
 #[cfg(feature = "doctor")]
 mod doctor;
 #[cfg(feature = "std")]

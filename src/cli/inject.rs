@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::destination::Destination;
 use super::input::InputArgs;
 use super::{Error, Result};
+use crate::destination::Content;
 use crate::perf::Header;
 use crate::perf::layout::kind;
 use crate::perf::stored::Extension;
@@ -31,12 +32,12 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result {
     let path = &args.output;
-    let output = Destination::new(path, &[args.input.path()])?;
-    if output.is_terminal() {
-        return Err(Error::usage("a recording isn't written to a terminal. Pipe it on, or name a file with -o"));
-    }
+    let output = Destination::with_content(path, Content::Recording, &args.input.files())?;
     let mut session = args.input.open()?;
-    let size = output.write(0o600, |file, pipe| rewrite(&mut session, file, pipe, |error| output.error(error)))?;
+    if !session.has_one_layout {
+        return Err(Error::usage("these files were recorded with different options. Inject each on its own"));
+    }
+    let size = output.write(|file, pipe| rewrite(&mut session, file, pipe, |error| output.error(error)))?;
     super::remark(format_args!("wrote {} to {} ({size} bytes)", session.totals.describe(), path.display()));
     Ok(())
 }

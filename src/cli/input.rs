@@ -1,39 +1,56 @@
 //! The arguments of every subcommand that reads a recording.
 
+mod interrupt;
+
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use super::progress::Reporter;
 use super::{Error, Result};
 use crate::profile::{Filters, Method, Options, Session, TimeRanges};
-use crate::store;
-use crate::unwind;
+use crate::{destination, store, unwind};
 
 /// A recording, and how to read it.
 #[derive(clap::Args, Clone, Debug)]
 pub(crate) struct InputArgs {
-    /// The recording: a file, a directory from --threads, or - for a pipe [default: perf.data]
-    #[arg(value_name = "FILE", conflicts_with = "input")]
-    file: Option<PathBuf>,
+    /// The recording: a file, a directory from --threads, or - for a pipe. Several are read as one [default: perf.data]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// The same, as perf spells it
     #[arg(short, long, value_name = "FILE")]
-    input: Option<PathBuf>,
+    input: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) read: ReadArgs,
 }
 
 impl InputArgs {
+    /// The recordings. There is at least one.
+    pub(crate) fn paths(&self) -> Vec<&Path> {
+        let named = self.input.iter().chain(&self.files).map(PathBuf::as_path);
+        named.chain((!self.is_named()).then_some(Path::new("perf.data"))).collect()
+    }
+
+    /// The first recording.
     pub(crate) fn path(&self) -> &Path {
-        self.file.as_deref().or(self.input.as_deref()).unwrap_or(Path::new("perf.data"))
+        self.paths()[0]
+    }
+
+    /// Every file that the command line has fpwalk read, and that an output therefore must not be.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        self.read.files(&self.paths())
     }
 
     /// Whether the command line names a recording.
     pub(crate) fn is_named(&self) -> bool {
-        self.file.is_some() || self.input.is_some()
+        !self.files.is_empty() || !self.input.is_empty()
     }
 
     pub(crate) fn open(&self) -> Result<Session> {
-        self.read.open(self.path())
+        self.open_with(self.read.options()?)
+    }
+
+    pub(crate) fn open_with(&self, options: Options) -> Result<Session> {
+        self.read.open_all(&self.paths(), options)
     }
 }
 
@@ -51,7 +68,7 @@ pub(crate) struct ReadArgs {
     inline: bool,
     /// Leave them out, which is the default
     #[arg(long)]
-    no_inline: bool,
+    pub(crate) no_inline: bool,
     /// Accepted for perf's sake: no recording is refused for its owner
     #[arg(short, long, hide = true)]
     force: bool,
@@ -90,11 +107,40 @@ pub(crate) struct ReadArgs {
     /// Only this time: 41.5,42 as `script` prints it, +1,+2 after the first sample, or 10%-30%
     #[arg(long, value_name = "RANGE", help_heading = "Filters")]
     time: Option<TimeRanges>,
+    /// Only the time that threads ran, in a recording that also holds their waits
+    #[arg(long, conflicts_with = "waiting", help_heading = "Filters")]
+    running: bool,
+    /// Only the time that threads waited
+    #[arg(long, help_heading = "Filters")]
+    waiting: bool,
 }
 
 impl ReadArgs {
     pub(crate) fn open(&self, path: &Path) -> Result<Session> {
-        Ok(Session::open(path, self.options()?)?)
+        self.open_all(&[path], self.options()?)
+    }
+
+    pub(crate) fn open_all(&self, recordings: &[&Path], options: Options) -> Result<Session> {
+        if let Some(input) = destination::input_on_stdout(&self.files(recordings)) {
+            let input = input.display();
+            return Err(Error::usage(format_args!(
+                "the output goes to {input}, which this command reads. Redirect it elsewhere"
+            )));
+        }
+        let is_pipe = |&path: &&Path| {
+            let path = if path == "-" { Path::new("/dev/stdin") } else { path };
+            path.exists() && !path.is_file() && !path.is_dir()
+        };
+        if recordings.iter().any(is_pipe) {
+            interrupt::survive_once();
+        }
+        Ok(Session::open_all(recordings, options)?)
+    }
+
+    /// The recordings, their bundles, and the files that these arguments name.
+    pub(crate) fn files(&self, recordings: &[&Path]) -> Vec<PathBuf> {
+        let named = self.symfs.iter().chain(&self.buildid_dir).chain(&self.kallsyms).chain(&self.vmlinux).cloned();
+        recordings.iter().flat_map(|&path| [path.into(), store::sidecar_of(path)]).chain(named).collect()
     }
 
     /// For a subcommand that changes some before it opens a session.
@@ -107,11 +153,12 @@ impl ReadArgs {
         let Self { symfs, buildid_dir, kallsyms, vmlinux, pid, tid, comms, dsos, cpu, event, time, .. } = self.clone();
         // An event's own name may hold commas.
         let events = event.iter().flat_map(|list| list.split(',').chain([&list[..]])).map(String::from).collect();
+        let waiting = (self.running || self.waiting).then_some(self.waiting);
         Ok(Options {
             store: store::Options { symfs, buildid_dir, kallsyms, vmlinux },
             unwind: unwind::Options { tables: !self.no_dwarf, ..unwind::Options::default() },
             method: Method::Unwind,
-            filters: Filters { pids: pid, tids: tid, cpus: cpu, comms, dsos, events, time },
+            filters: Filters { pids: pid, tids: tid, cpus: cpu, comms, dsos, events, time, waiting },
             strict: self.strict,
             inline: self.inline,
             source_lines: false,

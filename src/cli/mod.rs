@@ -122,6 +122,7 @@ impl Command {
 
 /// Runs the command line of this process. The status is 0 if the result is usable, 1 on failure, 2 for wrong usage.
 pub fn main() -> ExitCode {
+    crate::elf::survive_truncation();
     let cli = Cli::try_parse().map_err(|error| unsupported::refusal(&error).map_or_else(|| error.exit(), Error::Usage));
     let run = |cli: Cli| cli.command.map_or_else(|| version::run(cli.verbose), Command::run);
     cli.and_then(run).map_or_else(Error::report, |()| ExitCode::SUCCESS)

@@ -1,13 +1,15 @@
 //! Shared, immutable contents of a file, and their decompression within limits.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, Metadata, OpenOptions};
 use std::io::{self, Read};
 use std::ops::{Deref, Range};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use memmap2::UncheckedAdvice;
+
+use super::truncation::Guard;
 
 const WORTH_RELEASING: usize = 1 << 20;
 
@@ -16,8 +18,16 @@ const WORTH_RELEASING: usize = 1 << 20;
 pub(crate) struct Bytes(Arc<Backing>);
 
 enum Backing {
-    Mapped(memmap2::Mmap),
+    Mapped(Mapped),
     Owned(Vec<u8>),
+}
+
+struct Mapped {
+    /// It comes before the mapping, to be dropped first.
+    guard: Guard,
+    memory: memmap2::Mmap,
+    /// Where the file was opened, and its state then.
+    opened: Option<(PathBuf, Metadata)>,
 }
 
 impl Bytes {
@@ -27,12 +37,39 @@ impl Bytes {
             return Err(io::Error::other("not a regular file"));
         }
         let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-        if file.metadata()?.len() == 0 {
+        Self::map_opened(&file, Some(path))
+    }
+
+    /// Maps a regular file that is open already.
+    #[allow(dead_code)]
+    pub(crate) fn map_file(file: &fs::File) -> io::Result<Self> {
+        Self::map_opened(file, None)
+    }
+
+    fn map_opened(file: &fs::File, path: Option<&Path>) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        if metadata.len() == 0 {
             return Ok(Vec::new().into());
         }
-        // SAFETY: the mapping is read-only, and every parser checks its bounds at each access.
-        let mapped = unsafe { memmap2::Mmap::map(&file)? };
-        Ok(Self(Arc::new(Backing::Mapped(mapped))))
+        // SAFETY: the mapping is read-only. Another process may still change the file, so every parser checks its
+        // bounds at each access, and the guard stands in for pages that are cut off.
+        let memory = unsafe { memmap2::Mmap::map(file)? };
+        let opened = path.map(|path| (path.into(), metadata));
+        Ok(Self(Arc::new(Backing::Mapped(Mapped { guard: Guard::new(&memory), memory, opened }))))
+    }
+
+    /// Whether a read has met the end of a file that has shrunk, and got zeros. It makes no system call.
+    pub(crate) fn was_truncated(&self) -> bool {
+        matches!(&*self.0, Backing::Mapped(mapped) if mapped.guard.is_truncated())
+    }
+
+    /// Whether the file was truncated or written since it was mapped. A new file under its name does no harm.
+    pub(crate) fn has_changed(&self) -> bool {
+        let Backing::Mapped(Mapped { opened: Some((path, then)), .. }) = &*self.0 else { return self.was_truncated() };
+        let identity = |file: &Metadata| (file.dev(), file.ino());
+        let state = |file: &Metadata| (file.len(), file.mtime(), file.mtime_nsec());
+        self.was_truncated()
+            || fs::metadata(path).is_ok_and(|now| identity(&now) == identity(then) && state(&now) != state(then))
     }
 
     /// Reads to the end, unless that takes more than `limit` bytes.
@@ -47,7 +84,7 @@ impl Bytes {
 
     /// Takes a part of a mapped file out of resident memory. What is read again comes back from the page cache.
     pub(super) fn release(&self, range: Range<usize>) {
-        if let Backing::Mapped(mapped) = &*self.0
+        if let Backing::Mapped(Mapped { memory: mapped, .. }) = &*self.0
             && let Some(part) = mapped.get(range.clone()).filter(|part| part.len() >= WORTH_RELEASING)
         {
             // SAFETY: a shared, read-only mapping has the same contents afterwards.
@@ -75,7 +112,7 @@ impl Deref for Bytes {
 
     fn deref(&self) -> &[u8] {
         match &*self.0 {
-            Backing::Mapped(mapped) => mapped,
+            Backing::Mapped(mapped) => &mapped.memory,
             Backing::Owned(bytes) => bytes,
         }
     }

@@ -141,6 +141,13 @@ impl Dynamic {
         imports
     }
 
+    /// The slots that the loader fills with an address in this file, each with that address.
+    pub(super) fn relative_pointers<'a>(&self, file: &'a File) -> impl Iterator<Item = (u64, u64)> + 'a {
+        let relocations = self.relocations(file, self.entries.info.rela, self.entries.info.relasz, true, 0);
+        let relative = relocations.filter(|relocation| relocation.r_sym == 0);
+        relative.filter_map(|relocation| Some((relocation.r_offset, relocation.r_addend?.cast_unsigned())))
+    }
+
     fn relocations<'a>(
         &self,
         file: &'a File,

@@ -24,6 +24,8 @@ pub(crate) struct File {
     pub(super) is_64: bool,
     pub(super) order: ByteOrder,
     pub(super) entry: u64,
+    /// The offset at which the program headers end.
+    pub(super) headers_end: u64,
     pub(super) segments: Vec<Segment>,
     pub(super) sections: Vec<Section>,
     machine: u16,
@@ -37,6 +39,7 @@ pub(crate) struct File {
 pub(super) struct Segment {
     pub(super) kind: u32,
     pub(super) executable: bool,
+    pub(super) writable: bool,
     pub(super) address: u64,
     pub(super) offset: u64,
     /// The bytes that the file holds.
@@ -113,6 +116,8 @@ impl File {
         }
         if file.is_relocatable() {
             file.lay_out_module();
+        } else if file.segments.is_empty() {
+            file.load_code_sections();
         }
         let attributes = |target: Target| file.contents(file.section(target.arch.attributes_section?)?);
         file.target = file.target.map(|target| target.with_attributes(attributes(target).unwrap_or_default()));
@@ -127,6 +132,7 @@ impl File {
         let segments = header.program_headers(endian, data)?.iter().take(MAX_SEGMENTS + 1).map(|segment| Segment {
             kind: segment.p_type(endian),
             executable: segment.p_flags(endian) & elf::PF_X != 0,
+            writable: segment.p_flags(endian) & elf::PF_W != 0,
             address: segment.p_vaddr(endian).into(),
             offset: segment.p_offset(endian).into(),
             size: segment.p_filesz(endian).into(),
@@ -146,12 +152,14 @@ impl File {
         });
         let names = header.shstrndx(endian, data).ok().and_then(|index| headers.get(index as usize));
         let (offset, size) = names.and_then(|names| names.file_range(endian)).unwrap_or_default();
+        let headers_size = u64::from(header.e_phnum(endian)) * u64::from(header.e_phentsize(endian));
         let order = if endian == Endianness::Big { ByteOrder::Big } else { ByteOrder::Little };
         Ok(Self {
             bytes: bytes.clone(),
             is_64: header.is_class_64(),
             order,
             entry: header.e_entry(endian).into(),
+            headers_end: header.e_phoff(endian).into().saturating_add(headers_size),
             segments: segments.collect(),
             sections: sections.collect(),
             machine: header.e_machine(endian),
@@ -184,6 +192,19 @@ impl File {
             section.address = address;
             next = address.checked_add(section.size).filter(|_| !is_exit);
         }
+    }
+
+    /// Older versions of `perf inject --jit` write files without program headers, and map their code sections.
+    fn load_code_sections(&mut self) {
+        let code = self.sections.iter().filter(|section| section.is_code() && section.kind != elf::SHT_NOBITS);
+        self.segments.extend(code.take(MAX_SEGMENTS).map(|&Section { address, offset, size, .. }| Segment {
+            kind: elf::PT_LOAD,
+            executable: true,
+            writable: false,
+            address,
+            offset,
+            size,
+        }));
     }
 
     fn find_build_id(&self) -> Option<BuildId> {
@@ -273,6 +294,10 @@ impl File {
         self.bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?)
     }
 
+    pub(super) fn word_size(&self) -> usize {
+        if self.is_64 { 8 } else { 4 }
+    }
+
     pub(super) fn word(&self, bytes: &[u8], offset: usize) -> Option<u64> {
         if self.is_64 { self.order.u64(bytes, offset) } else { self.order.u32(bytes, offset).map(u64::from) }
     }
@@ -353,7 +378,7 @@ impl File {
         refused.map(|section| self.section_name(section))
     }
 
-    fn symbol_section(&self) -> Option<&Section> {
+    pub(super) fn symbol_section(&self) -> Option<&Section> {
         self.sections.iter().find(|section| section.kind == elf::SHT_SYMTAB)
     }
 

@@ -9,6 +9,7 @@ use object::elf;
 use super::dynamic::{Binding, Dynamic, Import};
 use super::exports::Exports;
 use super::file::{RawSymbol, Segment};
+use super::go::{GoFunction, Pclntab};
 use super::symbols::Table;
 use super::{BuildId, Bytes, File, Richness, Symbol, plt};
 use crate::abi::Region;
@@ -22,13 +23,14 @@ pub(crate) struct Image {
     dynamic: OnceLock<Option<Dynamic>>,
     imports: OnceLock<Vec<Import>>,
     exports: OnceLock<Exports>,
+    pclntab: OnceLock<Option<Pclntab>>,
     symbols: OnceLock<Table>,
 }
 
 impl Image {
     pub(crate) fn new(file: File, debug: Option<File>) -> Self {
-        let (dynamic, imports, exports, symbols) = Default::default();
-        Self { file, debug, slide: None, dynamic, imports, exports, symbols }
+        let (dynamic, imports, exports, pclntab, symbols) = Default::default();
+        Self { file, debug, slide: None, dynamic, imports, exports, pclntab, symbols }
     }
 
     pub(crate) fn parse(bytes: impl Into<Bytes>) -> io::Result<Self> {
@@ -138,13 +140,34 @@ impl Image {
         self.imports.get_or_init(|| self.dynamic().map(|dynamic| dynamic.imports(&self.file)).unwrap_or_default())
     }
 
+    fn pclntab(&self) -> Option<&Pclntab> {
+        self.pclntab.get_or_init(|| Pclntab::find(&self.file, self.dynamic())).as_ref()
+    }
+
+    /// The Go function that covers `address`, from the table that even a stripped Go program has.
+    #[allow(dead_code)]
+    pub(crate) fn go_function(&self, address: u64) -> Option<GoFunction<'_>> {
+        self.pclntab()?.function_at(&self.file, address)
+    }
+
+    /// Whether a file was cut short after it was opened, so that some of it has read as zeros.
+    pub(crate) fn was_truncated(&self) -> bool {
+        self.files().any(|file| file.bytes.was_truncated())
+    }
+
+    /// Whether a file was truncated or written after it was opened.
+    pub(crate) fn has_changed(&self) -> bool {
+        self.files().any(|file| file.bytes.has_changed())
+    }
+
     fn table(&self) -> &Table {
         self.symbols.get_or_init(|| {
             let needs_mini = self.richness() < Richness::Symbols;
             let mini = needs_mini.then(|| self.file.mini_debug_info()).flatten();
             let sources: Vec<_> = self.files().chain(&mini).collect();
             let stubs = self.dynamic().map(|dynamic| plt::stubs(&self.file, dynamic, self.imports()));
-            let table = Table::new(&self.file, &sources, self.dynamic(), &stubs.unwrap_or_default());
+            let pclntab = self.pclntab().filter(|_| sources.iter().all(|file| file.symbol_section().is_none()));
+            let table = Table::new(&self.file, &sources, self.dynamic(), pclntab, &stubs.unwrap_or_default());
             // The symbols and relocations were read from end to end, and won't be again.
             self.release();
             table
@@ -164,7 +187,7 @@ impl Image {
     /// The name of that function, for those who read a great many.
     pub(crate) fn name_at(&self, address: u64) -> Option<&[u8]> {
         self.table().limit_resident_names();
-        Some(self.symbol_at(address)?.name)
+        self.symbol_at(address).map(|symbol| symbol.name).filter(|name| name.first().is_some_and(|&byte| byte != 0))
     }
 
     /// The last function that starts at or before `address`, whether or not it reaches that far.

@@ -5,9 +5,14 @@ mod bytes;
 mod dynamic;
 mod exports;
 mod file;
+#[allow(dead_code)]
+mod fingerprint;
+#[allow(dead_code)]
+mod go;
 mod image;
 mod plt;
 mod symbols;
+mod truncation;
 
 pub(crate) use build_id::BuildId;
 pub(crate) use bytes::Bytes;
@@ -16,3 +21,9 @@ pub(crate) use bytes::Compression;
 pub(crate) use file::{File, Richness};
 pub(crate) use image::Image;
 pub(crate) use symbols::{Symbol, is_marker};
+pub(crate) use truncation::survive_truncation;
+#[allow(unused_imports)]
+pub(crate) use {
+    fingerprint::{CodeLayout, Fingerprint},
+    go::GoFunction,
+};

@@ -10,6 +10,7 @@ use object::elf;
 use super::Bytes;
 use super::dynamic::{Binding, Dynamic};
 use super::file::{File, RawSymbol, string_at};
+use super::go::Pclntab;
 use super::plt::Stub;
 
 /// A function's other entry points are symbols inside it. A look-up steps back over this many of them.
@@ -91,7 +92,13 @@ pub(super) struct Table {
 
 impl Table {
     /// `sources` are the files whose `.symtab` describes `file`.
-    pub(super) fn new(file: &File, sources: &[&File], dynamic: Option<&Dynamic>, stubs: &[Stub]) -> Self {
+    pub(super) fn new(
+        file: &File,
+        sources: &[&File],
+        dynamic: Option<&Dynamic>,
+        pclntab: Option<&Pclntab>,
+        stubs: &[Stub],
+    ) -> Self {
         let mut table = Self::default();
         for source in sources {
             let Some(strings) = source.symbol_strings() else { continue };
@@ -102,6 +109,9 @@ impl Table {
             let is_full = added.iter().any(|entry| entry.binding == elf::STB_LOCAL && entry.kind == Kind::Function);
             // MiniDebugInfo leaves out what the dynamic table has, so together they are full.
             added.iter_mut().for_each(|entry| entry.from_full_table = is_full);
+        }
+        if let Some(pclntab) = pclntab {
+            table.add_go_functions(file, pclntab);
         }
         // They are still in the order of their names, which is the quickest to read them in.
         table.measure_names();
@@ -153,6 +163,22 @@ impl Table {
         if kind != Kind::Label || !(is_marker(self.name(&entry)) || is_boundary(self.name(&entry))) {
             self.entries.push(entry);
         }
+    }
+
+    fn add_go_functions(&mut self, file: &File, pclntab: &Pclntab) {
+        let strings = self.strings.len() as u8;
+        self.strings.push((file.bytes.clone(), pclntab.names..file.bytes.len()));
+        self.entries.extend(pclntab.functions(file).map(|function| Entry {
+            start: function.start,
+            size: u32::try_from(function.end - function.start).unwrap_or(0),
+            name: function.name_offset,
+            measure: 0,
+            strings,
+            mode: 0,
+            kind: Kind::Function,
+            binding: elf::STB_GLOBAL,
+            from_full_table: false,
+        }));
     }
 
     fn add_stubs(&mut self, stubs: &[Stub]) {

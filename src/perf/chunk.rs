@@ -104,7 +104,14 @@ impl Framer {
         self.scanned += record.size();
         match record.kind {
             PERF_RECORD_HEADER_TRACING_DATA => {
-                self.to_skip = order.u32(record.body, 0).unwrap_or(0).into();
+                let size = order.u32(record.body, 0).unwrap_or(0) as usize;
+                // perf puts the formats after the record, and old versions of simpleperf inside it.
+                if let Some(inside) = record.body.get(size_of::<u32>()..).and_then(|rest| rest.get(..size))
+                    && record.body.len() > size_of::<u64>()
+                {
+                    return Scanned::TracingData(inside.to_vec());
+                }
+                self.to_skip = size as u64;
                 self.tracing_data = (1..=MAX_TRACING_DATA).contains(&self.to_skip).then(Vec::new);
             }
             PERF_RECORD_AUXTRACE => self.to_skip = order.u64(record.body, 0).unwrap_or(0),

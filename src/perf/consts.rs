@@ -55,7 +55,10 @@ pub(crate) const PERF_COUNT_SW_TASK_CLOCK: u64 = 1;
 pub(crate) const PERF_COUNT_SW_CONTEXT_SWITCHES: u64 = 3;
 pub(crate) const PERF_COUNT_SW_BPF_OUTPUT: u64 = 10;
 /// The upper half of a hardware event's `config` names the kind of core that counts it.
-pub(crate) const PERF_HW_EVENT_MASK: u64 = 0xffff_ffff;
+pub(crate) const PERF_PMU_TYPE_SHIFT: u32 = 32;
+
+/// `perf record --off-cpu` writes its sums last, with made-up times from here on.
+pub(crate) const OFF_CPU_TIMESTAMP: u64 = u64::MAX << 32;
 
 // Bits of an attr's `sample_type`.
 pub(crate) const PERF_SAMPLE_IP: u64 = 1 << 0;

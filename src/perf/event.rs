@@ -56,6 +56,10 @@ pub(crate) struct Event {
     pub(crate) sample_max_stack: u16,
     /// The attr as it was read, for the sake of the fields that aren't listed here.
     pub(crate) attr: Vec<u8>,
+    /// The index of the event that it adds up with: itself on another kind of core, or the clock that its waits fill in.
+    pub(crate) counted_as: Option<usize>,
+    /// Whether its samples mark a thread's leaving the CPU, and the recording also says when the thread returns.
+    pub(crate) starts_wait: bool,
 }
 
 impl Event {
@@ -76,6 +80,8 @@ impl Event {
             sample_stack_user: body.sample_stack_user.get(order),
             sample_max_stack: body.sample_max_stack.get(order),
             attr: attr.to_vec(),
+            counted_as: None,
+            starts_wait: false,
         };
         event.name = event.generic_name();
         event
@@ -129,7 +135,14 @@ impl Event {
 
     /// Whether the period counts nanoseconds.
     pub(crate) fn is_clock(&self) -> bool {
-        self.kind == PERF_TYPE_SOFTWARE && matches!(self.config, PERF_COUNT_SW_CPU_CLOCK | PERF_COUNT_SW_TASK_CLOCK)
+        let is_timer = matches!(self.config, PERF_COUNT_SW_CPU_CLOCK | PERF_COUNT_SW_TASK_CLOCK);
+        self.kind == PERF_TYPE_SOFTWARE && is_timer || self.starts_wait || self.is_off_cpu()
+    }
+
+    /// The event of `perf record --off-cpu`.
+    #[inline]
+    pub(crate) fn is_off_cpu(&self) -> bool {
+        (self.kind, self.config) == (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT) && self.name == "offcpu-time"
     }
 
     pub(crate) fn has_stacks(&self) -> bool {
@@ -154,10 +167,10 @@ impl Event {
     }
 
     pub(crate) fn generic_name(&self) -> String {
-        let listed = |names: &[&str]| Some(names.get(usize::try_from(self.config).ok()?)?.to_string());
+        let listed = |names: &[&str], config| Some(names.get(usize::try_from(config).ok()?)?.to_string());
         let name = match self.kind {
-            PERF_TYPE_HARDWARE => listed(&HARDWARE_EVENTS),
-            PERF_TYPE_SOFTWARE => listed(&SOFTWARE_EVENTS),
+            PERF_TYPE_HARDWARE => listed(&HARDWARE_EVENTS, self.config & u64::from(u32::MAX)),
+            PERF_TYPE_SOFTWARE => listed(&SOFTWARE_EVENTS, self.config),
             PERF_TYPE_TRACEPOINT => Some(format!("tracepoint-{}", self.config)),
             PERF_TYPE_RAW => Some(format!("r{:x}", self.config)),
             _ => None,

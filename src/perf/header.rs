@@ -28,6 +28,8 @@ pub(crate) struct BuildId {
     /// `None` if the path is listed with different ids.
     pub(crate) id: Option<Vec<u8>>,
     pub(crate) kernel: bool,
+    /// perf lists a path once for each file that was mapped from it.
+    pub(crate) is_repeated: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -58,7 +60,7 @@ impl Header {
     }
 
     pub(crate) fn add_build_id(&mut self, path: &[u8], id: &[u8], kernel: bool) {
-        let entry = BuildId { id: Some(id.to_vec()), kernel };
+        let entry = BuildId { id: Some(id.to_vec()), kernel, is_repeated: false };
         let known = self.build_ids.entry(path.to_vec()).or_insert(entry);
         known.id.take_if(|known| known != id);
     }
@@ -86,6 +88,12 @@ impl Header {
         let mut fields = self.feature(HEADER_CLOCK_DATA)?;
         fields.bytes(8)?;
         Some((fields.u64()?, fields.u64()?))
+    }
+
+    /// The times of the first and the last sample. perf notes them as it collects build ids.
+    pub(crate) fn sample_span(&self) -> Option<(u64, u64)> {
+        let mut fields = self.feature(HEADER_SAMPLE_TIME)?;
+        Some((fields.u64()?, fields.u64()?)).filter(|&(first, last)| first > 0 && last < OFF_CPU_TIMESTAMP)
     }
 
     /// The kernel's architecture. A process may run a narrower one.
@@ -138,6 +146,13 @@ impl Header {
             record.body.len().checked_sub(trailer)? + event.size_of(PERF_SAMPLE_TID)
         };
         self.order.u64(record.body, offset)
+    }
+
+    /// The thread that one of the kernel's records other than a sample comes from.
+    pub(crate) fn thread_of(&self, record: Raw) -> Option<u32> {
+        let event = self.events.get(self.event_of(record)?).filter(|event| event.has(PERF_SAMPLE_TID))?;
+        let trailer = record.body.len().checked_sub(event.trailer_size())?;
+        self.order.u32(record.body, trailer + size_of::<u32>())
     }
 
     /// Whether `absorb` has a use for records of this type.
@@ -242,7 +257,14 @@ impl Header {
         };
         let mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
         if length > 0 && mode <= PERF_RECORD_MISC_USER {
-            self.add_build_id(short_name(fields.rest)?, body.id.get(..length)?, mode == PERF_RECORD_MISC_KERNEL);
+            let path = short_name(fields.rest)?;
+            // fpwalk's own files repeat the table, and their mappings carry ids.
+            if let Some(known) =
+                self.build_ids.get_mut(path).filter(|_| self.stored.is_none() && mode == PERF_RECORD_MISC_USER)
+            {
+                known.is_repeated = true;
+            }
+            self.add_build_id(path, body.id.get(..length)?, mode == PERF_RECORD_MISC_KERNEL);
         }
         Some(())
     }

@@ -13,6 +13,7 @@ mod open;
 mod order;
 mod reader;
 mod record;
+mod related;
 mod sample;
 pub(crate) mod stored;
 #[cfg(test)]
@@ -24,5 +25,6 @@ pub(crate) use event::Event;
 pub(crate) use header::{Header, KERNEL_NAME};
 pub(crate) use order::{Batch, WINDOW_BYTES};
 pub(crate) use reader::{Reader, Tally};
-pub(crate) use record::{Mmap, Raw, Record, Task};
+#[allow(unused_imports)]
+pub(crate) use record::{FINGERPRINT_TAG, Mmap, Raw, Record, Task};
 pub(crate) use sample::{NO_TASK, Sample};

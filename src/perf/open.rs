@@ -3,7 +3,8 @@
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use bytemuck::Zeroable;
 
@@ -28,13 +29,20 @@ pub(super) struct Source {
     pub(super) label: String,
 }
 
+/// A recorder completes the header last.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FileState {
+    Finished,
+    BeingWritten,
+    Abandoned,
+}
+
 pub(super) struct Opened {
     pub(super) header: Header,
     pub(super) sources: Vec<Source>,
     /// The size of all sources, if it is known.
     pub(super) size: Option<u64>,
-    /// The recorder never came back to complete the header.
-    pub(super) unfinished: bool,
+    pub(super) state: FileState,
     /// A fault in what follows the records.
     pub(super) damage: Option<Damage>,
 }
@@ -128,7 +136,7 @@ pub(super) fn stream(mut bytes: Box<dyn Read + Send>) -> Result<Opened> {
 
 fn pipe(bytes: Box<dyn Read + Send>, order: ByteOrder, size: Option<u64>) -> Opened {
     let source = Source { bytes, offset: PIPE_HEADER_SIZE as u64, end: None, label: String::new() };
-    Opened { header: Header::new(order, true), sources: vec![source], size, unfinished: false, damage: None }
+    Opened { header: Header::new(order, true), sources: vec![source], size, state: FileState::Finished, damage: None }
 }
 
 /// The bytes that both modes start with, their order, and whether they announce pipe mode.
@@ -199,10 +207,15 @@ impl Sections {
                 "the description after the samples is cut off or damaged at byte {offset}, so build ids or event names may be missing"
             ),
         });
+        let state = match unfinished {
+            false => FileState::Finished,
+            true if has_writer(&self.file) => FileState::BeingWritten,
+            true => FileState::Abandoned,
+        };
         self.file.seek(SeekFrom::Start(offset))?;
         let size = end.unwrap_or(u64::MAX).min(self.length) - offset;
         let source = Source { bytes: Box::new(self.file.take(size)), offset, end, label: String::new() };
-        Ok(Opened { header, sources: vec![source], size: Some(size), unfinished, damage })
+        Ok(Opened { header, sources: vec![source], size: Some(size), state, damage })
     }
 
     /// `None` if the range isn't in the file or is longer than `limit`.
@@ -280,6 +293,18 @@ impl Sections {
         }
         result
     }
+}
+
+/// Whether a process that this user may look at has the file open for writing.
+fn has_writer(file: &File) -> bool {
+    const OWNER_WRITE: u32 = 0o200;
+    let Ok(file) = file.metadata() else { return false };
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    // The mode of a descriptor's link says how it was opened.
+    let is_writable = |link: &PathBuf| link.symlink_metadata().is_ok_and(|link| link.mode() & OWNER_WRITE != 0);
+    let mut descriptors =
+        entries(Path::new("/proc")).flat_map(|process| entries(&process.join("fd"))).filter(is_writable);
+    descriptors.any(|link| link.metadata().is_ok_and(|open| (open.dev(), open.ino()) == (file.dev(), file.ino())))
 }
 
 /// The bitmap is an array of the writer's `long`, whose size shows only when it is big-endian. The features below 32

@@ -188,8 +188,6 @@ fn awaited_key(record: Raw, header: &Header) -> Option<(u32, u64)> {
 }
 
 fn deferred_key(record: Raw, header: &Header) -> Option<(u32, u64)> {
-    let event = &header.events[header.event_of(record)?];
-    let trailer = record.body.len().checked_sub(event.trailer_size())?;
-    let tid = if event.has(PERF_SAMPLE_TID) { header.order.u32(record.body, trailer + 4)? } else { NO_TASK };
+    let tid = header.thread_of(record).unwrap_or(NO_TASK);
     Some((tid, header.order.u64(record.body, 0)?))
 }

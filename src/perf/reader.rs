@@ -10,7 +10,7 @@ use super::consts::*;
 use super::error::{Damage, Error, Result};
 use super::header::Header;
 use super::layout::Fields;
-use super::open::{self, Opened, Source};
+use super::open::{self, FileState, Opened, Source};
 use super::order::{Batch, Queue};
 use super::record::Raw;
 use super::stored;
@@ -26,6 +26,17 @@ pub(crate) struct Tally {
     pub(crate) late: u64,
     /// The first fault.
     pub(crate) damage: Option<Damage>,
+}
+
+impl Tally {
+    /// Adds that of a later file.
+    pub(crate) fn add(&mut self, later: Self) {
+        self.records += later.records;
+        self.samples += later.samples;
+        self.compressed |= later.compressed;
+        self.late += later.late;
+        self.damage = self.damage.take().or(later.damage);
+    }
 }
 
 /// One file's records.
@@ -62,7 +73,7 @@ pub(crate) struct Reader {
     sink: Sink,
     size: Option<u64>,
     bytes_read: u64,
-    unfinished: bool,
+    state: FileState,
     /// Told only if the records themselves are whole.
     trailing_damage: Option<Damage>,
 }
@@ -79,7 +90,7 @@ impl Reader {
         Self::start(open::stream(bytes)?)
     }
 
-    fn start(Opened { header, sources, size, unfinished, damage }: Opened) -> Result<Self> {
+    fn start(Opened { header, sources, size, state, damage }: Opened) -> Result<Self> {
         let sink = Sink {
             header: header.into(),
             queue: Queue::default(),
@@ -94,9 +105,9 @@ impl Reader {
             #[cfg(feature = "zstd")]
             inner: None,
         });
-        let mut reader =
-            Self { streams: streams.collect(), sink, size, bytes_read: 0, unfinished, trailing_damage: damage };
+        let mut reader = Self { streams: streams.collect(), sink, size, bytes_read: 0, state, trailing_damage: damage };
         while reader.sink.tally.samples == 0 && !reader.sink.queue.is_full() && reader.step()? {}
+        Arc::make_mut(&mut reader.sink.header).relate_events();
         match reader.header().stored {
             _ if reader.header().events.is_empty() => {
                 Err(Error::header(reader.bytes_read + 16, "no event is described up to there"))
@@ -150,7 +161,7 @@ impl Reader {
         } else {
             let before = stream.framer.end();
             // Only the first file has a header to complete.
-            stream.read(&mut self.sink, self.unfinished && stream.source.offset > 0)?;
+            stream.read(&mut self.sink, if stream.source.offset > 0 { self.state } else { FileState::Finished })?;
             self.bytes_read += stream.framer.end() - before;
         }
         Ok(true)
@@ -158,7 +169,7 @@ impl Reader {
 }
 
 impl Stream {
-    fn read(&mut self, sink: &mut Sink, unfinished: bool) -> Result<()> {
+    fn read(&mut self, sink: &mut Sink, state: FileState) -> Result<()> {
         let order = sink.header.order;
         let mut is_garbage = false;
         // A pipe gives little at a time. Wait for more only while there is nothing to hand out.
@@ -209,7 +220,7 @@ impl Stream {
             }
         }
         if self.ended {
-            self.check_end(sink, is_garbage, unfinished);
+            self.check_end(sink, is_garbage, state);
         }
         let chunk = self.framer.seal(sink.queue.buffer());
         sink.queue.close_chunk(chunk);
@@ -223,10 +234,13 @@ impl Stream {
         Ok(())
     }
 
-    fn check_end(&self, sink: &mut Sink, is_garbage: bool, unfinished: bool) {
+    fn check_end(&self, sink: &mut Sink, is_garbage: bool, state: FileState) {
         let (offset, end, label) = (self.framer.position(), self.framer.end(), &self.source.label);
         let text = match self.source.end {
-            _ if unfinished => {
+            _ if state == FileState::BeingWritten => {
+                format!("the recorder is still writing this file; its records end at byte {offset} so far")
+            }
+            _ if state == FileState::Abandoned => {
                 format!(
                     "the recorder didn't finish this file (killed, or out of space); its records end at byte {offset}"
                 )

@@ -4,6 +4,9 @@ use super::consts::*;
 use super::layout::{Fields, KsymbolBody, Mmap2Body, MmapBody, RecordHeader, TaskBody, short_name};
 use crate::abi::ByteOrder;
 
+/// `fpwalk record` puts this and a fingerprint behind the padded path of an MMAP2 record, where perf doesn't look.
+pub(crate) const FINGERPRINT_TAG: &[u8; 8] = b"fpwalkfp";
+
 /// Any record, not yet looked into.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Raw<'a> {
@@ -51,6 +54,10 @@ pub(crate) struct Mmap<'a> {
     pub(crate) build_id: Option<&'a [u8]>,
     /// The device's major and minor number and the inode, which an MMAP2 has in place of a build id.
     pub(crate) inode: Option<(u32, u32, u64)>,
+    /// Tells apart the files that have had one inode number. It is 0 if not known.
+    pub(crate) inode_generation: u64,
+    /// The bits of an `elf::Fingerprint`, for a file without a build id.
+    pub(crate) fingerprint: Option<u64>,
     pub(crate) executable: bool,
     pub(crate) kernel: bool,
 }
@@ -96,6 +103,7 @@ impl<'a> Record<'a> {
     /// `None` if the record is too short for its type.
     pub(crate) fn parse(raw: Raw<'a>, order: ByteOrder) -> Option<Self> {
         const PROT_EXEC: u32 = 4;
+        const GENERATION_OFFSET: usize = 16;
         const UNREGISTER: u16 = 1;
         let mut fields = Fields::new(raw.body, order);
         Some(match raw.kind {
@@ -106,13 +114,16 @@ impl<'a> Record<'a> {
                 // Some writers leave `prot` at 0 for code, and some leave out the flag for data.
                 let is_data =
                     more.map(|more| more.prot.get(order)).is_some_and(|prot| prot != 0 && prot & PROT_EXEC == 0);
+                let path = short_name(fields.rest)?;
+                let behind_path = fields.rest.get((path.len() + 1).next_multiple_of(8)..).unwrap_or_default();
                 Self::Mmap(Mmap {
                     pid: body.pid.get(order),
                     tid: body.tid.get(order),
                     start: body.start.get(order),
                     length: body.length.get(order),
                     offset: body.offset.get(order),
-                    path: short_name(fields.rest)?,
+                    path,
+                    fingerprint: behind_path.strip_prefix(FINGERPRINT_TAG).and_then(|bits| order.u64(bits, 0)),
                     build_id: build_id
                         .and_then(|more| more.id.get(..more.id_length.into()))
                         .filter(|id| !id.is_empty()),
@@ -120,6 +131,10 @@ impl<'a> Record<'a> {
                         let mut fields = Fields::new(bytemuck::bytes_of(more), order);
                         Some((fields.u32()?, fields.u32()?, fields.u64()?))
                     }),
+                    inode_generation: more
+                        .filter(|_| build_id.is_none())
+                        .and_then(|more| order.u64(bytemuck::bytes_of(more), GENERATION_OFFSET))
+                        .unwrap_or(0),
                     executable: raw.misc & PERF_RECORD_MISC_MMAP_DATA == 0 && !is_data,
                     kernel: raw.in_kernel(),
                 })

@@ -20,6 +20,12 @@ pub(crate) struct Sample<'a> {
     /// The event's fixed period, or 1, if the sample has none.
     pub(crate) period: u64,
     pub(crate) chain: Option<&'a [U64]>,
+    /// A tracepoint's fields.
+    #[allow(dead_code)]
+    pub(crate) raw_data: &'a [u8],
+    /// The source, the target and the flags of each branch, newest first.
+    #[allow(dead_code)]
+    pub(crate) branches: &'a [[U64; 3]],
     /// 1 for 32-bit registers, 2 for 64-bit ones, 0 if there are none.
     pub(crate) abi: u64,
     /// One for each bit of the event's `sample_regs_user`.
@@ -66,15 +72,16 @@ impl<'a> Sample<'a> {
         let middle = fields.rest;
         if event.has(PERF_SAMPLE_RAW) {
             let size = fields.u32()?;
-            fields.bytes(size.into())?;
+            sample.raw_data = fields.bytes(size.into())?;
+            if event.is_off_cpu() && sample.chain.is_none() {
+                sample.read_off_cpu_data(order)?;
+            }
         }
         if let Some(count) = word(&mut fields, PERF_SAMPLE_BRANCH_STACK)? {
             let has = |bit| u64::from(event.branch_sample_type & bit != 0);
-            fields.words(
-                count
-                    .checked_mul(3 + has(PERF_SAMPLE_BRANCH_COUNTERS))?
-                    .checked_add(has(PERF_SAMPLE_BRANCH_HW_INDEX))?,
-            )?;
+            fields.words(has(PERF_SAMPLE_BRANCH_HW_INDEX))?;
+            sample.branches = fields.words(count.checked_mul(3)?)?.as_chunks().0;
+            fields.words(count * has(PERF_SAMPLE_BRANCH_COUNTERS))?;
         }
         sample.parts[1] = &middle[..middle.len() - fields.rest.len()];
         if let Some(abi @ 1..) = word(&mut fields, PERF_SAMPLE_REGS_USER)? {
@@ -92,6 +99,17 @@ impl<'a> Sample<'a> {
         }
         sample.parts[2] = fields.rest;
         Some(sample)
+    }
+
+    /// From perf 6.16 on, an off-CPU sample has its thread, period and chain in the raw data.
+    #[cold]
+    fn read_off_cpu_data(&mut self, order: ByteOrder) -> Option<()> {
+        let mut fields = Fields::new(self.raw_data, order);
+        (self.pid, self.tid, self.period) = (fields.u32()?, fields.u32()?, fields.u64()?);
+        let count = fields.u64()?;
+        self.chain = Some(fields.words(count)?);
+        self.ip = self.chain?.get(1).map(|entry| entry.get(order));
+        Some(())
     }
 
     /// Pairs of perf's register index and value.

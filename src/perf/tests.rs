@@ -109,6 +109,8 @@ fn random_record(rng: &mut Rng) -> Record<'static> {
         3 => Record::Lost(length),
         4 => Record::KernelSymbol { address: start, length: pid, name },
         _ => Record::Mmap(Mmap {
+            fingerprint: None,
+            inode_generation: 0,
             pid,
             tid,
             start,

@@ -338,7 +338,7 @@ impl<W: Write + Seek> Writer<W> {
         }
         features.insert(feature::EVENT_DESC, names.data);
         let mut table = Body::new(order);
-        for (path, BuildId { id, kernel }) in &self.header.build_ids {
+        for (path, BuildId { id, kernel, .. }) in &self.header.build_ids {
             let Some(id) = id.as_ref().filter(|id| id.len() <= 20 && path.len() < MAX_PAYLOAD) else { continue };
             let mode = if *kernel { misc::KERNEL } else { misc::USER };
             table

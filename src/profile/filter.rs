@@ -23,6 +23,8 @@ pub(crate) struct Filters {
     pub(crate) dsos: Vec<String>,
     pub(crate) events: Vec<String>,
     pub(crate) time: Option<TimeRanges>,
+    /// Only the samples of threads that waited, or only those of threads that ran.
+    pub(crate) waiting: Option<bool>,
 }
 
 /// One filter's verdict on each value that it has met.
@@ -87,13 +89,15 @@ pub(super) struct FilterState {
     end: u64,
     ranges: Option<Vec<RangeInclusive<u64>>>,
     any_in_time: bool,
+    any_in_state: bool,
 }
 
 impl FilterState {
     pub(super) fn new(filters: Filters, end: u64) -> Self {
-        let Filters { pids, tids, cpus, comms, dsos, events, time } = &filters;
-        let is_set =
-            pids.len() + tids.len() + cpus.len() + comms.len() + dsos.len() + events.len() > 0 || time.is_some();
+        let Filters { pids, tids, cpus, comms, dsos, events, time, waiting } = &filters;
+        let is_set = pids.len() + tids.len() + cpus.len() + comms.len() + dsos.len() + events.len() > 0
+            || time.is_some()
+            || waiting.is_some();
         Self { filters, is_set, end, ..Self::default() }
     }
 
@@ -104,7 +108,7 @@ impl FilterState {
 
     /// Every filter sees every sample, so that each can list what there was.
     fn judge(&mut self, sample: &Sample, machine: &Machine) -> bool {
-        let Filters { pids, tids, cpus, comms, dsos, events, time } = &self.filters;
+        let Filters { pids, tids, cpus, comms, dsos, events, time, waiting } = &self.filters;
         let number = |wanted: &[u32], id: u32| (wanted.contains(&id), id.cast_signed().to_string());
         let mut passes = pids.is_empty() || self.pids.passes(sample.pid, || number(pids, sample.pid));
         passes &= tids.is_empty() || self.tids.passes(sample.tid, || number(tids, sample.tid));
@@ -131,6 +135,9 @@ impl FilterState {
                 (dsos.contains(&path) || dsos.contains(&name), name)
             });
         }
+        let is_in_state = waiting.is_none_or(|waiting| waiting == sample.wait.is_some());
+        self.any_in_state |= is_in_state;
+        passes &= is_in_state;
         if let Some(wanted) = time {
             let in_time = sample.time.is_some_and(|time| {
                 let ranges = self.ranges.get_or_insert_with(|| wanted.resolve(time, self.end));
@@ -151,11 +158,17 @@ impl FilterState {
                 format!("no sample matches --time. The samples run from {first} to {last}, which is +0,+{length}")
             }))
         };
+        let state = || {
+            Some(match self.filters.waiting.filter(|_| !self.any_in_state)? {
+                true => "no sample matches --waiting. To sample threads that wait, use `fpwalk record --wall`".into(),
+                false => "no sample matches --running: all are of threads that waited".into(),
+            })
+        };
         let complaint = self.pids.complaint("--pid").or_else(|| self.tids.complaint("--tid"));
         let complaint = complaint.or_else(|| self.cpus.complaint("--cpu")).or_else(|| self.comms.complaint("--comms"));
         let complaint =
             complaint.or_else(|| self.dsos.complaint("--dsos")).or_else(|| self.events.complaint("--event"));
-        complaint.or_else(time).unwrap_or_else(|| {
+        complaint.or_else(time).or_else(state).unwrap_or_else(|| {
             format!("each filter matches some of the {}, but no sample matches them all", counted(samples, "sample"))
         })
     }
@@ -172,7 +185,9 @@ fn is_event(wanted: &str, name: &str) -> bool {
         rest.strip_prefix(':').is_some_and(|rest| rest.chars().all(|letter| "ukhIGHpPSDWe".contains(letter)))
     };
     let is_named = |name: &str| name.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || is_modifiers(rest));
-    is_named(name) || name.split('/').take(2).any(is_named)
+    // Reports call `cpu_atom/cycles/P` and `cpu_core/cycles/P` together `cycles:P`.
+    let is_merged = name.split_once('/').is_some_and(|(_, rest)| rest.replacen('/', ":", 1) == wanted);
+    is_named(name) || is_merged || name.split('/').take(2).any(is_named)
 }
 
 #[cfg(test)]

@@ -1,10 +1,15 @@
 //! The recorded machine, replayed record by record.
 
+use rustc_hash::FxHashSet;
+
+use super::replaced::ReplacedFiles;
+use super::waits::{WaitId, WaitReasons};
+use crate::elf::Fingerprint;
 use crate::perf::consts::*;
 use crate::perf::stored::{self, Extension};
 use crate::perf::{self, Event, Header, KERNEL_NAME, Mmap, Raw, Record};
 use crate::store::{Inode, Recording, Store};
-use crate::symbols::{MmapFields, ObjectId, Objects};
+use crate::symbols::{Kind, MmapFields, ObjectId, Objects};
 use crate::task::{AddressSpace, CommId, Mapping, Tasks};
 use crate::text::printable;
 use crate::unwind::{self, StackFrame, Unwinder};
@@ -13,6 +18,8 @@ use crate::{Origin, Stop, Target};
 /// The kernel's `perf_event_max_stack`, unless it was changed.
 const DEFAULT_CHAIN_LIMIT: u16 = 127;
 const MAX_VDSO_SIZE: u32 = 4 << 20;
+/// For all processes together. What a forked process has inherited counts once.
+const MAX_MAPPINGS: usize = 1 << 22;
 
 /// Where a sample's frames come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,6 +47,12 @@ pub(crate) struct Machine {
     chain: Vec<u64>,
     /// The pieces so far of an embedded image.
     vdso: Vec<u8>,
+    pub(super) replaced: ReplacedFiles,
+    wait_reasons: WaitReasons,
+    /// The processes that have generated code mapped.
+    generating: FxHashSet<u32>,
+    /// Those of them that have inherited it, and have had no sample since they were forked.
+    forked: FxHashSet<u32>,
 }
 
 /// What the store needs to know of a recording. The caller adds its path.
@@ -67,7 +80,40 @@ impl Machine {
             source_lines: false,
             chain: Vec::new(),
             vdso: Vec::new(),
+            replaced: ReplacedFiles::default(),
+            wait_reasons: WaitReasons::default(),
+            generating: FxHashSet::default(),
+            forked: FxHashSet::default(),
         }
+    }
+
+    /// Goes on with another file, which stands alone. What was learned of programs and their code stays.
+    pub(super) fn start_recording(&mut self, recording: Recording) {
+        self.target = recording.target.or(self.target);
+        self.lost = (self.lost(), self.lost());
+        self.tasks.restart();
+        self.objects.start_recording(recording);
+        (self.vdso, self.generating, self.forked) = Default::default();
+    }
+
+    pub(super) fn check_limits(&self) -> Result<(), String> {
+        match self.tasks.mapping_count() {
+            ..=MAX_MAPPINGS => Ok(()),
+            _ => Err(format!(
+                "its processes have over {MAX_MAPPINGS} mappings at once, the limit. Record fewer, with -p"
+            )),
+        }
+    }
+
+    /// The reason is empty if it is not known.
+    pub(crate) fn intern_wait(&mut self, reason: impl AsRef<[u8]>) -> WaitId {
+        self.wait_reasons.intern(reason.as_ref())
+    }
+
+    /// What a thread waited in, safe to print.
+    #[allow(dead_code)]
+    pub(crate) fn wait_reason(&self, wait: WaitId) -> String {
+        printable(self.wait_reasons.text(wait))
     }
 
     /// Takes in the table of build ids, which a pipe may still add to.
@@ -79,12 +125,28 @@ impl Machine {
 
     /// Follows one record. They must come in time order.
     pub(crate) fn apply(&mut self, record: Record) {
+        self.apply_at(record, 0);
+    }
+
+    /// The time is 0 if it is not known.
+    pub(super) fn apply_at(&mut self, record: Record, time: u64) {
         match record {
-            Record::Mmap(mmap) => self.map(&mmap),
-            Record::Comm { pid, tid, name, exec: true } => self.tasks.exec(pid, tid, name),
+            Record::Mmap(mmap) => self.map(&mmap, time),
+            Record::Comm { pid, tid, name, exec: true } => {
+                self.forget_generated_code(pid);
+                self.tasks.exec(pid, tid, name);
+            }
             Record::Comm { pid, tid, name, exec: false } => self.tasks.rename(pid, tid, name),
             Record::Fork { task, existed } => {
-                self.tasks.fork((task.pid, task.tid), (task.parent_pid, task.parent_tid), existed)
+                self.tasks.fork((task.pid, task.tid), (task.parent_pid, task.parent_tid), existed);
+                if task.pid != task.parent_pid && !existed {
+                    self.forget_generated_code(task.pid);
+                    if self.generating.contains(&task.parent_pid) {
+                        self.generating.insert(task.pid);
+                        self.forked.insert(task.pid);
+                        self.objects.set_parent(task.pid, Some(task.parent_pid));
+                    }
+                }
             }
             Record::Exit(task) => self.tasks.exit(task.tid),
             Record::Lost(count) => self.lost.0 = self.lost.0.saturating_add(count),
@@ -111,7 +173,7 @@ impl Machine {
         }
     }
 
-    fn map(&mut self, mmap: &Mmap) {
+    fn map(&mut self, mmap: &Mmap, time: u64) {
         let (mut start, mut end) = (mmap.start, mmap.start.saturating_add(mmap.length));
         if mmap.kernel && mmap.path.starts_with(KERNEL_NAME) {
             if mmap.length == 0 {
@@ -123,7 +185,9 @@ impl Machine {
             }
         }
         let inode = mmap.inode.map(|(major, minor, number)| Inode { major, minor, number });
-        let at = MmapFields { pid: mmap.pid, start, offset: mmap.offset, inode };
+        let fingerprint = mmap.fingerprint.map(Fingerprint::from_bits);
+        let was_replaced = self.replaced.holds(mmap, time, self.objects.store());
+        let at = MmapFields { pid: mmap.pid, start, offset: mmap.offset, inode, fingerprint, was_replaced };
         let object = self.objects.register(mmap.path, mmap.build_id, mmap.kernel, at);
         let mapping = Mapping {
             start,
@@ -132,7 +196,37 @@ impl Machine {
             object,
             executable: mmap.executable,
         };
-        if mmap.kernel { self.tasks.map_kernel(mapping) } else { self.tasks.map(mmap.pid, mapping) }
+        match self.objects.kind(object) {
+            _ if mmap.kernel => self.tasks.map_kernel(mapping),
+            Kind::Generated => {
+                self.generating.extend(mmap.executable.then_some(mmap.pid));
+                self.tasks.map_anonymous(mmap.pid, mapping);
+            }
+            _ => self.tasks.map(mmap.pid, mapping),
+        }
+    }
+
+    fn forget_generated_code(&mut self, pid: u32) {
+        if self.generating.remove(&pid) {
+            self.forked.remove(&pid);
+            self.objects.set_parent(pid, None);
+        }
+    }
+
+    /// A child that writes its own perf map may generate other code than its parent in the memory that it inherited.
+    /// Any other child goes on sharing its parent's mappings.
+    #[cold]
+    fn adopt_generated_code(&mut self, pid: u32) {
+        if !self.objects.has_perf_map(pid) {
+            return;
+        }
+        let inherited = self.tasks.space(pid).clone();
+        for &mapping in inherited.mappings().filter(|mapping| mapping.executable) {
+            if self.objects.kind(mapping.object) == Kind::Generated {
+                let object = self.objects.register(b"//anon", None, false, MmapFields { pid, ..MmapFields::default() });
+                self.tasks.map_anonymous(pid, Mapping { object, ..mapping });
+            }
+        }
     }
 
     /// Replaces `frames` with the sample's stack. `deferred` is the user part of its chain, if that came separately.
@@ -145,6 +239,9 @@ impl Machine {
         frames: &mut Vec<StackFrame>,
     ) -> Stop {
         frames.clear();
+        if self.forked.remove(&sample.pid) {
+            self.adopt_generated_code(sample.pid);
+        }
         let (order, in_kernel, nowhere) = (header.order, raw.in_kernel(), self.tasks.nowhere());
         let spaces = if raw.in_guest() { [nowhere; 2] } else { [self.tasks.space(sample.pid), self.tasks.kernel()] };
         if header.stored.is_some()

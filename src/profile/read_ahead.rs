@@ -15,21 +15,16 @@ pub(super) enum Next {
     End(Arc<Header>, Tally),
 }
 
-/// How much memory a stream's batches take is not known from the bytes read, and a pipe's must not wait for more.
-fn is_stream(reader: &Reader) -> bool {
-    reader.size().is_none() || reader.tally().compressed
-}
-
-fn has_several_cpus() -> bool {
-    !thread::available_parallelism().is_ok_and(|count| count.get() == 1)
-}
-
-pub(super) fn is_worth_threads(reader: &Reader) -> bool {
-    (is_stream(reader) || reader.size() >= Some(READ_AHEAD_FROM)) && has_several_cpus()
+/// A pipe has no size.
+pub(super) fn is_worth_threads(size: Option<u64>, is_compressed: bool) -> bool {
+    let has_several_cpus = || !thread::available_parallelism().is_ok_and(|count| count.get() == 1);
+    (is_compressed || size.is_none_or(|size| size >= READ_AHEAD_FROM)) && has_several_cpus()
 }
 
 pub(super) fn batches(mut reader: Reader) -> Box<dyn FnMut() -> Result<Next, Error>> {
-    let (is_stream, is_parallel) = (is_stream(&reader), is_worth_threads(&reader));
+    let (size, is_compressed) = (reader.size(), reader.tally().compressed);
+    // How much memory compressed batches take is not known from the bytes read, and a pipe's must not wait for more.
+    let (is_stream, is_parallel) = (size.is_none() || is_compressed, is_worth_threads(size, is_compressed));
     let mut next = move || {
         Ok(reader.next_batch()?.map_or_else(|| Next::End(reader.header().clone(), reader.tally()), Next::Batch))
     };

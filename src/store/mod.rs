@@ -10,6 +10,7 @@ mod texts;
 mod tree;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, fs, io};
 
 #[cfg(feature = "doctor")]
@@ -76,10 +77,17 @@ struct Source {
 
 pub(crate) struct Store {
     sources: Vec<Source>,
+    /// Where the bundles beside recordings go among the sources: after those that the user named.
+    sidecar_index: usize,
     pub(crate) recording: Recording,
     kallsyms: Option<(PathBuf, Bytes)>,
     vmlinux: Option<(PathBuf, Bytes)>,
     embedded_vdsos: Vec<Bytes>,
+}
+
+/// The bundle that `perf archive` writes beside a recording.
+pub(crate) fn sidecar_of(recording: &Path) -> PathBuf {
+    recording.with_added_extension("tar.bz2")
 }
 
 fn refusal(flag: &str, path: &Path, error: &io::Error, remedy: &str) -> io::Error {
@@ -100,9 +108,7 @@ impl Store {
             }
             sources.push(Source { tree, origin: Origin::Named });
         }
-        let sidecar = recording.path.as_ref().map(|path| path.with_added_extension("tar.bz2"));
-        let sidecar = sidecar.filter(|path| path.is_file() && !options.symfs.contains(path));
-        sources.extend(sidecar.map(|path| Source { tree: Tree::archive(path), origin: Origin::Sidecar }));
+        let sidecar_index = sources.len();
         let cache = env::home_dir()
             .map(|home| home.join(".debug"))
             .filter(|_| options.buildid_dir.is_none() && !recording.live);
@@ -115,13 +121,32 @@ impl Store {
         };
         let read_elf =
             |path: &Path| Bytes::map(path)?.decompressed().and_then(|it| File::parse(it.clone()).map(|_| it));
-        Ok(Self {
+        let mut store = Self {
             sources,
-            recording,
+            sidecar_index,
+            recording: Recording::default(),
             kallsyms: load("--kallsyms", &options.kallsyms, texts::read, "name a copy of the board's /proc/kallsyms")?,
             vmlinux: load("--vmlinux", &options.vmlinux, read_elf, "name the vmlinux file of the kernel's build tree")?,
             embedded_vdsos: Vec::new(),
-        })
+        };
+        store.start_recording(recording);
+        Ok(store)
+    }
+
+    /// Looks for the files of this recording from now on.
+    pub(crate) fn start_recording(&mut self, recording: Recording) {
+        let is_new = |path: &PathBuf| path.is_file() && self.sources.iter().all(|source| source.tree.location != *path);
+        if let Some(path) = recording.path.as_deref().map(sidecar_of).filter(is_new) {
+            self.sources.insert(self.sidecar_index, Source { tree: Tree::archive(path), origin: Origin::Sidecar });
+        }
+        self.embedded_vdsos.clear();
+        self.recording = recording;
+    }
+
+    /// Whether this machine's file at `path` was changed during the recording, after it was mapped. The mapping was
+    /// made `age` nanoseconds before the last sample.
+    pub(crate) fn was_replaced_on_host(&self, path: &[u8], inode: Inode, age: u64) -> bool {
+        host::was_replaced(tree::path_of(path), inode, Duration::from_nanos(age), &self.recording).unwrap_or(false)
     }
 
     pub(crate) fn embed_vdso(&mut self, image: Vec<u8>) {

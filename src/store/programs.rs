@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::tree::{Tree, path_of};
 use super::{Fault, Inode, Origin, Search, Source, Store, Trust, host};
-use crate::elf::{BuildId, Bytes, File, Image, Richness};
+use crate::elf::{BuildId, Bytes, File, Fingerprint, Image, Richness};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -24,6 +24,8 @@ pub(crate) struct Wanted<'a> {
     pub(crate) path: &'a [u8],
     pub(crate) build_id: Option<BuildId>,
     pub(crate) inode: Option<Inode>,
+    #[allow(dead_code)]
+    pub(crate) fingerprint: Option<Fingerprint>,
 }
 
 struct Candidate {

@@ -41,6 +41,8 @@ pub(crate) enum Fault {
     Unproven,
     /// A separate debug file, without the program that it describes.
     NoCode,
+    /// Another file took its path while it was recorded, and the recording describes only that one.
+    Replaced,
     Unusable(String),
 }
 
@@ -52,6 +54,7 @@ impl fmt::Display for Fault {
             Self::Machine { found, recorded } => write!(out, "it is for {found}, but the recording is from {recorded}"),
             Self::Unproven => write!(out, "nothing proves that this machine's file is the recorded one"),
             Self::NoCode => write!(out, "it is a debug file, which serves only together with its program"),
+            Self::Replaced => write!(out, "it took the place of the mapped file during the recording"),
             Self::Unusable(reason) => out.write_str(reason),
         }
     }

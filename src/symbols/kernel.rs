@@ -1,5 +1,6 @@
 //! Matching a kernel's symbols to the boot that was recorded.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::kallsyms::Kallsyms;
@@ -10,10 +11,33 @@ use crate::store::{Fault, Role, Search, Store, Text, Trust, Wanted};
 const KASLR_ALIGNMENT: u64 = 1 << 16;
 
 /// A symbol whose run-time address the recording gives, in the name and the offset of the kernel's mapping.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Anchor {
     pub(super) name: Vec<u8>,
     pub(super) address: u64,
+}
+
+/// What one recording says of its kernel.
+#[derive(Default)]
+pub(super) struct Boot {
+    pub(super) build_id: Option<BuildId>,
+    pub(super) anchor: Option<Anchor>,
+    /// The size and name of the kernel and module functions that the recording carries, by address.
+    pub(super) embedded: BTreeMap<u64, (u64, Box<[u8]>)>,
+    pub(super) kernel: Option<Arc<Kernel>>,
+}
+
+impl Boot {
+    /// Whether the same search would be made for both.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        (self.build_id, &self.anchor, self.embedded.is_empty())
+            == (other.build_id, &other.anchor, other.embedded.is_empty())
+    }
+
+    pub(super) fn embedded_at(&self, address: u64) -> Option<(u64, &[u8])> {
+        let (&start, (size, name)) = self.embedded.range(..=address).next_back()?;
+        (address - start < *size).then_some((start, name))
+    }
 }
 
 #[derive(Default)]
@@ -49,7 +73,8 @@ fn slide(anchor: Option<&Anchor>, listed: impl Fn(&[u8]) -> Option<u64>, trust: 
 impl Kernel {
     pub(super) fn load(store: &Store, build_id: Option<BuildId>, anchor: Option<&Anchor>, needs_list: bool) -> Self {
         let mut search = Search::default();
-        let wanted = Wanted { role: Role::Kernel, path: b"[kernel.kallsyms]", build_id, inode: None };
+        let wanted =
+            Wanted { role: Role::Kernel, path: b"[kernel.kallsyms]", build_id, inode: None, fingerprint: None };
         let vmlinux = store.program(&wanted, &mut search).and_then(|image| {
             let (path, trust) = search.found.take()?;
             let slide = slide(anchor, |name| image.symbol_value(name), trust);

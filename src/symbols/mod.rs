@@ -1,8 +1,10 @@
 //! Addresses to names.
 
 mod demangle;
+mod jit;
 pub(crate) mod kallsyms;
 mod kernel;
+mod kind;
 mod lines;
 mod mangled;
 mod objects;
@@ -12,10 +14,11 @@ mod source;
 mod status;
 
 pub(crate) use demangle::readable;
+pub(crate) use kind::Kind;
 pub(crate) use mangled::Mangled;
 pub(crate) use objects::{MmapFields, ObjectId, Objects};
 #[cfg(feature = "inline")]
 pub(crate) use source::SourceFrame;
-pub(crate) use status::{Kind, Status};
+pub(crate) use status::Status;
 #[cfg(any(fuzzing, test))]
 pub(crate) use {kallsyms::Kallsyms, perf_map::PerfMap};

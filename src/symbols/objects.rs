@@ -1,16 +1,17 @@
 //! Everything that a recording maps. Files are looked for when an address in them first needs a name or its code.
 
-use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::kernel::{Anchor, Kernel};
+use super::jit::PerfMaps;
+use super::kernel::{Anchor, Boot, Kernel};
+use super::kind::module_name;
 use super::perf_map::PerfMap;
 use super::{Kind, Status};
-use crate::elf::{BuildId, Image};
-use crate::store::{Fault, Inode, Role, Search, Store, Text, Trust, Wanted};
+use crate::elf::{BuildId, Fingerprint, Image};
+use crate::store::{Fault, Inode, Recording, Role, Search, Store, Trust, Wanted};
 
 const KERNEL: &[u8] = b"[kernel.kallsyms]";
 
@@ -26,6 +27,9 @@ pub(crate) struct MmapFields {
     /// The record's `pgoff`.
     pub(crate) offset: u64,
     pub(crate) inode: Option<Inode>,
+    pub(crate) fingerprint: Option<Fingerprint>,
+    /// Whether another file had taken the path by the end of the recording.
+    pub(crate) was_replaced: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -48,16 +52,32 @@ struct Key {
     inode: Option<Inode>,
     /// The address of kernel code, the process that generated code, or the word size of a vDSO's process.
     instance: u64,
+    fingerprint: Option<Fingerprint>,
+    was_replaced: bool,
+    /// The index of the only recording in which the rest identifies it, or else 0.
+    recording: usize,
+}
+
+impl Key {
+    fn new(kind: Kind, path: &[u8], instance: u64, recording: usize) -> Self {
+        let (build_id, inode, fingerprint, was_replaced) = Default::default();
+        Self { kind, path: path.into(), build_id, inode, instance, fingerprint, was_replaced, recording }
+    }
+
+    /// Whether the build id that the recording lists for the path is this file's.
+    fn trusts_table(&self) -> bool {
+        self.fingerprint.is_none() && !self.was_replaced
+    }
 }
 
 enum Contents {
     Nothing,
     Image(Arc<Image>),
-    /// See `Objects::kernel`.
-    Kernel,
+    Kernel(Arc<Kernel>),
     /// A module that the kernel's list covers.
-    Listed(Vec<u8>),
-    Map(Arc<PerfMap>),
+    Listed(Arc<Kernel>, Vec<u8>),
+    /// A process's perf map, and then those of its ancestors.
+    Maps(Vec<Arc<PerfMap>>),
     /// One function, which the kernel announced with its name.
     Function,
 }
@@ -74,44 +94,46 @@ pub(crate) struct Objects {
     store: Store,
     objects: Vec<Object>,
     ids: FxHashMap<Key, ObjectId>,
-    /// The recording's build-id table. `None` for a path that it lists with different ids.
+    /// One for each file that has been read. The last is being read now.
+    recordings: Vec<Recorded>,
+    perf_maps: PerfMaps,
+}
+
+/// What holds for one recording only.
+#[derive(Default)]
+struct Recorded {
+    /// Its table of build ids. `None` for a path that it lists with different ids.
     build_ids: FxHashMap<Vec<u8>, Option<BuildId>>,
-    kernel_key: Option<(Option<BuildId>, Option<Anchor>)>,
-    kernel: Option<Kernel>,
-    /// The size and name of the kernel and module functions that the recording carries, by address.
-    embedded: BTreeMap<u64, (u64, Box<[u8]>)>,
-    perf_maps: FxHashMap<u32, (Option<Arc<PerfMap>>, Search)>,
-}
-
-fn classify(path: &[u8], kernel: bool) -> Kind {
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| path.starts_with(prefix.as_bytes()));
-    let is_module_file = memchr::memmem::find(path, b".ko").is_some();
-    match kernel {
-        true if starts(&["[kernel.kallsyms"]) => Kind::Kernel,
-        true if starts(&["[guest", "__entry_SYSCALL"]) => Kind::Special,
-        true if starts(&["["]) || is_module_file => Kind::Module,
-        true if memchr::memmem::find(path, b"vmlinux").is_some() => Kind::Kernel,
-        true => Kind::Special,
-        false if starts(&["[vdso"]) => Kind::Vdso,
-        false if starts(&["//anon", "[anon", "[heap", "[stack", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:"]) => {
-            Kind::Generated
-        }
-        false if path.is_empty() || starts(&["[", "//"]) => Kind::Special,
-        false => Kind::File,
-    }
-}
-
-/// `[snd_pcm]` and `/lib/modules/.../snd-pcm.ko.xz` are both `snd_pcm`.
-fn module_name(path: &[u8]) -> Vec<u8> {
-    let file = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
-    let stem = file.iter().take_while(|&&byte| byte != b'.').filter(|byte| !matches!(byte, b'[' | b']'));
-    stem.map(|&byte| if byte == b'-' { b'_' } else { byte }).collect()
+    boot: Boot,
 }
 
 impl Objects {
     pub(crate) fn new(store: Store) -> Self {
-        let (objects, ids, build_ids, kernel_key, kernel, embedded, perf_maps) = Default::default();
-        Self { store, objects, ids, build_ids, kernel_key, kernel, embedded, perf_maps }
+        let (objects, ids, perf_maps) = Default::default();
+        Self { store, objects, ids, recordings: vec![Recorded::default()], perf_maps }
+    }
+
+    /// Goes on with another file. It shares the objects that have a build id or a fingerprint.
+    pub(crate) fn start_recording(&mut self, recording: Recording) {
+        self.recordings.push(Recorded::default());
+        self.store.start_recording(recording);
+    }
+
+    fn current(&self) -> usize {
+        self.recordings.len() - 1
+    }
+
+    fn current_mut(&mut self) -> &mut Recorded {
+        let current = self.current();
+        &mut self.recordings[current]
+    }
+
+    fn recorded(&self, id: ObjectId) -> &Recorded {
+        &self.recordings[self.object(id).key.recording]
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
     }
 
     /// For what a stream reveals only after it was opened: the machine, or an embedded vDSO.
@@ -122,14 +144,14 @@ impl Objects {
     /// An entry of the recording's build-id table. It may come before or after the mappings, but before samples.
     pub(crate) fn add_build_id(&mut self, path: &[u8], build_id: &[u8], kernel: bool) {
         let Some(id) = BuildId::new(build_id) else { return };
-        let path = if classify(path, kernel) == Kind::Kernel { KERNEL } else { path };
-        let known = self.build_ids.entry(path.into()).or_insert(Some(id));
+        let path = if Kind::of(path, kernel) == Kind::Kernel { KERNEL } else { path };
+        let known = self.current_mut().build_ids.entry(path.into()).or_insert(Some(id));
         *known = known.filter(|known| *known == id);
     }
 
     /// Notes a mapping. No file is touched.
     pub(crate) fn register(&mut self, path: &[u8], build_id: Option<&[u8]>, kernel: bool, at: MmapFields) -> ObjectId {
-        let kind = classify(path, kernel);
+        let kind = Kind::of(path, kernel);
         let build_id = build_id.and_then(BuildId::new);
         let instance = match kind {
             Kind::Module => at.start,
@@ -138,24 +160,47 @@ impl Objects {
             Kind::Vdso => 8,
             _ => 0,
         };
-        if kind == Kind::Kernel && self.kernel_key.as_ref().is_none_or(|(_, anchor)| anchor.is_none()) {
+        let current = self.current();
+        let Recorded { build_ids, boot } = self.current_mut();
+        if kind == Kind::Kernel && boot.anchor.is_none() {
             let name = path.strip_prefix(KERNEL).filter(|name| !name.is_empty() && at.offset != 0);
-            self.kernel_key = Some((build_id, name.map(|name| Anchor { name: name.into(), address: at.offset })));
+            (boot.build_id, boot.anchor) =
+                (build_id, name.map(|name| Anchor { name: name.into(), address: at.offset }));
         }
         let path = if kind == Kind::Kernel { KERNEL } else { path };
-        let inode = at.inode.filter(|inode| kind == Kind::File && inode.number != 0);
-        self.intern(Key { kind, path: path.into(), build_id, inode, instance })
+        let mut key = Key { build_id, ..Key::new(kind, path, instance, current) };
+        if kind == Kind::File {
+            key.inode = at.inode.filter(|inode| inode.number != 0);
+            (key.fingerprint, key.was_replaced) = (at.fingerprint, at.was_replaced);
+            key.build_id = build_id.or_else(|| build_ids.get(path).filter(|_| key.trusts_table()).copied()?);
+            if key.build_id.is_some() || key.fingerprint.is_some() {
+                key.recording = 0;
+            }
+        }
+        self.intern(key)
     }
 
     /// Notes a KSYMBOL record: a BPF program or a trampoline, mapped on its own at `start`.
     pub(crate) fn register_kernel_symbol(&mut self, name: &[u8], start: u64) -> ObjectId {
-        self.intern(Key { kind: Kind::KernelSymbol, path: name.into(), build_id: None, inode: None, instance: start })
+        self.intern(Key::new(Kind::KernelSymbol, name, start, 0))
+    }
+
+    /// Notes from which process `pid` has inherited generated code.
+    pub(crate) fn set_parent(&mut self, pid: u32, parent: Option<u32>) {
+        match parent {
+            Some(parent) => self.perf_maps.parents.insert(pid, parent),
+            None => self.perf_maps.parents.remove(&pid),
+        };
+    }
+
+    pub(crate) fn has_perf_map(&mut self, pid: u32) -> bool {
+        self.perf_maps.own(pid, &self.store).0.is_some()
     }
 
     /// Notes a kernel or module function that the recording carries, before the first sample in it.
     /// A recording with such functions needs no kallsyms.
     pub(crate) fn embed_kernel_symbol(&mut self, address: u64, size: u64, name: &[u8]) {
-        self.embedded.insert(address, (size, name.into()));
+        self.current_mut().boot.embedded.insert(address, (size, name.into()));
     }
 
     /// For the recorder, where a running process's file is not the one at its path. `None` if it can't be read.
@@ -172,7 +217,7 @@ impl Objects {
     }
 
     fn has_embedded_names(&self, id: ObjectId) -> bool {
-        matches!(self.kind(id), Kind::Kernel | Kind::Module) && !self.embedded.is_empty()
+        matches!(self.kind(id), Kind::Kernel | Kind::Module) && !self.recorded(id).boot.embedded.is_empty()
     }
 
     fn intern(&mut self, key: Key) -> ObjectId {
@@ -221,17 +266,23 @@ impl Objects {
 
     /// The id that the recording gives for the object.
     pub(crate) fn build_id(&self, id: ObjectId) -> Option<BuildId> {
-        let key = &self.object(id).key;
-        let compat_vdso = (key.kind == Kind::Vdso && key.instance == 4).then(|| self.build_ids.get(&b"[vdso32]"[..]));
-        key.build_id.or_else(|| *compat_vdso.flatten().or_else(|| self.build_ids.get(&*key.path))?)
+        let (key, table) = (&self.object(id).key, &self.recorded(id).build_ids);
+        let compat_vdso = (key.kind == Kind::Vdso && key.instance == 4).then(|| table.get(&b"[vdso32]"[..]));
+        let listed = || *compat_vdso.flatten().or_else(|| table.get(&*key.path)).filter(|_| key.trusts_table())?;
+        key.build_id.or_else(listed)
     }
 
-    fn kernel(&mut self) -> &Kernel {
-        self.kernel.get_or_insert_with(|| {
-            let (build_id, anchor) = self.kernel_key.clone().unwrap_or_default();
-            let build_id = build_id.or_else(|| *self.build_ids.get(KERNEL)?);
-            Kernel::load(&self.store, build_id, anchor.as_ref(), self.embedded.is_empty() && !self.store.recording.live)
-        })
+    fn kernel(&mut self, recording: usize) -> Arc<Kernel> {
+        let Recorded { build_ids, boot } = &mut self.recordings[recording];
+        boot.build_id = boot.build_id.or_else(|| *build_ids.get(KERNEL)?);
+        let boot = &self.recordings[recording].boot;
+        let mut alike = self.recordings.iter().map(|recorded| &recorded.boot).filter(|other| other.is_like(boot));
+        let kernel =
+            boot.kernel.clone().or_else(|| alike.find_map(|other| other.kernel.clone())).unwrap_or_else(|| {
+                let needs_list = boot.embedded.is_empty() && !self.store.recording.live;
+                Arc::new(Kernel::load(&self.store, boot.build_id, boot.anchor.as_ref(), needs_list))
+            });
+        self.recordings[recording].boot.kernel.insert(kernel).clone()
     }
 
     fn ensure_loaded(&mut self, id: ObjectId) {
@@ -241,18 +292,26 @@ impl Objects {
     }
 
     fn load(&mut self, id: ObjectId) -> (Contents, Search) {
-        let Key { kind, path, inode, instance, .. } = self.object(id).key.clone();
+        let Key { kind, path, inode, instance, fingerprint, was_replaced, recording, .. } = self.object(id).key.clone();
         let mut search = Search::default();
         let build_id = self.build_id(id);
-        let wanted = |role| Wanted { role, path: &path, build_id, inode };
+        let wanted = |role| Wanted { role, path: &path, build_id, inode, fingerprint };
         let image = match kind {
+            Kind::File if was_replaced => {
+                search.reject(String::from_utf8_lossy(&path).into(), Fault::Replaced, true);
+                None
+            }
             Kind::File => self.store.program(&wanted(Role::Program), &mut search),
             Kind::Vdso => self.store.program(&wanted(Role::Vdso { is_64: instance == 8 }), &mut search),
-            Kind::Kernel => return (Contents::Kernel, self.kernel().search.clone()),
+            Kind::Kernel => {
+                let kernel = self.kernel(recording);
+                return (Contents::Kernel(kernel.clone()), kernel.search.clone());
+            }
             Kind::Module => {
-                let (name, kernel) = (module_name(&path), self.kernel());
+                let (name, kernel) = (module_name(&path), self.kernel(recording));
                 if kernel.list.as_ref().is_some_and(|(list, slide)| *slide == 0 && list.has_module(&name, instance)) {
-                    return (Contents::Listed(name), Search { found: kernel.list_source.clone(), ..search });
+                    search.found = kernel.list_source.clone();
+                    return (Contents::Listed(kernel, name), search);
                 }
                 self.store.program(&wanted(Role::Module), &mut search).map(|image| image.slid_by(instance))
             }
@@ -269,15 +328,11 @@ impl Objects {
     }
 
     fn load_perf_map(&mut self, id: ObjectId, pid: u32) -> (Contents, Search) {
-        let (map, search) = self.perf_maps.entry(pid).or_insert_with(|| {
-            let mut search = Search::default();
-            let parse = |text: &Text| PerfMap::parse(text.bytes.clone()).map_err(|why| Fault::Unusable(why.into()));
-            (self.store.perf_map(pid, &mut search, parse).map(Arc::new), search)
-        });
-        if map.is_some() {
+        let (own, search) = self.perf_maps.own(pid, &self.store).clone();
+        if own.is_some() {
             self.objects[id.0 as usize].shown_path = format!("/tmp/perf-{pid}.map").as_bytes().into();
         }
-        (map.clone().map_or(Contents::Nothing, Contents::Map), search.clone())
+        (Contents::Maps(self.perf_maps.with_inherited(pid, &self.store)), search)
     }
 
     /// The object's file, if one was found that may be trusted. For the kernel, that is vmlinux.
@@ -292,7 +347,7 @@ impl Objects {
     fn loaded_image(&self, id: ObjectId) -> Option<&Arc<Image>> {
         match &self.object(id).loaded.as_ref()?.0 {
             Contents::Image(image) => Some(image),
-            Contents::Kernel => self.kernel.as_ref()?.vmlinux.as_ref(),
+            Contents::Kernel(kernel) => kernel.vmlinux.as_ref(),
             _ => None,
         }
     }
@@ -302,14 +357,13 @@ impl Objects {
         self.ensure_loaded(id);
         let object = self.object(id);
         if self.has_embedded_names(id)
-            && let Some((&start, (size, name))) = self.embedded.range(..=offset).next_back()
-            && offset - start < *size
+            && let Some((start, name)) = self.recorded(id).boot.embedded_at(offset)
         {
             return Some(Named { start, name, is_plt: false, source: None });
         }
         let in_image = self.loaded_image(id).and_then(|image| {
             let address = image.address_of_offset(offset)?;
-            let symbol = image.symbol_at(address).filter(|symbol| !symbol.name.is_empty())?;
+            let symbol = image.symbol_at(address).filter(|symbol| !symbol.name.is_empty() && !image.was_truncated())?;
             Some(Named {
                 start: offset.wrapping_sub(address - symbol.start),
                 name: symbol.name,
@@ -318,11 +372,9 @@ impl Objects {
             })
         });
         let listed = || match &object.loaded.as_ref()?.0 {
-            Contents::Kernel => self.kernel.as_ref()?.listed_at(offset),
-            Contents::Listed(name) => {
-                self.kernel.as_ref()?.list.as_ref()?.0.in_module(name, object.key.instance, offset)
-            }
-            Contents::Map(map) => map.at(offset),
+            Contents::Kernel(kernel) => kernel.listed_at(offset),
+            Contents::Listed(kernel, name) => kernel.list.as_ref()?.0.in_module(name, object.key.instance, offset),
+            Contents::Maps(maps) => maps.iter().find(|map| map.covers(offset))?.at(offset),
             Contents::Function => Some((object.key.instance, &*object.key.path)),
             Contents::Image(_) | Contents::Nothing => None,
         };
@@ -358,6 +410,7 @@ impl Objects {
             kind: self.kind(id),
             build_id: self.build_id(id),
             refused_section: self.loaded_image(id).and_then(|image| image.refused_section()),
+            has_changed: self.loaded_image(id).is_some_and(|image| image.has_changed()),
             richness: self.loaded_image(id).map(|image| image.richness()),
             search,
         }

@@ -42,9 +42,18 @@ impl PerfMap {
         }
     }
 
+    /// Whether any entry holds the address.
+    pub(super) fn covers(&self, address: u64) -> bool {
+        self.starting_up_to(address).last().is_some_and(|entry| entry.reach > address)
+    }
+
+    fn starting_up_to(&self, address: u64) -> &[Entry] {
+        &self.entries[..self.entries.partition_point(|entry| entry.addresses.start <= address)]
+    }
+
     /// The map has no times, so memory that was used for two functions gets the name of neither.
     pub(crate) fn at(&self, address: u64) -> Option<(u64, &[u8])> {
-        let before = &self.entries[..self.entries.partition_point(|entry| entry.addresses.start <= address)];
+        let before = self.starting_up_to(address);
         let within_reach = &before[before.partition_point(|entry| entry.reach <= address)..];
         let covering = within_reach.iter().rev().filter(|entry| entry.addresses.contains(&address));
         let name = |entry: &Entry| &self.text[entry.name.start as usize..entry.name.end as usize];

@@ -1,21 +1,8 @@
 //! Where an object's names came from, and what to do if from nowhere.
 
+use super::Kind;
 use crate::elf::{BuildId, Richness};
 use crate::store::{Fault, Rejection, Search, Trust};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
-    File,
-    Vdso,
-    Kernel,
-    Module,
-    /// A BPF program or trampoline, from a KSYMBOL record.
-    KernelSymbol,
-    /// Anonymous memory, where a JIT compiler puts its code.
-    Generated,
-    /// A mapping that has no names anywhere, such as `[sigpage]`.
-    Special,
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Status {
@@ -27,6 +14,8 @@ pub(crate) struct Status {
     pub(crate) richness: Option<Richness>,
     /// A section of it that could not be decompressed.
     pub(crate) refused_section: Option<String>,
+    /// Whether the file was written while fpwalk read it.
+    pub(crate) has_changed: bool,
     pub(crate) search: Search,
 }
 
@@ -66,6 +55,7 @@ impl Status {
             }
             (Kind::Generated, _) => "have the runtime write /tmp/perf-PID.map, and put that file beside the recording",
             (_, Some(Fault::Rebuilt { .. })) => "pass --symfs with the build that was recorded, or record again",
+            (_, Some(Fault::Replaced)) => "record with `perf record --buildid-mmap` or with `fpwalk record`",
             (_, Some(Fault::Machine { .. })) => "pass --symfs with the root file system of the recorded board",
             (_, None) if is_on_host => {
                 "pass --symfs with the board's root file system, or `--symfs /` if it was recorded here"
@@ -113,6 +103,13 @@ pub(super) fn remarks(statuses: &[Status]) -> Vec<String> {
             true => format!("{section} of {path} was left out: it is damaged, or unpacks to over 100 times its size"),
             false => format!("{section} of {path} was left out: this build of fpwalk can't decompress sections"),
         }));
+    }
+    let changed: Vec<_> = statuses.iter().filter(|status| status.has_changed).collect();
+    if !changed.is_empty() {
+        remarks.push(format!(
+            "{} changed while fpwalk read it, so its frames and names may be missing or wrong; run the command again",
+            some_of(&changed)
+        ));
     }
     let unverified = statuses.iter().filter(|status| status.is_unverified() && status.kind != Kind::Generated);
     let (lists, files): (Vec<_>, Vec<_>) = unverified.partition(|status| status.richness.is_none());

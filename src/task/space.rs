@@ -1,8 +1,8 @@
 //! What is mapped where, in one process or in the kernel.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rpds::RedBlackTreeMapSync;
 
 use crate::symbols::ObjectId;
 
@@ -24,47 +24,92 @@ impl Mapping {
     }
 }
 
-/// Mappings that don't overlap. A clone is cheap, as a fork is, and shares the version until either side changes.
+/// Mappings that don't overlap, by their start. Clones share all but the tree nodes that lead to their differences.
+#[derive(Clone, Debug, Default)]
+struct Tree {
+    version: u64,
+    by_start: RedBlackTreeMapSync<u64, Mapping>,
+}
+
+impl Tree {
+    fn find(&self, address: u64) -> Option<&Mapping> {
+        let (_, mapping) = self.by_start.range(..=address).next_back()?;
+        (address < mapping.end).then_some(mapping)
+    }
+
+    fn add(&mut self, mapping: Mapping) {
+        static LAST_VERSION: AtomicUsize = AtomicUsize::new(0);
+        self.version = LAST_VERSION.fetch_add(1, Ordering::Relaxed) as u64 + 1;
+        if mapping.start < mapping.end {
+            self.by_start.insert_mut(mapping.start, mapping);
+        }
+    }
+
+    /// Removes the parts of mappings that lie in `start..end`.
+    fn unmap(&mut self, start: u64, end: u64) {
+        while let Some((_, &old)) = self.by_start.range(..end).next_back().filter(|(_, old)| old.end > start) {
+            self.by_start.remove_mut(&old.start);
+            self.add(Mapping { end: start, ..old });
+            self.add(Mapping { start: end, offset: old.offset_of(end), ..old });
+        }
+    }
+}
+
+/// A clone is cheap, as a fork is, and shares the versions until either side changes.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct AddressSpace {
-    version: u64,
-    by_start: Arc<BTreeMap<u64, Mapping>>,
+    all: Tree,
+    /// The executable mappings of files. They stay few while a JIT compiler maps new code without end.
+    files: Tree,
 }
 
 impl AddressSpace {
     /// Equal versions mean equal mappings, across all spaces. Version 0 is the empty space.
     pub(crate) fn version(&self) -> u64 {
-        self.version
+        self.all.version
     }
 
     pub(crate) fn find(&self, address: u64) -> Option<&Mapping> {
-        let (_, mapping) = self.by_start.range(..=address).next_back()?;
-        (address < mapping.end).then_some(mapping)
+        self.all.find(address)
+    }
+
+    pub(super) fn find_file(&self, address: u64) -> Option<&Mapping> {
+        self.files.find(address)
     }
 
     /// In address order.
-    pub(crate) fn mappings(&self) -> impl DoubleEndedIterator<Item = &Mapping> + ExactSizeIterator + Clone {
-        self.by_start.values()
+    pub(crate) fn mappings(&self) -> impl DoubleEndedIterator<Item = &Mapping> + ExactSizeIterator {
+        self.all.by_start.values()
     }
 
-    /// Adds a mapping. There is no record of an unmap, so it replaces the parts of others that it overlaps.
+    /// The mappings of code that comes from a file or the vDSO, in address order.
+    #[allow(dead_code)]
+    pub(crate) fn files(&self) -> impl DoubleEndedIterator<Item = &Mapping> + ExactSizeIterator {
+        self.files.by_start.values()
+    }
+
+    /// Like `version`, for `files` alone.
+    #[allow(dead_code)]
+    pub(crate) fn files_version(&self) -> u64 {
+        self.files.version
+    }
+
+    /// Adds a mapping of a file. There is no record of an unmap, so it replaces the parts of others that it overlaps.
     pub(crate) fn insert(&mut self, new: Mapping) {
-        static LAST_VERSION: AtomicUsize = AtomicUsize::new(0);
-        if new.start >= new.end || self.by_start.get(&new.start) == Some(&new) {
-            return;
+        if self.insert_anonymous(new) && new.executable {
+            self.files.add(new);
         }
-        self.version = LAST_VERSION.fetch_add(1, Ordering::Relaxed) as u64 + 1;
-        let by_start = Arc::make_mut(&mut self.by_start);
-        while let Some((_, &old)) = by_start.range(..new.end).next_back().filter(|(_, old)| old.end > new.start) {
-            by_start.remove(&old.start);
-            if old.start < new.start {
-                by_start.insert(old.start, Mapping { end: new.start, ..old });
-            }
-            if old.end > new.end {
-                by_start.insert(new.end, Mapping { start: new.end, offset: old.offset_of(new.end), ..old });
-            }
+    }
+
+    /// The same for memory that has no file. Gives false if nothing changes.
+    pub(crate) fn insert_anonymous(&mut self, new: Mapping) -> bool {
+        if new.start >= new.end || self.all.by_start.get(&new.start) == Some(&new) {
+            return false;
         }
-        by_start.insert(new.start, new);
+        self.files.unmap(new.start, new.end);
+        self.all.unmap(new.start, new.end);
+        self.all.add(new);
+        true
     }
 }
 
@@ -87,6 +132,18 @@ mod tests {
         let trimmed = [mapping(100, 110, 1000, 1), mapping(110, 150, 0, 3), mapping(150, 200, 1050, 1)];
         assert!(space.mappings().eq(&trimmed));
         assert_eq!([99, 100, 199, 200].map(|address| space.find(address).is_some()), [false, true, true, false]);
+    }
+
+    #[test]
+    fn generated_code_changes_the_files_only_where_it_covers_one() {
+        let mut space = AddressSpace::default();
+        space.insert(mapping(100, 200, 0, 1));
+        let version = space.files_version();
+        space.insert_anonymous(mapping(300, 400, 300, 2));
+        assert_eq!(space.files_version(), version);
+        space.insert_anonymous(mapping(150, 250, 150, 2));
+        assert_ne!(space.files_version(), version);
+        assert!(space.files().eq(&[mapping(100, 150, 0, 1)]));
     }
 
     #[test]

@@ -5,9 +5,11 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::{AddressSpace, Mapping};
+use crate::symbols::ObjectId;
 
 /// Samples still arrive while a thread tears itself down, so it is forgotten only this many exits later.
 const EXITS_REMEMBERED: usize = 1024;
+const HUGE_PAGE_SIZE: u64 = 2 << 20;
 
 /// A thread name. Dense, and equal for equal names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -24,7 +26,31 @@ struct Thread {
 #[derive(Debug, Default)]
 struct Process {
     space: AddressSpace,
+    /// How many mappings it got from its parent.
+    inherited: usize,
+    /// The first file whose code it mapped. Unlike a library, that is never unmapped.
+    program: Option<ObjectId>,
     threads: usize,
+}
+
+impl Process {
+    fn own_mappings(&self) -> usize {
+        self.space.mappings().len().saturating_sub(self.inherited)
+    }
+
+    /// Whether the anonymous memory `new` holds a copy of the code that was mapped there. That is how a program moves
+    /// its text to huge pages. A library may have been unloaded instead, so there the pages must be huge ones.
+    fn is_moved_text(&self, new: &Mapping) -> bool {
+        let is_huge = new.start.is_multiple_of(HUGE_PAGE_SIZE) && new.end.is_multiple_of(HUGE_PAGE_SIZE);
+        let middle = new.start.midpoint(new.end);
+        let Some(text) = self.space.find_file(middle) else { return false };
+        let is_program = self.program == Some(text.object);
+        // libhugetlbfs rounds a program's whole segment out to huge pages.
+        let slack = if is_huge && is_program { HUGE_PAGE_SIZE - 1 } else { 0 };
+        (is_program || is_huge)
+            && new.start >= text.start.saturating_sub(slack)
+            && new.end <= text.end.saturating_add(slack)
+    }
 }
 
 /// The state of the recorded system at one moment. Feed it events in time order.
@@ -38,7 +64,7 @@ pub(crate) struct Tasks {
     comm_ids: FxHashMap<Box<[u8]>, CommId>,
     exited: VecDeque<(u32, u64)>,
     exits: u64,
-    /// Mappings of all processes together, with shared ones counted in each.
+    /// Mappings of all processes together, without those that they inherited.
     mappings: usize,
 }
 
@@ -76,6 +102,10 @@ impl Tasks {
         comm
     }
 
+    pub(crate) fn has_exited(&self, tid: u32) -> bool {
+        self.threads.get(&tid).is_some_and(|thread| thread.exit.is_some())
+    }
+
     pub(crate) fn rename(&mut self, pid: u32, tid: u32, name: &[u8]) {
         self.thread(pid, tid).comm = Some(self.intern(name));
     }
@@ -85,7 +115,7 @@ impl Tasks {
         self.rename(pid, tid, name);
         // A thread that calls exec takes over the number of its leader, which has just exited.
         self.thread(pid, tid).exit = None;
-        self.replace_space(pid, AddressSpace::default());
+        self.replace_space(pid, AddressSpace::default(), None);
     }
 
     /// A new thread, or a new process. `existed` is for a task that a recorder found already running: its
@@ -100,7 +130,8 @@ impl Tasks {
             thread.comm = comm;
         }
         if pid != parent_pid && pid == tid && !existed {
-            self.replace_space(pid, self.space(parent_pid).clone());
+            let program = self.processes.get(&parent_pid).and_then(|parent| parent.program);
+            self.replace_space(pid, self.space(parent_pid).clone(), program);
         }
     }
 
@@ -117,21 +148,44 @@ impl Tasks {
         }
     }
 
+    /// Maps a file or the vDSO.
     pub(crate) fn map(&mut self, pid: u32, mapping: Mapping) {
-        let space = &mut self.processes.entry(pid).or_default().space;
-        self.mappings -= space.mappings().len();
-        space.insert(mapping);
-        self.mappings += space.mappings().len();
+        self.change(pid, |process| {
+            process.program = process.program.or(mapping.executable.then_some(mapping.object));
+            process.space.insert(mapping);
+        });
+    }
+
+    pub(crate) fn map_anonymous(&mut self, pid: u32, mapping: Mapping) {
+        self.change(pid, |process| {
+            if !process.is_moved_text(&mapping) {
+                process.space.insert_anonymous(mapping);
+            }
+        });
     }
 
     pub(crate) fn map_kernel(&mut self, mapping: Mapping) {
         self.kernel.insert(mapping);
     }
 
-    fn replace_space(&mut self, pid: u32, space: AddressSpace) {
+    /// Forgets all tasks and mappings, for the next recording. Thread names keep their ids.
+    pub(crate) fn restart(&mut self) {
+        let Self { comms, comm_ids, .. } = std::mem::take(self);
+        *self = Self { comms, comm_ids, ..Self::default() };
+    }
+
+    fn replace_space(&mut self, pid: u32, space: AddressSpace, program: Option<ObjectId>) {
+        let inherited = space.mappings().len();
+        self.change(pid, |process| {
+            *process = Process { inherited, space, program, threads: process.threads };
+        });
+    }
+
+    fn change(&mut self, pid: u32, change: impl FnOnce(&mut Process)) {
         let process = self.processes.entry(pid).or_default();
-        self.mappings = self.mappings - process.space.mappings().len() + space.mappings().len();
-        process.space = space;
+        self.mappings -= process.own_mappings();
+        change(process);
+        self.mappings += process.own_mappings();
     }
 
     fn thread(&mut self, pid: u32, tid: u32) -> &mut Thread {
@@ -149,7 +203,7 @@ impl Tasks {
         let Some(process) = self.processes.get_mut(&thread.pid) else { return };
         process.threads -= 1;
         if process.threads == 0 && thread.exit.is_some() {
-            self.mappings -= process.space.mappings().len();
+            self.mappings -= process.own_mappings();
             self.processes.remove(&thread.pid);
         }
     }
@@ -168,7 +222,6 @@ impl Tasks {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::symbols::ObjectId;
 
     fn shell() -> Tasks {
         let mut tasks = Tasks::default();
@@ -207,6 +260,27 @@ mod tests {
             tasks.exit(pid);
         }
         assert_eq!(name(&mut tasks, 2, 2), "sh");
-        assert_eq!(tasks.mapping_count(), EXITS_REMEMBERED + 2);
+        assert_eq!((tasks.processes.len(), tasks.mapping_count()), (EXITS_REMEMBERED + 2, 1));
+    }
+
+    #[test]
+    fn text_that_moves_to_anonymous_memory_keeps_its_file() {
+        const HUGE: u64 = HUGE_PAGE_SIZE;
+        let (program, library, anonymous) = (ObjectId(0), ObjectId(1), ObjectId(2));
+        let mapping = |start, end, object| Mapping { start, end, offset: 0, object, executable: true };
+        for (start, end, due) in [
+            (HUGE + 8192, HUGE + 12288, program),
+            (HUGE, 4 * HUGE, program),
+            // A packed program unpacks over itself and beyond.
+            (HUGE + 4096, 5 * HUGE + 4096, anonymous),
+            (11 * HUGE, 12 * HUGE, library),
+            (11 * HUGE, 11 * HUGE + 4096, anonymous),
+        ] {
+            let mut tasks = Tasks::default();
+            tasks.map(1, mapping(HUGE + 4096, 3 * HUGE + 4096, program));
+            tasks.map(1, mapping(10 * HUGE + 4096, 13 * HUGE, library));
+            tasks.map_anonymous(1, mapping(start, end, anonymous));
+            assert_eq!(tasks.space(1).find(start.midpoint(end)).unwrap().object, due, "{start:#x}..{end:#x}");
+        }
     }
 }
