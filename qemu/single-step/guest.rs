@@ -8,8 +8,8 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use crate::Result;
 use crate::machine::Machine;
+use crate::{Result, delay_slots};
 
 /// Where qemu keeps guest address 0 in its own address space.
 pub const GUEST_BASE: u64 = 1 << 40;
@@ -101,12 +101,13 @@ impl Guest {
         }
     }
 
-    /// Runs the instruction at `pc` and its delay slot. qemu may stop between the two, but no interrupt can.
-    pub fn step(&mut self, pc: u64) -> Result<Option<State>> {
-        let state = self.resume("s")?;
-        if let (Some(has_delay_slot), Some(State { pc: next, .. })) = (self.machine.family.has_delay_slot, state)
-            && next == pc + 4
-            && has_delay_slot(self.machine.decode(&self.read(pc, 4)?) as u32)
+    /// Runs the next instruction and its delay slot.
+    pub fn step(&mut self, before: &State) -> Result<Option<State>> {
+        let (state, family) = (self.resume("s")?, self.machine.family);
+        let is_compressed = before.registers[family.pc] & family.mode_bit != 0;
+        if let Some(distance @ (2 | 4)) = state.map(|after| after.pc.wrapping_sub(before.pc))
+            && family.has_delay_slots
+            && delay_slots::branch_length(self.machine, &self.read(before.pc, 4)?, is_compressed) == Some(distance)
         {
             return self.resume("s");
         }
@@ -133,7 +134,7 @@ impl Guest {
             *register = self.machine.decode(value.ok_or("the stub sent too few registers")?);
         }
         let mask = self.machine.address_mask();
-        Ok(State { registers, pc: registers[family.pc] & mask, sp: registers[family.sp] & mask })
+        Ok(State { registers, pc: registers[family.pc] & mask & !family.mode_bit, sp: registers[family.sp] & mask })
     }
 
     pub fn read(&self, address: u64, size: u64) -> Result<Vec<u8>> {

@@ -16,8 +16,7 @@ pub struct Family {
     pub stub_link: Option<usize>,
     /// The bit of a code address that selects the instruction set.
     pub mode_bit: u64,
-    /// Whether an instruction word has a delay slot.
-    pub has_delay_slot: Option<fn(u32) -> bool>,
+    pub has_delay_slots: bool,
 }
 
 const RISCV: Family = Family {
@@ -29,7 +28,7 @@ const RISCV: Family = Family {
     millicode_link: Some(5),
     stub_link: None,
     mode_bit: 0,
-    has_delay_slot: None,
+    has_delay_slots: false,
 };
 const ARM64: Family = Family {
     gdb_number: Some,
@@ -48,18 +47,8 @@ const MIPS: Family = Family {
     sp: 29,
     link: Some(31),
     stub_link: Some(15),
-    has_delay_slot: Some(|word| {
-        let (opcode, rs, rt, function) = (word >> 26, word >> 21 & 31, word >> 16 & 31, word & 63);
-        match opcode {
-            0 => matches!(function, 8 | 9),
-            1 => matches!(rt, 0..=3 | 16..=19),
-            2..=5 | 20 | 21 => true,
-            // With another rt, these are release 6's compact branches.
-            6 | 7 | 22 | 23 => rt == 0,
-            17 => matches!(rs, 8 | 9 | 13),
-            _ => false,
-        }
-    }),
+    mode_bit: 1,
+    has_delay_slots: true,
     ..ARM64
 };
 const X86_64: Family = Family {
@@ -215,5 +204,19 @@ pub const ARM32: Machine = Machine {
     ..MIPSEL
 };
 pub const THUMB: Machine = Machine { name: "thumb", flags: "-mthumb", ..ARM32 };
+pub const ARMV5: Machine =
+    Machine { name: "armv5", triple: "arm-linux-gnueabi", flags: "-marm -march=armv5te", uname: "armv5tejl", ..ARM32 };
+pub const THUMB1: Machine = Machine { name: "thumb1", flags: "-mthumb -march=armv5te", ..ARMV5 };
+/// As OpenWrt builds its packages.
+pub const MIPS16: Machine = Machine { name: "mips16", flags: "-mips16 -minterlink-mips16", ..MIPSEB };
+pub const MIPS16EL: Machine = Machine { name: "mips16el", flags: MIPS16.flags, ..MIPSEL };
+/// None of qemu's microMIPS processors has the floating-point unit that Debian's C libraries need.
+pub const MICROMIPS: Machine = Machine {
+    name: "micromips",
+    flags: "-mmicromips -msoft-float -mno-abicalls -fno-pic -G0",
+    cpu: Some("M14Kc"),
+    hosted: false,
+    ..MIPSEL
+};
 pub const AMD64: Machine =
     Machine { name: "x86_64", family: &X86_64, triple: "x86_64-linux-gnu", uname: "x86_64", qemu: "x86_64", ..RISCV64 };

@@ -1,6 +1,7 @@
 //! Checks fpwalk's stack at every instruction of programs that run under qemu-user. See docs/testing-a-target.md.
 
 mod chained;
+mod delay_slots;
 mod guest;
 mod inferred;
 mod judge;

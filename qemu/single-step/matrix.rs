@@ -181,6 +181,8 @@ pub fn all() -> Vec<Build> {
     cross(&[&RISCV64, &AARCH64, &MIPSEB], &[Gcc, Clang], &["O0", "O1", "O2", "O3", "Os"]);
     cross(&[&RISCV32, &MIPS64EL, &ARM32, &THUMB, &AMD64], &[Gcc, Clang], &["O0", "O2", "Os"]);
     cross(&[&MIPSEL, &MIPS_N32, &MIPS_R6, &MIPS64_R6], &[Gcc, Clang], &["O2"]);
+    cross(&[&MIPS16], &[Gcc], &["O0", "O2", "Os"]);
+    cross(&[&MICROMIPS, &ARMV5, &THUMB1], &[Gcc, Clang], &["O2", "Os"]);
     cross(&[&RISCV32_ZCMP, &RISCV64_ZCMP], &[Clang], &["Os"]);
 
     for machine in [&RISCV64, &AARCH64, &MIPSEB, &MIPS64EL, &THUMB, &AMD64] {
@@ -203,12 +205,16 @@ pub fn all() -> Vec<Build> {
         Build::musl(&AMD64, "bookworm amd64"),
         Build::musl(&MIPSEL, "bookworm mipsel"),
         Build::musl(&THUMB, "bookworm armhf"),
+        Build::musl(&MIPS16EL, "bookworm mipsel"),
+        Build::musl(&ARMV5, "bookworm armel"),
+        Build::musl(&THUMB1, "bookworm armel"),
     ]);
     builds.extend([true, false].map(Build::rust_with_std));
     builds.extend([&RISCV64, &AARCH64, &MIPSEB].map(Build::rust_library));
     builds.extend([
         Build::new(&AARCH64, Clang, "O2", true).with("signed-leaves", "-mbranch-protection=pac-ret+leaf+b-key"),
         Build::new(&MIPSEB, Gcc, "O2", false).with("plt", "-fno-pie -no-pie -mplt"),
+        Build::new(&MIPS16, Gcc, "Os", false).with("plt", "-fno-pie -no-pie -mplt"),
         Build::new(&ARM32, Gcc, "O2", true).with("apcs", "-mapcs-frame"),
         Build::hand_written(&RISCV64, Gcc, "asm/riscv/frames.S"),
         Build::hand_written(&RISCV32, Gcc, "asm/riscv/frames.S"),

@@ -85,7 +85,7 @@ impl Recording {
         self.samples += 1;
         let mut body = Fields::new(self.machine);
         let (period, chain_length, abi) = (1, 0, self.machine.register_bytes as u64 / 4);
-        body.numbers(8, &[state.pc])
+        body.numbers(8, &[state.registers[self.machine.family.pc] & self.machine.address_mask()])
             .numbers(4, &[PID, PID])
             .numbers(8, &[self.samples * 1000, period, chain_length, abi]);
         for (number, &register) in state.registers.iter().enumerate() {

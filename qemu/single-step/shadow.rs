@@ -1,6 +1,7 @@
 //! The true call stack, kept from how registers change. Calls and returns are not decoded.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use crate::Result;
 use crate::guest::{Guest, State};
@@ -14,6 +15,8 @@ const LONGEST_LINKING_CALL: u64 = 8;
 enum Kind {
     Call,
     Millicode,
+    /// One of libgcc's Thumb-1 switch helpers, which returns to a case. It ends at this address.
+    Switch(u64),
     /// A signal stopped the code here.
     Interrupted,
     /// A handler returns here, to the code that ends the signal.
@@ -35,27 +38,44 @@ pub struct Shadow {
     /// A call that runs twice in a row leaves its link register as it was, so calls are remembered.
     known_calls: HashSet<u64>,
     function_starts: HashSet<u64>,
+    functions: Vec<(Range<u64>, String)>,
 }
 
 impl Shadow {
-    pub fn new(machine: &'static Machine, function_starts: HashSet<u64>) -> Shadow {
-        Shadow { machine, frames: Vec::new(), known_calls: HashSet::new(), function_starts }
+    pub fn new(machine: &'static Machine, functions: Vec<(Range<u64>, String)>) -> Shadow {
+        let function_starts = functions.iter().map(|function| function.0.start).collect();
+        Shadow { machine, frames: Vec::new(), known_calls: HashSet::new(), function_starts, functions }
     }
 
     /// Follows one step of the program.
     pub fn follow(&mut self, before: &State, after: &State, guest: &Guest) -> Result<()> {
-        if let Some(frame) = self.call(before, after, guest)? {
+        if let Some(frame) = self.call(before, after, guest)?.and_then(|frame| self.in_thumb1(frame, after)) {
             self.known_calls.insert(before.pc);
             self.frames.push(frame);
         } else if let Some(top) = self.frames.last() {
             let jumped = !(before.pc..=before.pc + LONGEST_PUSHING_CALL).contains(&after.pc);
-            if after.pc == top.pc && (after.sp == top.sp || top.kind == Kind::Millicode) {
+            let has_switched = matches!(top.kind, Kind::Switch(end) if !(before.pc..end).contains(&after.pc));
+            if has_switched || after.pc == top.pc && (after.sp == top.sp || top.kind == Kind::Millicode) {
                 self.frames.pop();
             } else if jumped && self.is_abandoned(after) {
                 self.frames.retain(|frame| frame.sp > after.sp);
             }
         }
         Ok(())
+    }
+
+    /// Thumb-1 code also uses `bl` for a switch, and for a jump within a long function.
+    fn in_thumb1(&self, frame: ShadowFrame, after: &State) -> Option<ShadowFrame> {
+        if self.machine.name != "thumb1" || after.registers[self.machine.family.link?] & 1 == 0 {
+            return Some(frame);
+        }
+        match self.functions.iter().find(|function| function.0.contains(&after.pc)) {
+            Some((range, name)) if name.starts_with("__gnu_thumb1_case") => {
+                Some(ShadowFrame { kind: Kind::Switch(range.end), ..frame })
+            }
+            Some((range, _)) if range.start != after.pc && range.contains(&(frame.pc - 1)) => None,
+            _ => Some(frame),
+        }
     }
 
     /// Whether longjmp or a throw has moved sp above live frames and not jumped yet. No stack is true then.

@@ -73,7 +73,7 @@ pub fn record(
         state = guest.run_to(entry, None)?;
     }
     let files = layout::loaded_files(&guest.maps()?, &program, machine)?;
-    let starts = files.iter().flat_map(|file| &file.functions).map(|function| function.0.start).collect();
+    let functions = files.iter().flat_map(|file| file.functions.clone()).collect();
     let mut recording = Recording::new(machine);
     files.iter().for_each(|file| recording.map(file));
     let mut tracer = Tracer {
@@ -85,7 +85,7 @@ pub fn record(
         recent: VecDeque::new(),
         // The arguments lie above, as in a real dump.
         stack_end: state.sp + 64,
-        shadow: Shadow::new(machine, starts),
+        shadow: Shadow::new(machine, functions),
         files,
         recording,
         outside_main: 0,
@@ -136,7 +136,7 @@ impl Tracer<'_> {
 
     /// Returns whether the program is still running.
     fn step(&mut self) -> Result<bool> {
-        let Some(after) = self.guest.step(self.state.pc)? else { return Ok(false) };
+        let Some(after) = self.guest.step(&self.state)? else { return Ok(false) };
         self.shadow.follow(&self.state, &after, &self.guest)?;
         self.state = after;
         if self.machine.uname == "aarch64" {

@@ -237,11 +237,6 @@ impl Explorer<'_> {
                     self.guess(next, machine);
                     break;
                 }
-                (Flow::InlineTable { entry_size, entries }, _) => {
-                    let at = arch.code_address(next);
-                    let table = JumpTable { at, base: next, entries, entry_size, signed: false, shift: 1 };
-                    return self.table(table, machine, visit);
-                }
                 (Flow::Table(table), _) => return self.table(table, machine, visit),
                 (Flow::JumpArray { first, stride, entries }, _) => {
                     let mut targets =

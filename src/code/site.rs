@@ -32,6 +32,9 @@ pub(crate) fn standing(code: &Code<'_>, pc: Pc, function: Option<Function>) -> R
     if let Some(next) = millicode::next(code, pc) {
         return Ok(Standing::Settled(next));
     }
+    if !pc.after_call && (code.instruction_set(pc.address).depends_on_flags)(code, pc.address) {
+        return Ok(Standing::Settled(Next::Stop(Stop::UnknownRegister)));
+    }
     if pc.after_call && code.call_before(pc.address).is_none() {
         let unread_mode = pc.address & arch.mode_mask != 0 && code.decode(pc.address).is_none();
         return match function {

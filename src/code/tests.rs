@@ -91,13 +91,6 @@ fn a_fixed_mips_frame_does_not_need_its_frame_pointer_which_system_calls_leave_s
 }
 
 #[test]
-fn micromips_is_refused_by_name() {
-    let mut function = mips("nop; pc: nop; jr $ra; nop");
-    function.pc |= 1;
-    assert_eq!(function.layouts(false), [Err(Stop::UnknownEncoding); 2]);
-}
-
-#[test]
 fn a_table_branch_has_as_many_entries_as_its_range_check_allows() {
     let source = "push {r4,lr}; pc: cmp r0,#1; bhi 3f; tbb [pc,r0]; 1: .byte (3f-1b)/2, (3f-1b)/2; .byte 2, 2;
                   2: add sp,#64; pop {pc}; 3: pop {r4,pc}";

@@ -132,11 +132,6 @@ pub(crate) enum Flow {
     TailCall,
     /// Any other indirect jump: a jump table, or a tail call.
     Indirect,
-    /// A jump by a table that follows the instruction. Its entries count halfwords from the table's start.
-    InlineTable {
-        entry_size: u8,
-        entries: u16,
-    },
     /// A jump by a table whose address and length the decoder has found.
     #[allow(dead_code)]
     Table(JumpTable),

@@ -13,6 +13,8 @@ pub(crate) struct InstructionSet {
     pub literal_reach: u16,
     /// The distances from a call to its return address.
     pub call_lengths: &'static [u8],
+    /// Whether the frame at an interrupted pc depends on the condition flags, as it does after a conditional `pop`.
+    pub depends_on_flags: fn(&Code<'_>, u64) -> bool,
 }
 
 /// A segment of machine code.

@@ -1,180 +1,235 @@
-//! The ARM instruction set, and the choice between it and Thumb.
+//! The ARM instruction set.
 
-use super::regs::{LR, PC, SP};
-use super::thumb;
-use super::transfer::{Indexing, coprocessor, jump_by_register, literal, wide_block, write};
-use crate::ByteOrder::Little;
-use crate::code::{Code, Effect, Flow, Insn, bits, displaced, signed};
+use super::encoding::{Word, condition, word_at};
+use super::regs::{IP, LR, PC, SP};
+use super::switch;
+use super::transfer::{Block, Indexing, coprocessor, jump_by_register, vector_load_or_store, wide_literal, write};
+use crate::descriptor::{Code, Flow, Insn, displaced, signed};
 
 const PLAIN: Insn = Insn::new(4);
-const ALWAYS: u32 = 14;
-const MOV_LR_PC: u32 = 0x01a0_e00f;
-/// `bx pc` and a `nop` or, in newer linkers, a `b`, by which Thumb callers enter an ARM PLT stub.
-const THUMB_PREFIXES: [u32; 2] = [0x46c0_4778, 0xe7fd_4778];
+/// An instruction reads the pc as its own address plus this.
+pub const PC_AHEAD: u64 = 8;
+/// The instructions that take a frame down under one condition are no more than this.
+const LONGEST_RUN: u8 = 8;
 
-fn word_at(code: &Code<'_>, address: u64) -> Option<u32> {
-    Little.u32(code.region.from(address), 0)
-}
+// The classes of instructions, in bits 25 to 27.
+const DATA_REGISTER: u32 = 0;
+const DATA_IMMEDIATE: u32 = 1;
+const LOAD_STORE_IMMEDIATE: u32 = 2;
+const LOAD_STORE_REGISTER: u32 = 3;
+const BLOCK: u32 = 4;
+const BRANCH: u32 = 5;
+const SUPERVISOR: u32 = 7;
+
+// The data-processing opcodes, in bits 21 to 24.
+const SUB: u32 = 0x2;
+const ADD: u32 = 0x4;
+const TST: u32 = 0x8;
+const CMN: u32 = 0xb;
+const MOV: u32 = 0xd;
+const MVN: u32 = 0xf;
+// These two take the numbers of comparisons that set no flags.
+const MOVW: u32 = 0x8;
+const MOVT: u32 = 0xa;
+
+// Whole instructions, without their conditions and operands.
+const MOV_LR_PC: u32 = 0x01a0_e00f;
+const BX: u32 = 0x012f_ff10;
+const BLX: u32 = 0x012f_ff30;
+const BKPT: u32 = 0x0120_0070;
+const UDF: u32 = 0x07f0_00f0;
+/// What is left of `bkpt` and `udf` without their 16-bit code.
+const TRAP_MASK: u32 = 0x0ff0_00f0;
 
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
-    if address & 1 == 1 {
-        return thumb::decode(code, address);
-    }
     let word = word_at(code, address).filter(|_| address & 3 == 0)?;
-    let condition = word >> 28;
-    if condition == 15 {
+    if word.condition() == condition::NONE {
         return Some(unconditional(word, address));
     }
-    let mut insn = operation(word, address);
+    let mut insn = operation(code, word, address);
     // Before `blx`, an indirect call was `mov lr, pc` and a jump. clang still calls so what does not return.
-    let links = || word_at(code, address.wrapping_sub(4)) == Some(condition << 28 | MOV_LR_PC);
+    let links = || word_at(code, address.wrapping_sub(4)) == Some(Word(word.condition() << 28 | MOV_LR_PC));
     match insn.flow {
         Flow::Indirect | Flow::TailCall | Flow::Return(_) if links() => insn = PLAIN.flow(Flow::Call(None)),
         Flow::Jump(target) if links() => insn = PLAIN.flow(Flow::Call(Some(target))),
         _ => {}
     }
-    Some(if condition == ALWAYS { insn } else { conditional(code, address, condition, insn) })
+    Some(if word.condition() == condition::ALWAYS { insn } else { conditional(code, word, address, insn) })
+}
+
+pub fn moves_sp(insn: &Insn) -> bool {
+    insn.written() >> SP & 1 == 1
+}
+
+/// The instructions directly before `address` that run under a condition, nearest first, as if it held.
+fn conditional_before(code: &Code<'_>, address: u64) -> impl Iterator<Item = (u32, Insn)> {
+    (1..u64::from(LONGEST_RUN)).map_while(move |back| {
+        let at = address.checked_sub(4 * back)?;
+        let word = word_at(code, at).filter(|word| word.condition() < condition::ALWAYS)?;
+        Some((word.condition(), operation(code, word, at)))
+    })
 }
 
 /// Instructions that change a frame come in runs under one condition, such as `popeq {r4, lr}; beq tail`.
-fn conditional(code: &Code<'_>, address: u64, condition: u32, mut insn: Insn) -> Insn {
-    let written = insn.written();
-    let earlier =
-        (1..4).map_while(|back| word_at(code, address.wrapping_sub(4 * back)).filter(|word| word >> 28 == condition));
-    match insn.flow {
-        // The path that skips the run has left at its start.
-        _ if earlier
-            .map(|word| operation(word, address))
-            .any(|it| it.flow == Flow::Next && it.written() >> SP & 1 == 1) =>
-        {
-            insn
-        }
-        Flow::Jump(target) => PLAIN.flow(Flow::Branch(target)),
-        flow @ (Flow::Next | Flow::Literal(_)) if written >> SP & 1 == 0 => {
-            PLAIN.with(Effect::Clobber(written as u32)).flow(flow)
-        }
-        flow => {
-            let shares = |index: &u8| {
-                word_at(code, address.wrapping_add(4 * u64::from(*index))).is_some_and(|word| word >> 28 == condition)
-            };
-            insn.skip = 4 * if flow == Flow::Next { (1..8).find(|index| !shares(index)).unwrap_or(8) } else { 1 };
-            insn
-        }
+/// One path takes the whole run, and the other skips it.
+fn conditional(code: &Code<'_>, word: Word, address: u64, mut insn: Insn) -> Insn {
+    if matches!(insn.flow, Flow::Next | Flow::Literal(_)) && !moves_sp(&insn) {
+        return PLAIN.clobber_all(insn.written() as u32).flow(insn.flow);
     }
+    let mut run = conditional_before(code, address)
+        .take_while(|(condition, earlier)| *condition == word.condition() && earlier.flow == Flow::Next);
+    if run.any(|(_, earlier)| moves_sp(&earlier)) {
+        return insn;
+    }
+    let is_in_run = |index: u8| {
+        word_at(code, address.wrapping_add(4 * u64::from(index))).is_some_and(|it| it.condition() == word.condition())
+    };
+    insn.skip = match insn.flow {
+        Flow::Jump(target) => return PLAIN.flow(Flow::Branch(target)),
+        Flow::Next => 4 * (1..LONGEST_RUN).find(|&index| !is_in_run(index)).unwrap_or(LONGEST_RUN),
+        _ => 4,
+    };
+    insn
 }
 
-fn branch_target(word: u32, address: u64) -> u64 {
-    displaced(address.wrapping_add(8), signed(word, 24) * 4)
+/// Whether a conditional instruction just before `address` may or may not have moved sp. No sample holds the flags.
+pub fn depends_on_flags(code: &Code<'_>, address: u64) -> bool {
+    let mut run = conditional_before(code, address).take_while(|(_, insn)| insn.flow == Flow::Next);
+    run.any(|(_, insn)| moves_sp(&insn))
 }
 
-fn unconditional(word: u32, address: u64) -> Insn {
-    match bits(word, 24, 4) {
-        10 | 11 => PLAIN.flow(Flow::Call(Some(branch_target(word, address) | u64::from(bits(word, 24, 1) << 1 | 1)))),
-        4 if bits(word, 20, 1) == 0 && bits(word, 0, 4) != 15 => write(PLAIN, bits(word, 16, 4) as u8),
+fn branch_target(word: Word, address: u64) -> u64 {
+    displaced(address.wrapping_add(PC_AHEAD), signed(word.0, 24) * 4)
+}
+
+fn unconditional(word: Word, address: u64) -> Insn {
+    match word.bits(25, 3) {
+        // `blx`, which can reach any halfword of Thumb code.
+        BRANCH => PLAIN.flow(Flow::Call(Some(branch_target(word, address) | u64::from(word.bits(24, 1) << 1 | 1)))),
+        // The others of this class are preloads and barriers.
+        LOAD_STORE_IMMEDIATE if !word.flag(24) && !word.flag(20) => vector_load_or_store(word),
         _ => PLAIN,
     }
 }
 
-fn operation(word: u32, address: u64) -> Insn {
-    let (rn, rd, flag) = (bits(word, 16, 4) as u8, bits(word, 12, 4) as u8, |bit| bits(word, bit, 1) == 1);
-    let indexing = |offset| Indexing::new(rn, offset, flag(24), flag(23), flag(21) || !flag(24));
-    let by_register = |insn: Insn| if indexing(0).write_back { insn.clobber(rn) } else { insn };
-    match bits(word, 25, 3) {
-        // Multiplications and exclusive accesses.
-        0 if bits(word, 4, 4) == 9 && flag(24) => write(PLAIN, rd),
-        0 if bits(word, 4, 4) == 9 => if flag(23) { PLAIN.clobber(rd) } else { PLAIN }.clobber(rn),
-        // Halfwords and doublewords.
-        0 if flag(7) && flag(4) => {
-            let (double, indexing) = (!flag(20) && flag(6), indexing(bits(word, 8, 4) << 4 | word & 15));
-            let loaded = match (flag(20), double && !flag(5)) {
-                (true, _) => write(PLAIN, rd),
-                (_, true) => write(write(PLAIN, rd), rd | 1),
-                _ => PLAIN,
-            };
-            match (flag(22), double) {
-                (true, true) => indexing.words(PLAIN, &[rd, rd | 1], !flag(5)),
-                (true, false) => indexing.finish(loaded),
-                (false, _) => by_register(loaded),
-            }
+/// What the instruction does if its condition holds.
+fn operation(code: &Code<'_>, word: Word, address: u64) -> Insn {
+    let (rn, rt) = (word.rn(), word.rt());
+    let (is_byte, is_media) = (word.flag(22), word.flag(4));
+    match word.bits(25, 3) {
+        DATA_REGISTER if word.bits(4, 4) == 0b1001 => multiply_or_exclusive(word),
+        DATA_REGISTER if word.flag(7) && word.flag(4) => halfword_or_pair(word),
+        DATA_REGISTER | DATA_IMMEDIATE => data_processing(code, word, address),
+
+        LOAD_STORE_IMMEDIATE if is_byte => {
+            indexing(word, word.bits(0, 12)).write_back(if word.loads() { write(PLAIN, rt) } else { PLAIN })
         }
-        0 | 1 => arithmetic(word),
-        2 if flag(22) => indexing(word & 0xfff).finish(if flag(20) { write(PLAIN, rd) } else { PLAIN }),
-        2 if rn == PC && rd != PC && flag(20) => literal(PLAIN, word, address.wrapping_add(8)),
-        2 => indexing(word & 0xfff).words(PLAIN, &[rd], flag(20)),
-        3 if word & 0x0ff0_00f0 == 0x07f0_00f0 => PLAIN.flow(Flow::Trap),
-        3 if flag(4) => write(PLAIN, if bits(word, 23, 2) == 2 { rn } else { rd }),
-        3 if flag(20) && rd == PC => PLAIN.flow(Flow::Indirect),
-        3 => by_register(if flag(20) { PLAIN.clobber(rd) } else { PLAIN }),
-        4 => wide_block(PLAIN, word),
-        5 if flag(24) => PLAIN.flow(Flow::Call(Some(branch_target(word, address)))),
-        5 => PLAIN.flow(Flow::Jump(branch_target(word, address))),
-        7 if flag(24) => PLAIN.clobber(0).flow(Flow::Syscall),
-        _ => coprocessor(PLAIN, word),
+        LOAD_STORE_IMMEDIATE if word.loads() && rn == PC && rt != PC => {
+            wide_literal(code, word, address.wrapping_add(PC_AHEAD))
+        }
+        LOAD_STORE_IMMEDIATE => indexing(word, word.bits(0, 12)).word(PLAIN, rt, word.loads()),
+
+        LOAD_STORE_REGISTER if word.0 & TRAP_MASK == UDF => PLAIN.flow(Flow::Trap),
+        LOAD_STORE_REGISTER if is_media => media(word),
+        LOAD_STORE_REGISTER if word.loads() && rt == PC => PLAIN.flow(switch::in_arm(code, word, address)),
+        LOAD_STORE_REGISTER => indexed_by_register(word, if word.loads() { PLAIN.clobber(rt) } else { PLAIN }),
+
+        BLOCK => Block::of(word).effects(PLAIN),
+        BRANCH if word.flag(24) => PLAIN.flow(Flow::Call(Some(branch_target(word, address)))),
+        BRANCH => PLAIN.flow(Flow::Jump(branch_target(word, address))),
+        SUPERVISOR if word.flag(24) => PLAIN.clobber(0).flow(Flow::Syscall),
+        _ => coprocessor(word),
     }
 }
 
-fn rotated(word: u32) -> u32 {
-    (word & 0xff).rotate_right(2 * bits(word, 8, 4))
+/// A post-indexed access always writes its base back.
+fn indexing(word: Word, offset: u32) -> Indexing {
+    Indexing { writes_back: word.writes_back() || !word.is_pre_indexed(), ..Indexing::of(word, offset) }
 }
 
-fn arithmetic(word: u32) -> Insn {
-    let (rn, rd, rm) = (bits(word, 16, 4) as u8, bits(word, 12, 4) as u8, bits(word, 0, 4) as u8);
-    let (opcode, immediate, unshifted) = (bits(word, 21, 4), bits(word, 25, 1) == 1, word & 0x0200_0ff0 == 0);
-    let (value, half) = (rotated(word) as i32, u32::from(rn) << 12 | word & 0xfff);
+fn indexed_by_register(word: Word, insn: Insn) -> Insn {
+    if indexing(word, 0).writes_back { insn.clobber(word.rn()) } else { insn }
+}
+
+/// A multiplication has its destination where others have rn.
+fn multiply_or_exclusive(word: Word) -> Insn {
+    const UMAAL: u32 = 0b0010;
+    const LDREXD: u32 = 0b1101;
+    match word.bits(21, 4) {
+        LDREXD if word.loads() => write(write(PLAIN, word.rt()), word.rt() | 1),
+        // `swp`, `ldrex` and `strex`.
+        0b1000.. => write(PLAIN, word.rt()),
+        // The products of 64 bits.
+        UMAAL | 0b0100.. => PLAIN.clobber(word.rt()).clobber(word.rn()),
+        _ => PLAIN.clobber(word.rn()),
+    }
+}
+
+fn media(word: Word) -> Insn {
+    const SIGNED_MULTIPLY_OR_DIVIDE: u32 = 0b10;
+    write(PLAIN, if word.bits(23, 2) == SIGNED_MULTIPLY_OR_DIVIDE { word.rn() } else { word.rt() })
+}
+
+/// `ldrh`, `strh`, `ldrsb` and `ldrsh`; and `ldrd` and `strd`, which are encoded as signed stores.
+fn halfword_or_pair(word: Word) -> Insn {
+    let (rt, has_immediate) = (word.rt(), word.flag(22));
+    let (is_pair, loads_pair) = (!word.loads() && word.flag(6), !word.flag(5));
+    let indexing = indexing(word, word.bits(8, 4) << 4 | word.bits(0, 4));
+    let loaded = match is_pair {
+        true if has_immediate => return indexing.pair(PLAIN, rt, rt | 1, loads_pair),
+        true if loads_pair => write(write(PLAIN, rt), rt | 1),
+        false if word.loads() => write(PLAIN, rt),
+        _ => PLAIN,
+    };
+    if has_immediate { indexing.write_back(loaded) } else { indexed_by_register(word, loaded) }
+}
+
+fn data_processing(code: &Code<'_>, word: Word, address: u64) -> Insn {
+    let (opcode, rd, rn, rm) = (word.bits(21, 4), word.rt(), word.rn(), word.rm());
+    let (has_immediate, sets_flags) = (word.flag(25), word.flag(20));
+    let is_unshifted = !has_immediate && word.bits(4, 8) == 0;
+    let value = word.rotated_immediate() as i32;
+    let halfword = u32::from(rn) << 12 | word.bits(0, 12);
     match opcode {
-        8..=11 if bits(word, 20, 1) == 1 => PLAIN,
-        8 if immediate => PLAIN.constant(rd, half as i32),
-        10 if immediate => PLAIN.insert_half(rd, half, 16),
-        9 if word & 0x0fff_fff0 == 0x012f_ff10 => jump_by_register(PLAIN, rm),
-        9 if word & 0x0fff_fff0 == 0x012f_ff30 => PLAIN.flow(Flow::Call(None)),
-        9 if word & 0x0ff0_00f0 == 0x0120_0070 => PLAIN.flow(Flow::Trap),
-        8..=11 if !immediate && bits(word, 7, 1) == 1 => write(PLAIN, rn),
-        8..=11 => write(PLAIN, rd),
-        13 if rd == PC && unshifted && rm == LR => jump_by_register(PLAIN, LR),
-        _ if rd == PC => PLAIN.flow(Flow::Indirect),
-        2 | 4 if immediate && rn != PC => PLAIN.add(rd, rn, if opcode == 4 { value } else { value.wrapping_neg() }),
-        2 | 4 if unshifted && rn != PC && rm != PC => PLAIN.combine(rd, rn, rm, opcode == 2),
-        13 | 15 if immediate => PLAIN.constant(rd, if opcode == 13 { value } else { !value }),
-        13 if unshifted && rm != PC => PLAIN.add(rd, rm, 0),
+        TST..=CMN if sets_flags => PLAIN,
+        MOVW if has_immediate => PLAIN.constant(rd, halfword as i32),
+        MOVT if has_immediate => PLAIN.insert_half(rd, halfword, 16),
+        TST..=CMN => miscellaneous(code, word, address),
+
+        MOV if rd == PC && is_unshifted => jump_by_register(PLAIN, rm),
+        // A jump to one of the kernel's helpers: `mvn r0, #0xf000; sub pc, r0, #31`.
+        ADD | SUB if rd == PC && has_immediate && rn != PC && rn != LR => PLAIN.flow(Flow::TailCall),
+        // A veneer: `ldr ip, [pc]; add pc, ip, pc`.
+        ADD if rd == PC && is_unshifted && matches!((rn, rm), (IP, PC) | (PC, IP)) => PLAIN.flow(Flow::TailCall),
+        _ if rd == PC => PLAIN.flow(switch::in_arm(code, word, address)),
+
+        ADD if has_immediate && rn != PC => PLAIN.add(rd, rn, value),
+        SUB if has_immediate && rn != PC => PLAIN.add(rd, rn, value.wrapping_neg()),
+        ADD | SUB if is_unshifted && rn != PC && rm != PC => PLAIN.combine(rd, rn, rm, opcode == SUB),
+        MOV if has_immediate => PLAIN.constant(rd, value),
+        MVN if has_immediate => PLAIN.constant(rd, !value),
+        MOV if is_unshifted && rm != PC => PLAIN.add(rd, rm, 0),
         _ => PLAIN.clobber(rd),
     }
 }
 
-/// Samples lack the status register. Most ARM instructions have the condition "always"; few Thumb pairs look so.
-/// The words nearest to the pc weigh most, since a neighbouring function may use the other set.
-pub fn guess_mode(code: &Code<'_>, address: u64) -> u64 {
-    const REACH: i32 = 12;
-    let evidence_for_arm = |word: u32| match word >> 24 {
-        _ if word == 0 => 0,
-        0xe0..=0xef => 2,
-        // Vector instructions, preloads and short conditional branches.
-        0xf2..=0xf5 => 1,
-        top if top & 15 == 10 && matches!(bits(word, 16, 8), 0 | 0xff) => 2,
-        // The common conditions, and then those that ARM code seldom has.
-        0x00..=0x3f | 0xa0..=0xaf | 0xc0..=0xcf => -1,
-        _ => -3,
-    };
-    let votes = (-REACH..=REACH).filter_map(|index| {
-        word_at(code, displaced(address, 4 * index)).map(|word| evidence_for_arm(word) * (REACH + 1 - index.abs()))
-    });
-    u64::from(address & 2 != 0 || votes.sum::<i32>() < 0)
+/// The instructions that are encoded as comparisons which set no flags.
+fn miscellaneous(code: &Code<'_>, word: Word, address: u64) -> Insn {
+    let multiplies_halfwords = !word.flag(25) && word.flag(7);
+    match word.without_condition() & !0xf {
+        BX if word.rm() == IP && ends_veneer(code, address) => PLAIN.flow(Flow::TailCall),
+        BX => jump_by_register(PLAIN, word.rm()),
+        BLX => PLAIN.flow(Flow::Call(None)),
+        _ if word.0 & TRAP_MASK == BKPT => PLAIN.flow(Flow::Trap),
+        _ if multiplies_halfwords => write(PLAIN, word.rn()),
+        _ => write(PLAIN, word.rt()),
+    }
 }
 
-/// `add ip, pc, #a; add ip, ip, #b; ldr pc, [ip, #c]!`, or lld's long form with the offset in a literal.
-pub fn got_slot(code: &Code<'_>, address: u64) -> Option<u64> {
-    let start = (address & !1).wrapping_add(if THUMB_PREFIXES.contains(&word_at(code, address & !1)?) { 4 } else { 0 });
-    let word = |index: u64| word_at(code, start.wrapping_add(4 * index));
-    if (word(0)?, word(1)?) == (0xe59f_c004, 0xe08c_c00f) {
-        return Some(start.wrapping_add(12).wrapping_add(word(3)?.into()));
-    }
-    let mut slot = start.wrapping_add(8);
-    for index in 0..4 {
-        let word = word(index)?;
-        match (index, word >> 12) {
-            (0, 0xe28fc) | (1.., 0xe28cc) => slot = slot.wrapping_add(rotated(word).into()),
-            (1.., 0xe5bcf) => return Some(slot.wrapping_add((word & 0xfff).into())),
-            _ => return None,
-        }
-    }
-    None
+/// Whether the `bx ip` at `address` goes to an address that the linker put into ip. Other jumps may be a switch's.
+fn ends_veneer(code: &Code<'_>, address: u64) -> bool {
+    const LDR_IP_NEXT_WORD: u32 = 0xe59f_c000;
+    const ADD_IP_PC_IP: u32 = 0xe08f_c00c;
+    const ADD_IP_IP_PC: u32 = 0xe08c_c00f;
+    matches!(word_at(code, address.wrapping_sub(4)), Some(Word(LDR_IP_NEXT_WORD | ADD_IP_PC_IP | ADD_IP_IP_PC)))
 }

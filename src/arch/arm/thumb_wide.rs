@@ -1,121 +1,168 @@
-//! The 32-bit Thumb-2 instructions, with the first halfword in the high bits.
+//! The 32-bit Thumb instructions: `bl` and `blx`, and all that Thumb-2 added.
 
+use super::encoding::Word;
 use super::regs::PC;
-use super::thumb::half_at;
-use super::transfer::{Indexing, coprocessor, literal, wide_block, write};
-use crate::code::{Code, Flow, Insn, bits, displaced, signed};
+use super::switch;
+use super::thumb::PC_AHEAD;
+use super::transfer::{Block, Indexing, coprocessor, vector_load_or_store, wide_literal, with_sign, write};
+use crate::descriptor::{Code, Flow, Insn, displaced, signed};
 
 const PLAIN: Insn = Insn::new(4);
-const MOVE: u32 = 2;
-const MOVE_NOT: u32 = 3;
-const ADD: u32 = 8;
-const SUBTRACT: u32 = 13;
 
-pub fn decode(code: &Code<'_>, word: u32, address: u64) -> Insn {
-    let (rn, rt, rd) = (bits(word, 16, 4) as u8, bits(word, 12, 4) as u8, bits(word, 8, 4) as u8);
-    let (opcode, flag) = (bits(word, 21, 4), |bit| bits(word, bit, 1) == 1);
-    match word >> 24 {
-        0xe8 | 0xe9 if !flag(22) => wide_block(PLAIN, word),
-        0xe8 | 0xe9 if flag(24) || flag(21) => {
-            Indexing::new(rn, 4 * (word & 0xff), flag(24), flag(23), flag(21)).words(PLAIN, &[rt, rd], flag(20))
-        }
-        0xe8 if word & 0x00f0_ffe0 == 0x00d0_f000 => {
-            let entries = table_length(code, address, word & 15).filter(|_| rn == PC);
-            PLAIN.flow(
-                entries
-                    .map_or(Flow::Indirect, |entries| Flow::InlineTable { entry_size: 1 + u8::from(flag(4)), entries }),
-            )
-        }
-        0xe8 if flag(20) => write(write(PLAIN, rt), rd),
-        0xe8 => write(PLAIN, if flag(23) { word as u8 & 15 } else { rd }),
-        0xea | 0xeb => match (opcode, word & 0x70f0 == 0 && rd != PC) {
-            (MOVE, true) if rn == PC => PLAIN.add(rd, word as u8 & 15, 0),
-            (ADD | SUBTRACT, true) => PLAIN.combine(rd, rn, word as u8 & 15, opcode == SUBTRACT),
-            _ => write(PLAIN, rd),
-        },
-        0xec..=0xee => coprocessor(PLAIN, word),
-        0xf0..=0xf7 if flag(15) => control(word, address),
-        0xf0..=0xf7 => with_immediate(word),
-        0xf9 if !flag(20) && word & 15 != 15 => write(PLAIN, rn),
-        0xf9 if !flag(20) => PLAIN,
-        0xf8 if word >> 16 & 0x7f == 0x5f && rt != PC => literal(PLAIN, word, address.wrapping_add(4) & !3),
-        0xf8 | 0xf9 => single(word),
-        0xfb if flag(23) => write(write(PLAIN, rd), rt),
-        0xfa | 0xfb => write(PLAIN, rd),
+// The classes of instructions, in bits 25 to 28.
+const BLOCK_PAIR_OR_EXCLUSIVE: u32 = 0b0100;
+const DATA_SHIFTED_REGISTER: u32 = 0b0101;
+const COPROCESSOR_LOAD_STORE: u32 = 0b0110;
+const COPROCESSOR_OR_VECTOR: u32 = 0b0111;
+const FIRST_IMMEDIATE_OR_BRANCH: u32 = 0b1000;
+const LAST_IMMEDIATE_OR_BRANCH: u32 = 0b1011;
+const LOAD_STORE_SINGLE: u32 = 0b1100;
+const DATA_REGISTER_OR_MULTIPLY: u32 = 0b1101;
+
+// The data-processing opcodes, in bits 21 to 24. With 15 for rn, `ORR` is `mov` and `ORN` is `mvn`.
+const ORR: u32 = 0x2;
+const ORN: u32 = 0x3;
+const ADD: u32 = 0x8;
+const SUB: u32 = 0xd;
+
+// The opcodes with a plain immediate, in bits 20 to 24.
+const ADDW: u32 = 0x00;
+const MOVW: u32 = 0x04;
+const SUBW: u32 = 0x0a;
+const MOVT: u32 = 0x0c;
+
+pub fn decode(code: &Code<'_>, word: Word, address: u64) -> Insn {
+    match word.bits(25, 4) {
+        BLOCK_PAIR_OR_EXCLUSIVE if word.flag(22) => pair_or_exclusive(code, word, address),
+        BLOCK_PAIR_OR_EXCLUSIVE => Block::of(word).effects(PLAIN),
+        DATA_SHIFTED_REGISTER => with_shifted_register(word),
+        COPROCESSOR_OR_VECTOR if word.flag(24) => PLAIN,
+        COPROCESSOR_LOAD_STORE | COPROCESSOR_OR_VECTOR => coprocessor(word),
+        FIRST_IMMEDIATE_OR_BRANCH..=LAST_IMMEDIATE_OR_BRANCH if word.flag(15) => control(code, word, address),
+        FIRST_IMMEDIATE_OR_BRANCH..=LAST_IMMEDIATE_OR_BRANCH => with_immediate(word),
+        LOAD_STORE_SINGLE => single(code, word, address),
+        // The products of 64 bits, and divisions.
+        DATA_REGISTER_OR_MULTIPLY if word.flag(24) && word.flag(23) => write(write(PLAIN, word.thumb_rd()), word.rt()),
+        DATA_REGISTER_OR_MULTIPLY => write(PLAIN, word.thumb_rd()),
         _ => PLAIN,
     }
 }
 
-/// Only the range check before a table branch says where its table ends: `cmp index, #last; bhi default`.
-fn table_length(code: &Code<'_>, address: u64, index: u32) -> Option<u16> {
-    let half = |back: u64| half_at(code, address.wrapping_sub(back));
-    let branch = if half(2)? >> 8 == 0xd8 { 2 } else { half(4).filter(|half| half & 0xfbc0 == 0xf200).map(|_| 4)? };
-    let comparison = half(branch + 2)?;
-    let is_short = index < 8 && comparison >> 8 == 0x28 | index;
-    let is_wide = comparison >> 8 == 0x0f && half(branch + 4)? == 0xf1b0 | index;
-    (is_short || is_wide).then_some((comparison & 0xff) as u16 + 1)
+fn pair_or_exclusive(code: &Code<'_>, word: Word, address: u64) -> Insn {
+    const TABLE_BRANCH: u32 = 0xe8d0_f000;
+    const TABLE_BRANCH_MASK: u32 = 0xfff0_ffe0;
+    let (rt, rt2) = (word.rt(), word.thumb_rd());
+    if word.is_pre_indexed() || word.writes_back() {
+        Indexing::of(word, 4 * word.bits(0, 8)).pair(PLAIN, rt, rt2, word.loads())
+    } else if word.0 & TABLE_BRANCH_MASK == TABLE_BRANCH {
+        PLAIN.flow(switch::table_branch(code, word, address).unwrap_or(Flow::Indirect))
+    } else if word.loads() {
+        write(write(PLAIN, rt), rt2)
+    } else {
+        // The status of `strex` goes where rt2 would be, and that of its other sizes where rm would be.
+        write(PLAIN, if word.flag(23) { word.rm() } else { rt2 })
+    }
 }
 
-fn with_immediate(word: u32) -> Insn {
-    let (rn, rd) = (bits(word, 16, 4) as u8, bits(word, 8, 4) as u8);
-    let field = bits(word, 26, 1) << 11 | bits(word, 12, 3) << 8 | word & 0xff;
-    if rd == PC {
-        return PLAIN;
-    }
-    if bits(word, 25, 1) == 1 {
-        return match bits(word, 20, 5) {
-            0x00 if rn != PC => PLAIN.add(rd, rn, field as i32),
-            0x0a if rn != PC => PLAIN.add(rd, rn, -(field as i32)),
-            0x04 => PLAIN.constant(rd, (u32::from(rn) << 12 | field) as i32),
-            0x0c => PLAIN.insert_half(rd, u32::from(rn) << 12 | field, 16),
-            _ => PLAIN.clobber(rd),
-        };
-    }
-    let value = match field >> 8 {
-        0 => field,
-        1 => (field & 0xff) * 0x0001_0001,
-        2 => (field & 0xff) * 0x0100_0100,
-        3 => (field & 0xff) * 0x0101_0101,
-        _ => (0x80 | field & 0x7f).rotate_right(field >> 7),
-    } as i32;
-    match bits(word, 21, 4) {
-        ADD => PLAIN.add(rd, rn, value),
-        SUBTRACT => PLAIN.add(rd, rn, value.wrapping_neg()),
-        MOVE if rn == PC => PLAIN.constant(rd, value),
-        MOVE_NOT if rn == PC => PLAIN.constant(rd, !value),
+fn with_shifted_register(word: Word) -> Insn {
+    const SHIFT_FIELDS: u32 = 0x70f0;
+    let (opcode, rd, rn, rm) = (word.bits(21, 4), word.thumb_rd(), word.rn(), word.rm());
+    match opcode {
+        _ if word.0 & SHIFT_FIELDS != 0 || rd == PC => write(PLAIN, rd),
+        ORR if rn == PC => PLAIN.add(rd, rm, 0),
+        ADD | SUB => PLAIN.combine(rd, rn, rm, opcode == SUB),
         _ => PLAIN.clobber(rd),
     }
 }
 
-fn control(word: u32, address: u64) -> Insn {
-    let (sign, j1, j2, low) = (bits(word, 26, 1), bits(word, 13, 1), bits(word, 11, 1), bits(word, 0, 11) << 1);
-    let near = sign << 20 | j2 << 19 | j1 << 18 | bits(word, 16, 6) << 12 | low;
-    let far = sign << 24 | (1 ^ j1 ^ sign) << 23 | (1 ^ j2 ^ sign) << 22 | bits(word, 16, 10) << 12 | low;
-    let (ahead, far) = (address.wrapping_add(4), signed(far, 25));
-    PLAIN.flow(match word & 0x5000 {
-        0 if word >> 20 == 0xf7f => Flow::Trap,
-        0 if word >> 21 == 0xf3e >> 1 => return write(PLAIN, bits(word, 8, 4) as u8),
-        0 if bits(word, 23, 3) == 7 => Flow::Next,
-        0 => Flow::Branch(displaced(ahead, signed(near, 21))),
-        0x1000 => Flow::Jump(displaced(ahead, far)),
-        0x4000 => Flow::Call(Some(displaced(ahead & !3, far))),
-        _ => Flow::Call(Some(displaced(ahead, far))),
-    })
+fn with_immediate(word: Word) -> Insn {
+    let (rd, rn) = (word.thumb_rd(), word.rn());
+    let field = word.bits(26, 1) << 11 | word.bits(12, 3) << 8 | word.bits(0, 8);
+    let (is_comparison, is_plain) = (rd == PC, word.flag(25));
+    if is_comparison {
+        return PLAIN;
+    }
+    if is_plain {
+        let halfword = u32::from(rn) << 12 | field;
+        return match word.bits(20, 5) {
+            ADDW if rn != PC => PLAIN.add(rd, rn, field as i32),
+            SUBW if rn != PC => PLAIN.add(rd, rn, -(field as i32)),
+            MOVW => PLAIN.constant(rd, halfword as i32),
+            MOVT => PLAIN.insert_half(rd, halfword, 16),
+            _ => PLAIN.clobber(rd),
+        };
+    }
+    let value = expand_immediate(field) as i32;
+    match word.bits(21, 4) {
+        ADD => PLAIN.add(rd, rn, value),
+        SUB => PLAIN.add(rd, rn, value.wrapping_neg()),
+        ORR if rn == PC => PLAIN.constant(rd, value),
+        ORN if rn == PC => PLAIN.constant(rd, !value),
+        _ => PLAIN.clobber(rd),
+    }
 }
 
-fn single(word: u32) -> Insn {
-    let (rn, rt, flag) = (bits(word, 16, 4) as u8, bits(word, 12, 4) as u8, |bit| bits(word, bit, 1) == 1);
-    let (loads, whole) = (flag(20), bits(word, 21, 2) == 2);
-    let indexing = match (rn == PC, flag(23), flag(11)) {
-        (false, true, _) => Some(Indexing::offset(rn, word & 0xfff)),
-        (false, false, true) => Some(Indexing::new(rn, word & 0xff, flag(10), flag(9), flag(8))),
-        _ => None,
-    };
-    let partial = if loads { write(PLAIN, rt) } else { PLAIN };
-    match indexing {
-        Some(indexing) if whole => indexing.words(PLAIN, &[rt], loads),
-        Some(indexing) => indexing.finish(partial),
-        None if loads && whole && rt == PC => PLAIN.flow(Flow::Indirect),
-        None => partial,
+/// The manual's `ThumbExpandImm`: a byte that is repeated or rotated.
+fn expand_immediate(field: u32) -> u32 {
+    let byte = field & 0xff;
+    match field >> 8 {
+        0 => byte,
+        1 => byte * 0x0001_0001,
+        2 => byte * 0x0100_0100,
+        3 => byte * 0x0101_0101,
+        _ => (0x80 | byte).rotate_right(field >> 7),
     }
+}
+
+/// Branches, and the system instructions that are encoded as conditional branches without a condition.
+fn control(code: &Code<'_>, word: Word, address: u64) -> Insn {
+    // In bits 20 to 26.
+    const MRS: u32 = 0x3e;
+    const UDF: u32 = 0x7f;
+    let (sign, j1, j2, low) = (word.bits(26, 1), word.bits(13, 1), word.bits(11, 1), word.bits(0, 11) << 1);
+    let near = signed(sign << 20 | j2 << 19 | j1 << 18 | word.bits(16, 6) << 12 | low, 21);
+    let far = signed(sign << 24 | (1 ^ j1 ^ sign) << 23 | (1 ^ j2 ^ sign) << 22 | word.bits(16, 10) << 12 | low, 25);
+    let pc = address.wrapping_add(PC_AHEAD);
+    let (links, has_condition) = (word.flag(14), word.bits(23, 3) != 0b111);
+    match (links, word.flag(12)) {
+        (true, true) => {
+            let target = displaced(pc, far);
+            switch::by_helper(code, target, address).unwrap_or(PLAIN.flow(Flow::Call(Some(target))))
+        }
+        // `blx` calls ARM code.
+        (true, false) => PLAIN.flow(Flow::Call(Some(displaced(pc & !3, far)))),
+        (false, true) => PLAIN.flow(Flow::Jump(displaced(pc, far))),
+        (false, false) if has_condition => PLAIN.flow(Flow::Branch(displaced(pc, near))),
+        (false, false) => match word.bits(20, 7) {
+            MRS => write(PLAIN, word.thumb_rd()),
+            UDF => PLAIN.flow(Flow::Trap),
+            _ => PLAIN,
+        },
+    }
+}
+
+/// A load or store of one byte, halfword or word.
+fn single(code: &Code<'_>, word: Word, address: u64) -> Insn {
+    const WORD_SIZE: u32 = 2;
+    let (rn, rt, loads) = (word.rn(), word.rt(), word.loads());
+    let (is_signed, is_word) = (word.flag(24), word.bits(21, 2) == WORD_SIZE);
+    if is_signed && !loads {
+        return vector_load_or_store(word);
+    }
+    let partial = if loads { write(PLAIN, rt) } else { PLAIN };
+    let indexing = match rn {
+        PC if is_word && loads && rt != PC => return wide_literal(code, word, address.wrapping_add(PC_AHEAD) & !3),
+        PC => Indexing::offset(PC, 0),
+        _ if word.flag(23) => Indexing::offset(rn, word.bits(0, 12)),
+        // With an 8-bit offset, the P, U and W bits are in the second halfword.
+        _ if word.flag(11) => {
+            let offset = with_sign(word.bits(0, 8), word.flag(9));
+            Indexing { base: rn, offset, is_pre_indexed: word.flag(10), writes_back: word.flag(8) }
+        }
+        _ if is_word && loads && rt == PC => {
+            return PLAIN.flow(switch::by_address_in_thumb(code, word, address).unwrap_or(Flow::Indirect));
+        }
+        _ => return partial,
+    };
+    if is_word { indexing.word(PLAIN, rt, loads) } else { indexing.write_back(partial) }
 }

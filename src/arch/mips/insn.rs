@@ -1,22 +1,45 @@
-//! The 32-bit instructions of MIPS32 and MIPS64. microMIPS and MIPS16 are not read.
+//! The 32-bit instructions of MIPS32 and MIPS64.
 
-use super::regs::{RA, T9};
+use super::encoding::{Word, coprocessor, opcode, regimm, special, special3};
+use super::regs::{A3, GP, RA, T9, V0, ZERO};
 use super::{OCTEON, RELEASE_6, release6};
-use crate::code::{Code, Delay, Effect, Flow, Insn, bits, displaced, signed};
+use crate::descriptor::{Code, Delay, Flow, Insn};
 
 pub const PLAIN: Insn = Insn::new(4);
+/// A stub moves its return address out of $31 at most this many instructions before it returns.
+const LONGEST_STUB: u64 = 16;
+/// A function makes gp within this many instructions of its entry.
+const GP_SETUP_LENGTH: u64 = 8;
 
-fn delayed(flow: Flow, likely: bool) -> Insn {
-    let mut insn = PLAIN.flow(flow);
-    insn.delay = if likely { Delay::IfTaken } else { Delay::Always };
-    insn
+pub fn word_at(code: &Code<'_>, address: u64) -> Option<Word> {
+    code.u32(address).map(Word)
 }
 
-/// The target of a branch whose offset has `count` bits.
-pub fn branch_target(word: u32, address: u64, count: u32) -> u64 {
-    displaced(address.wrapping_add(4), signed(word, count) * 4)
+/// Up to `count` instructions before `address`, nearest first.
+pub fn words_before(code: &Code<'_>, address: u64, count: u64) -> impl Iterator<Item = Word> {
+    (1..=count).map_while(move |back| word_at(code, address.checked_sub(4 * back)?))
 }
 
+fn delayed(flow: Flow) -> Insn {
+    PLAIN.flow(flow).delayed(Delay::Always, 4)
+}
+
+/// A branch-likely, whose delay slot runs only if it is taken.
+fn likely(target: u64) -> Insn {
+    PLAIN.flow(Flow::Branch(target)).delayed(Delay::IfTaken, 4)
+}
+
+/// `rd = rs + amount` in any of the instruction sets. $0 needs care, since its number is the pc's.
+pub fn add_immediate(insn: Insn, rd: u8, rs: u8, amount: i32) -> Insn {
+    if rs == ZERO { insn.constant(rd, amount) } else { insn.add(rd, rs, amount) }
+}
+
+/// The kernel returns a value in $2 and an error flag in $7.
+pub fn syscall(insn: Insn) -> Insn {
+    insn.clobber(V0).clobber(A3).flow(Flow::Syscall)
+}
+
+/// What a jump through a register means by the calling convention.
 pub fn jump_by_register(register: u8) -> Flow {
     match register {
         RA => Flow::Return(RA),
@@ -26,91 +49,124 @@ pub fn jump_by_register(register: u8) -> Flow {
 }
 
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
-    let word = code.u32(address).filter(|_| address & 3 == 0)?;
+    use opcode::*;
+    let word = word_at(code, address).filter(|_| address & 3 == 0)?;
     if code.target.variant & RELEASE_6 != 0
         && let Some(insn) = release6::decode(word, address)
     {
         return Some(insn);
     }
-    let (opcode, rs, rt, rd) = (word >> 26, bits(word, 21, 5) as u8, bits(word, 16, 5) as u8, bits(word, 11, 5) as u8);
-    let (immediate, near) = (signed(word, 16), branch_target(word, address, 16));
-    let far = address.wrapping_add(4) & !0x0fff_ffff | u64::from(bits(word, 0, 26) << 2);
-    let low_half = code.target.offset_in_slot();
-    Some(match opcode {
-        0 => special(word),
-        1 => match rt {
-            // Position-independent code links to the next instruction to learn its own address.
-            16 | 17 if near == address.wrapping_add(8) && !starts_function(code, near) || (rt, rs) == (16, 0) => {
-                PLAIN.clobber(RA)
-            }
-            16..=19 => delayed(Flow::Call(Some(near)), false),
-            1 if rs == 0 => delayed(Flow::Jump(near), false),
-            0..=3 => delayed(Flow::Branch(near), rt >= 2),
-            _ => PLAIN,
-        },
-        2 => delayed(Flow::Jump(far), false),
-        3 => delayed(Flow::Call(Some(far)), false),
-        29 => delayed(Flow::Call(Some(far | 1)), false),
-        4 if rs == rt => delayed(Flow::Jump(near), false),
-        4..=7 | 20..=23 => delayed(Flow::Branch(near), opcode >= 20),
-        8 | 9 | 24 | 25 if rs == 0 => PLAIN.constant(rt, immediate),
-        8 | 9 | 24 | 25 => PLAIN.add(rt, rs, immediate),
-        13 if rs == 0 => PLAIN.constant(rt, immediate & 0xffff),
-        13 => PLAIN.with(Effect::Bits { to: rt, from: rs, keep: -1, shift: 0, bits: immediate & 0xffff }),
-        15 => PLAIN.constant(rt, immediate << 16),
-        16..=18 => match rs {
-            0..=3 => PLAIN.clobber(rt),
-            8 => delayed(Flow::Branch(near), rt & 2 != 0),
-            9 | 11 | 13 | 15 | 24..=31 if opcode == 17 => delayed(Flow::Branch(near), false),
-            _ => PLAIN,
-        },
-        28 => PLAIN.clobber(rd),
-        31 if matches!(word & 63, 0x20 | 0x24) => PLAIN.clobber(rd),
-        35 if !code.is_64_bit() => PLAIN.load(rt, rs, immediate),
-        43 if !code.is_64_bit() => PLAIN.store(rt, rs, immediate),
-        55 => PLAIN.load(rt, rs, immediate + low_half),
-        63 => PLAIN.store(rt, rs, immediate + low_half),
-        50 | 54 | 58 | 62 if code.target.variant & OCTEON != 0 => delayed(Flow::Branch(near), false),
-        50 | 54 | 58 | 59 | 62 => return None,
-        10..=12 | 14 | 26 | 27 | 31..=39 | 48 | 52 | 56 | 60 => PLAIN.clobber(rt),
+    let (rs, rt, immediate) = (word.rs(), word.rt(), word.immediate());
+    let target = word.branch_target(address, 16);
+    Some(match word.opcode() {
+        SPECIAL => decode_special(code, word, address),
+        REGIMM => decode_regimm(code, word, address),
+        COP0 | COP1 | COP2 => decode_coprocessor(word, target),
+        SPECIAL2 => PLAIN.clobber(word.rd()),
+        SPECIAL3 if matches!(word.function(), special3::BSHFL | special3::DBSHFL) => PLAIN.clobber(word.rd()),
+        SPECIAL3 => PLAIN.clobber(rt),
+
+        J => delayed(Flow::Jump(word.jump_target(address))),
+        JAL => delayed(Flow::Call(Some(word.jump_target(address)))),
+        JALX => delayed(Flow::Call(Some(word.jump_target(address) | 1))),
+        BEQ if rs == rt => delayed(Flow::Jump(target)),
+        BEQ | BNE | BLEZ | BGTZ => delayed(Flow::Branch(target)),
+        BEQL | BNEL | BLEZL | BGTZL => likely(target),
+        // Octeon's `bbit0` and `bbit1`.
+        LWC2 | LDC2 | SWC2 | SDC2 if code.target.variant & OCTEON != 0 => delayed(Flow::Branch(target)),
+        // These are branches on Octeon and in release 6. A file that has them and says neither can't be trusted.
+        LWC2 | LDC2 | SWC2 | SDC2 | PCREL => return None,
+
+        ADDI | ADDIU | DADDI | DADDIU => add_immediate(PLAIN, rt, rs, immediate),
+        ORI if rs == ZERO => PLAIN.constant(rt, word.unsigned_immediate()),
+        ORI => PLAIN.or(rt, rs, word.unsigned_immediate()),
+        LUI => PLAIN.constant(rt, immediate << 16),
+        SLTI | SLTIU | ANDI | XORI => PLAIN.clobber(rt),
+
+        LW if !code.is_64_bit() => PLAIN.load(rt, rs, immediate),
+        SW if !code.is_64_bit() => PLAIN.store(rt, rs, immediate),
+        LD => PLAIN.load(rt, rs, immediate + code.target.offset_in_slot()),
+        SD => PLAIN.store(rt, rs, immediate + code.target.offset_in_slot()),
+        LB | LBU | LH | LHU | LW | LWU | LWL | LWR | LDL | LDR | LL | LLD | SC | SCD => PLAIN.clobber(rt),
         _ => PLAIN,
     })
 }
 
-fn special(word: u32) -> Insn {
-    let (rs, rt, rd) = (bits(word, 21, 5) as u8, bits(word, 16, 5) as u8, bits(word, 11, 5) as u8);
-    match word & 63 {
-        0x00 | 0x38 => PLAIN.shift(rd, rt, bits(word, 6, 5) as u8),
-        0x09 if rd != 0 => delayed(Flow::Call(None), false),
-        0x08 | 0x09 => delayed(jump_by_register(rs), false),
-        0x0c => PLAIN.clobber(2).clobber(7).flow(Flow::Syscall),
-        0x0d => PLAIN.flow(Flow::Trap),
-        0x21 | 0x25 | 0x2d if rs == 0 || rt == 0 => PLAIN.add(rd, rs | rt, 0),
-        0x20..=0x23 | 0x2c..=0x2f => PLAIN.combine(rd, rs, rt, word & 2 != 0),
+fn decode_special(code: &Code<'_>, word: Word, address: u64) -> Insn {
+    use special::*;
+    let (rs, rt, rd) = (word.rs(), word.rt(), word.rd());
+    if let Some((to, from)) = word.as_move() {
+        return add_immediate(PLAIN, to, from, 0);
+    }
+    match word.function() {
+        // `nop`, `ssnop`, `ehb` and `pause`.
+        SLL if rd == ZERO => PLAIN,
+        SLL | DSLL => PLAIN.shift(rd, rt, word.shift_amount()),
+        JALR if rd != ZERO => delayed(Flow::Call(None)),
+        JR | JALR => delayed(jump_register(code, rs, address)),
+        SYSCALL => syscall(PLAIN),
+        BREAK => PLAIN.flow(Flow::Trap),
+        ADD | ADDU | DADD | DADDU => PLAIN.combine(rd, rs, rt, false),
+        SUB | SUBU | DSUB | DSUBU => PLAIN.combine(rd, rs, rt, true),
         // The conditional traps keep a code where others name rd.
-        0x30..=0x34 | 0x36 => PLAIN,
+        TGE | TGEU | TLT | TLTU | TEQ | TNE => PLAIN,
         _ => PLAIN.clobber(rd),
     }
 }
 
-/// `lui $15, high; lw $25, low($15)`
-pub fn got_slot(code: &Code<'_>, address: u64) -> Option<u64> {
-    let high = code.u32(address).filter(|word| word >> 16 == 0x3c0f)?;
-    let load = code.u32(address.wrapping_add(4)).filter(|word| matches!(word >> 16, 0x8df9 | 0xddf9))?;
-    Some(displaced(displaced(0, (high << 16) as i32), signed(load, 16)))
+/// `jr`. Two of its forms come from the stubs through which MIPS16 code passes floating-point values:
+///
+/// ```text
+/// mtc1 a0,$f12        move s2,ra
+/// jr   v0             jalr v0
+/// move t9,v0          ...
+///                     jr   s2
+/// ```
+fn jump_register(code: &Code<'_>, register: u8, address: u64) -> Flow {
+    let flow = jump_by_register(register);
+    if flow != Flow::Indirect {
+        return flow;
+    }
+    if word_at(code, address.wrapping_add(4)).and_then(Word::as_move) == Some((T9, register)) {
+        return Flow::TailCall;
+    }
+    let is_jr = |word: &Word| (word.opcode(), word.function()) == (opcode::SPECIAL, special::JR);
+    let mut stub = words_before(code, address, LONGEST_STUB).take_while(|word| !is_jr(word));
+    if stub.any(|word| word.as_move() == Some((register, RA))) { Flow::Return(register) } else { flow }
 }
 
-/// `lw $25, offset($gp)`, or `ld`, shortly before a call. Compilers may keep gp's value in any register.
-pub fn offset_of_callee(code: &Code<'_>, call: u64) -> Option<i32> {
-    const GP_IN_GOT: i32 = 0x7ff0;
-    let mut earlier = (1..=16).map_while(|index| code.u32(call.checked_sub(4 * index)?));
-    let load = earlier.find(|&word| matches!(word >> 26, 0x23 | 0x37) && bits(word, 16, 5) == u32::from(T9))?;
-    Some(GP_IN_GOT + signed(load, 16))
+fn decode_regimm(code: &Code<'_>, word: Word, address: u64) -> Insn {
+    use regimm::*;
+    let target = word.branch_target(address, 16);
+    match word.rt() {
+        // Position-independent code learns its own address from `nal`, or from a call of the next instruction.
+        BLTZAL if word.rs() == ZERO => PLAIN.clobber(RA),
+        BLTZAL | BGEZAL if target == address.wrapping_add(8) && !starts_function(code, target) => PLAIN.clobber(RA),
+        BLTZAL | BGEZAL | BLTZALL | BGEZALL => delayed(Flow::Call(Some(target))),
+        BGEZ if word.rs() == ZERO => delayed(Flow::Jump(target)),
+        BLTZ | BGEZ => delayed(Flow::Branch(target)),
+        BLTZL | BGEZL => likely(target),
+        _ => PLAIN,
+    }
+}
+
+fn decode_coprocessor(word: Word, target: u64) -> Insn {
+    use coprocessor::*;
+    match word.rs() {
+        MF | DMF | CF | MFH => PLAIN.clobber(word.rt()),
+        BC if word.rt() & LIKELY != 0 => likely(target),
+        BC => delayed(Flow::Branch(target)),
+        BC1EQZ | BC1NEZ | BZ_V | BNZ_V | BZ_B..=BNZ_D if word.opcode() == opcode::COP1 => delayed(Flow::Branch(target)),
+        _ => PLAIN,
+    }
 }
 
 /// Whether the code soon makes gp from $25, as a function does. A call that never returns may lead straight into one.
 fn starts_function(code: &Code<'_>, address: u64) -> bool {
-    const ADDU_GP_T9: u32 = 0x0399_e021;
-    const DADDU_GP_T9: u32 = 0x0399_e02d;
-    (0..8).any(|index| matches!(code.u32(address.wrapping_add(4 * index)), Some(ADDU_GP_T9 | DADDU_GP_T9)))
+    let makes_gp = |word: Word| {
+        word.opcode() == opcode::SPECIAL
+            && matches!(word.function(), special::ADDU | special::DADDU)
+            && (word.rd(), word.rs(), word.rt()) == (GP, GP, T9)
+    };
+    (0..GP_SETUP_LENGTH).filter_map(|index| word_at(code, address.wrapping_add(4 * index))).any(makes_gp)
 }

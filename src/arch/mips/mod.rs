@@ -1,29 +1,73 @@
-//! MIPS: o32, n32 and n64, in both byte orders, up to release 6.
+//! MIPS: o32, n32 and n64, in both byte orders, up to release 6. Bit 0 of a code address selects MIPS16 or microMIPS.
 
+mod encoding;
 mod frame;
 mod insn;
+mod micromips;
+mod micromips_encoding;
+mod mips16;
+mod plt;
 mod regs;
 mod release6;
 mod remedy;
 mod signal;
 
-use crate::descriptor::{Arch, ImplicitGot, InstructionSet, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, Code, Insn, ImplicitGot, InstructionSet, KernelChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_MIPS: u16 = 8;
 const EF_MIPS_ABI2: u32 = 0x20;
+const EF_MIPS_ARCH_ASE_MICROMIPS: u32 = 0x0200_0000;
+const EF_MIPS_ARCH: u32 = 0xf000_0000;
+const EF_MIPS_ARCH_32R6: u32 = 0x9000_0000;
+const EF_MIPS_ARCH_64R6: u32 = 0xa000_0000;
+const EF_MIPS_MACH: u32 = 0x00ff_0000;
+const EF_MIPS_MACH_OCTEON: u32 = 0x008b_0000;
+const EF_MIPS_MACH_OCTEON2: u32 = 0x008d_0000;
+const EF_MIPS_MACH_OCTEON3: u32 = 0x008e_0000;
+
 /// Release 6 gives new meanings to the encodings that it removed.
 const RELEASE_6: u8 = 1;
 /// Cavium's cores branch on a bit with the encodings of coprocessor 2.
 const OCTEON: u8 = 2;
+/// Odd addresses are microMIPS, not MIPS16. No processor has both.
+const MICROMIPS: u8 = 4;
 
 fn variant(flags: u32, _attributes: &[u8]) -> u8 {
-    match (flags >> 28, flags >> 16 & 0xff) {
-        (9 | 10, _) => RELEASE_6,
-        (_, 0x8b | 0x8d | 0x8e) => OCTEON,
-        _ => 0,
+    let compressed = if flags & EF_MIPS_ARCH_ASE_MICROMIPS != 0 { MICROMIPS } else { 0 };
+    match (flags & EF_MIPS_ARCH, flags & EF_MIPS_MACH) {
+        (EF_MIPS_ARCH_32R6 | EF_MIPS_ARCH_64R6, _) => RELEASE_6,
+        (_, EF_MIPS_MACH_OCTEON | EF_MIPS_MACH_OCTEON2 | EF_MIPS_MACH_OCTEON3) => OCTEON,
+        _ => compressed,
     }
 }
+
+fn decode_compressed(code: &Code<'_>, address: u64) -> Option<Insn> {
+    let is_o32 = !code.is_64_bit() && !code.target.arch.wide_saves;
+    match code.target.variant {
+        0 if is_o32 => mips16::decode(code, address),
+        MICROMIPS if is_o32 => micromips::decode(code, address),
+        // Neither their 64-bit forms nor microMIPS release 6 are read.
+        _ => None,
+    }
+}
+
+const STANDARD_CODE: InstructionSet = InstructionSet {
+    decode: insn::decode,
+    alignment: 4,
+    literal_reach: 0,
+    call_lengths: &[8, 4],
+    depends_on_flags: |_, _| false,
+};
+
+const COMPRESSED_CODE: InstructionSet = InstructionSet {
+    decode: decode_compressed,
+    alignment: 2,
+    // Only an extended `lw` reaches further, which it does in very long functions.
+    literal_reach: 4096,
+    call_lengths: &[4, 6, 2, 8],
+    ..STANDARD_CODE
+};
 
 const LINKING: Linking = Linking {
     machines: &[EM_MIPS],
@@ -36,7 +80,7 @@ const LINKING: Linking = Linking {
         first_symbol_tag: 0x7000_0013,
         symbol_count_tag: 0x7000_0011,
         stub_size: 16,
-        offset_of_callee: insn::offset_of_callee,
+        offset_of_callee: plt::offset_of_callee,
     }),
     ..Linking::PLAIN
 };
@@ -65,21 +109,22 @@ const COMMON: Arch = Arch {
     wide_saves: false,
     millicode_link: None,
     exact_tables: false,
-    frame_pointers: &[frame::POINTER],
+    frame_pointers: &frame::CARRIED,
     callee_saved: regs::CALLEE_SAVED,
     records: &[],
     unchecked_record: None,
-    floating_pointer: Some(frame::POINTER),
+    floating_pointer: Some(frame::POINTERS[0]),
     kernel_chain: KernelChain {
         record: None,
         starts_with_link: false,
         signal_records: 0,
         without_pc: WithoutPc::StackScan,
     },
-    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 4, literal_reach: 0, call_lengths: &[8, 4] }, InstructionSet { decode: insn::decode, alignment: 4, literal_reach: 0, call_lengths: &[8, 4] }],
+    instruction_sets: &[STANDARD_CODE, COMPRESSED_CODE],
+    // The kernel leaves the mode bit in a sampled pc.
     guess_mode: |_, _| 0,
     kernel_helpers: &[],
-    got_slot: insn::got_slot,
+    got_slot: plt::got_slot,
     signal_frame: signal::frame,
 };
 

@@ -1,32 +1,48 @@
-//! The vDSO's trampolines. Each ABI has its own system call number, and saves registers in 64-bit slots.
+//! The trampolines of the vDSO and of musl. Each ABI has its own system call number, and saves registers in 64-bit slots.
 
-use super::regs::{RA, S8, SP};
-use crate::ByteOrder;
-use crate::descriptor::SignalFrame;
-use crate::code::Code;
+use super::encoding::half_at;
+use crate::abi::ByteOrder;
+use crate::descriptor::{Code, SignalFrame};
 
-const SYSCALL: u32 = 0x0000_000c;
-const LI_V0: u32 = 0x2402_0000;
+/// `li v0` without its number, and `syscall`.
+const STANDARD: (u32, u32) = (0x2402_0000, 0x0000_000c);
+const MICROMIPS: (u32, u32) = (0x3040_0000, 0x0000_8b7c);
 
-/// A frame in both places where a slot's pointer may be: at its start, or in its second half.
+/// $1 to $31 with their offsets.
+const fn saved_from(zero: u16) -> [(u8, u16); 31] {
+    let mut saved = [(0, 0); 31];
+    let mut number = 1;
+    while number <= saved.len() {
+        saved[number - 1] = (number as u8, zero + 8 * number as u16);
+        number += 1;
+    }
+    saved
+}
+
+/// The two forms of a frame: a pointer is at the start of its slot or, in 32-bit big-endian code, in the second half.
 macro_rules! frames {
-    ($pc:literal, $sp:literal) => {
+    (pc: $pc:literal, registers: $zero:literal) => {
         [
-            SignalFrame { pc: $pc, registers: &[(SP, $sp), (S8, $sp + 8), (RA, $sp + 16)], mode: None },
-            SignalFrame { pc: $pc + 4, registers: &[(SP, $sp + 4), (S8, $sp + 12), (RA, $sp + 20)], mode: None },
+            SignalFrame { pc: $pc, registers: &saved_from($zero), mode: None },
+            SignalFrame { pc: $pc + 4, registers: &saved_from($zero + 4), mode: None },
         ]
     };
 }
 
 static BY_SYSCALL: [(u32, [SignalFrame; 2]); 4] = [
-    (4119, frames!(32, 272)),  // o32 sigreturn
-    (4193, frames!(184, 424)), // o32 rt_sigreturn
-    (6211, frames!(752, 408)), // n32
-    (5211, frames!(768, 424)), // n64
+    (4119, frames!(pc: 32, registers: 40)),   // o32 sigreturn
+    (4193, frames!(pc: 184, registers: 192)), // o32 rt_sigreturn
+    (6211, frames!(pc: 752, registers: 176)), // n32
+    (5211, frames!(pc: 768, registers: 192)), // n64
 ];
 
 pub fn frame(code: &Code<'_>, address: u64) -> Option<&'static SignalFrame> {
-    let load = code.u32(address).filter(|_| code.u32(address.wrapping_add(4)) == Some(SYSCALL))?;
-    let (_, [whole, second_half]) = BY_SYSCALL.iter().find(|(number, _)| load == LI_V0 | number)?;
+    let (li_v0, syscall) = if address & 1 == 0 { STANDARD } else { MICROMIPS };
+    let instruction = |at: u64| match address & 1 {
+        0 => code.u32(at),
+        _ => Some(half_at(code, at)? << 16 | half_at(code, at.wrapping_add(2))?),
+    };
+    let load = instruction(address).filter(|_| instruction(address.wrapping_add(4)) == Some(syscall))?;
+    let (_, [whole, second_half]) = BY_SYSCALL.iter().find(|(number, _)| load == li_v0 | number)?;
     Some(if code.target.order() == ByteOrder::Big && !code.is_64_bit() { second_half } else { whole })
 }

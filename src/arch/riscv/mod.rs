@@ -49,7 +49,7 @@ const COMMON: Arch = Arch {
         signal_records: 0,
         without_pc: WithoutPc::FirstFrameLost,
     },
-    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 2, literal_reach: 0, call_lengths: &[4, 2] }],
+    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 2, literal_reach: 0, call_lengths: &[4, 2], depends_on_flags: |_, _| false }],
     guess_mode: |_, _| 0,
     kernel_helpers: &[],
     got_slot: insn::got_slot,

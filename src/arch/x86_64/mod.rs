@@ -49,7 +49,7 @@ static X86_64: Arch = Arch {
         signal_records: 0,
         without_pc: WithoutPc::Skid,
     },
-    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 1, literal_reach: 0, call_lengths: &[5, 2, 3, 6, 4, 7, 8] }],
+    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 1, literal_reach: 0, call_lengths: &[5, 2, 3, 6, 4, 7, 8], depends_on_flags: |_, _| false }],
     guess_mode: |_, _| 0,
     kernel_helpers: &[],
     got_slot: insn::got_slot,
