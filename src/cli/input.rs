@@ -73,7 +73,7 @@ pub(crate) struct ReadArgs {
     #[arg(short, long, hide = true)]
     force: bool,
 
-    /// The board's root file system, a build-id cache or a `perf archive` bundle; may be repeated
+    /// The board's root file system, a build tree, an unstripped program or a `perf archive` bundle; may be repeated
     #[arg(long, visible_alias = "sysroot", value_name = "PATH", help_heading = "Symbols")]
     pub(crate) symfs: Vec<PathBuf>,
     /// The build-id cache [default: ~/.debug]

@@ -41,7 +41,6 @@ impl Bytes {
     }
 
     /// Maps a regular file that is open already.
-    #[allow(dead_code)]
     pub(crate) fn map_file(file: &fs::File) -> io::Result<Self> {
         Self::map_opened(file, None)
     }
@@ -56,6 +55,12 @@ impl Bytes {
         let memory = unsafe { memmap2::Mmap::map(file)? };
         let opened = path.map(|path| (path.into(), metadata));
         Ok(Self(Arc::new(Backing::Mapped(Mapped { guard: Guard::new(&memory), memory, opened }))))
+    }
+
+    /// Where the file was opened, if it is mapped.
+    pub(super) fn path(&self) -> Option<&Path> {
+        let Backing::Mapped(Mapped { opened: Some((path, _)), .. }) = &*self.0 else { return None };
+        Some(path)
     }
 
     /// Whether a read has met the end of a file that has shrunk, and got zeros. It makes no system call.

@@ -121,7 +121,9 @@ impl File {
         }
         let attributes = |target: Target| file.contents(file.section(target.arch.attributes_section?)?);
         file.target = file.target.map(|target| target.with_attributes(attributes(target).unwrap_or_default()));
-        file.build_id = file.find_build_id();
+        // The checksum of a DWARF 5 supplementary file does a build id's job.
+        let checksum = || file.debug_sup().filter(|(name, _)| name.is_empty()).map(|(_, id)| id);
+        file.build_id = file.find_build_id().or_else(checksum);
         Ok(file)
     }
 
@@ -284,6 +286,25 @@ impl File {
         let link = self.contents(self.section(".gnu_debuglink")?)?;
         let name = string_at(link, 0);
         Some((name, self.order.u32(link, (name.len() + 1).next_multiple_of(4))?))
+    }
+
+    /// The name and id of the file into which `dwz` has moved the debug info that this one shares with others.
+    pub(super) fn shared_debug_link(&self) -> Option<(&[u8], BuildId)> {
+        let Some(section) = self.section(".gnu_debugaltlink") else {
+            return self.debug_sup().filter(|(name, _)| !name.is_empty());
+        };
+        let link = self.contents(section)?;
+        let name = string_at(link, 0);
+        Some((name, BuildId::new(link.get(name.len() + 1..)?)?))
+    }
+
+    /// DWARF 5's form of that link. The shared file itself has it too, without a name.
+    fn debug_sup(&self) -> Option<(&[u8], BuildId)> {
+        const VERSION_AND_FLAG: usize = 3;
+        let link = self.contents(self.section(".debug_sup")?)?.get(VERSION_AND_FLAG..)?;
+        let name = string_at(link, 0);
+        let (&length, checksum) = link.get(name.len() + 1..)?.split_first()?;
+        Some((name, BuildId::new(checksum.get(..length.into())?)?))
     }
 
     pub(crate) fn crc(&self) -> u32 {

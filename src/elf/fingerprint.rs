@@ -20,7 +20,7 @@ pub(crate) struct CodeLayout(u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Fingerprint {
     pub(crate) layout: CodeLayout,
-    /// A CRC-32 of the code.
+    /// A CRC-32 of the code and of its offsets in the file.
     code: u32,
 }
 
@@ -66,12 +66,18 @@ impl File {
     /// The same for a program and for its stripped copy. It reads at most 1 MiB of each executable segment.
     pub(crate) fn fingerprint(&self) -> Option<Fingerprint> {
         let mut crc = Hasher::new();
-        for code in self.comparable_code()? {
+        for (segment, code) in self.code_segments().zip(self.comparable_code()?) {
+            crc.update(&segment.offset.to_le_bytes());
             for part in code.chunks(code.len().div_ceil(BLOCKS).max(BLOCK_SIZE)) {
                 crc.update(&part[..part.len().min(BLOCK_SIZE)]);
             }
         }
         Some(Fingerprint { layout: self.code_layout()?, code: crc.finalize() })
+    }
+
+    /// Whether a mapping of one file could be taken for one of the other.
+    pub(crate) fn has_same_offsets(&self, other: &Self) -> bool {
+        self.code_segments().map(|segment| segment.offset).eq(other.code_segments().map(|segment| segment.offset))
     }
 
     /// Compares every byte of the code.

@@ -71,6 +71,16 @@ impl Image {
         [&self.file].into_iter().chain(&self.debug)
     }
 
+    /// Where its files lie on this machine. A member of an archive has no path.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files().filter_map(|file| file.bytes.path())
+    }
+
+    /// The name and id of the file that holds the debug info that `dwz` has taken out.
+    pub(crate) fn shared_debug_link(&self) -> Option<(&[u8], BuildId)> {
+        self.files().find_map(File::shared_debug_link)
+    }
+
     pub(crate) fn address_of_offset(&self, offset: u64) -> Option<u64> {
         if let Some(slide) = self.slide {
             return Some(offset.wrapping_sub(slide));

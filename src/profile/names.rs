@@ -28,6 +28,9 @@ pub(crate) struct FrameNames {
 #[derive(Clone, Debug)]
 pub(crate) struct Inlined {
     pub(crate) name: String,
+    /// The name with its parameters, for C++.
+    #[allow(dead_code)]
+    pub(crate) signature: Option<String>,
     pub(crate) source: Option<String>,
 }
 
@@ -73,7 +76,11 @@ impl Machine {
             let file_name = |path: &str| printable(path.rsplit('/').next().unwrap_or(path));
             let source = level.line.map(|(path, line)| format!("{}:{line}", file_name(&path)));
             match level.inlined {
-                Some(name) if self.inline => names.inlined.push(Inlined { name: printable(&*name), source }),
+                Some(name) if self.inline => names.inlined.push(Inlined {
+                    name: printable(&*name),
+                    signature: level.signature.as_deref().map(printable),
+                    source,
+                }),
                 // Without inline frames, the line is that of the instruction itself, as in perf.
                 _ => names.source = names.source.take().or(source),
             }

@@ -28,6 +28,10 @@ impl Bundle {
         if let Member::File(bytes) = self.members.get(path)? { Some(bytes.clone()) } else { None }
     }
 
+    pub(super) fn files(&self) -> impl Iterator<Item = (&Path, Bytes)> {
+        self.members.keys().filter_map(|path| Some((path.as_path(), self.file(path)?)))
+    }
+
     /// The names in a directory, with repeats.
     pub(super) fn list<'a>(&'a self, directory: &'a Path) -> impl Iterator<Item = &'a OsStr> {
         let below =
@@ -74,7 +78,7 @@ mod reading {
             let stream = match Compression::of(packed) {
                 Some(compression) => compression.reader(packed)?,
                 None if packed.get(257..262) == Some(b"ustar") => Box::new(packed),
-                None => return Err(io::Error::other("neither a directory nor a tar archive")),
+                None => return Err(io::Error::other("neither a directory, an ELF file nor a tar archive")),
             };
             let limit = *budget;
             let too_large = || {

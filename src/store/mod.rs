@@ -1,9 +1,12 @@
 //! The only module that looks for files: root file systems, build-id caches, bundles and the host.
 
 mod bundle;
+mod debug;
+mod debuginfod;
 pub(crate) mod host;
-#[cfg(feature = "doctor")]
+mod index;
 mod inventory;
+mod paths;
 mod programs;
 mod search;
 mod texts;
@@ -11,8 +14,9 @@ mod tree;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{env, io};
 
+use debuginfod::Debuginfod;
 #[cfg(feature = "doctor")]
 pub(crate) use inventory::elf_files_in;
 pub(crate) use programs::{Role, Wanted};
@@ -27,7 +31,7 @@ use crate::elf::{Bytes, File};
 /// Where the user says that files are.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
-    /// Root file systems, build-id caches and bundles.
+    /// Root file systems, build trees, single programs, build-id caches and bundles.
     pub(crate) symfs: Vec<PathBuf>,
     /// The build-id cache to use in place of `~/.debug`.
     pub(crate) buildid_dir: Option<PathBuf>,
@@ -83,6 +87,7 @@ pub(crate) struct Store {
     kallsyms: Option<(PathBuf, Bytes)>,
     vmlinux: Option<(PathBuf, Bytes)>,
     embedded_vdsos: Vec<Bytes>,
+    debuginfod: Option<Debuginfod>,
 }
 
 /// The bundle that `perf archive` writes beside a recording.
@@ -100,9 +105,8 @@ impl Store {
         let mut sources = Vec::new();
         let named = options.symfs.iter().map(|path| ("--symfs", path));
         for (flag, path) in named.chain(options.buildid_dir.iter().map(|path| ("--buildid-dir", path))) {
-            let remedy = "name the board's root file system, a build-id cache or a bundle from `perf archive`";
-            let is_directory = fs::metadata(path).map_err(|error| refusal(flag, path, &error, remedy))?.is_dir();
-            let tree = if is_directory { Tree::directory(path.clone()) } else { Tree::archive(path.clone()) };
+            let remedy = "name the board's root file system, a build tree, an unstripped program or a bundle from `perf archive`";
+            let tree = Tree::named(path.clone()).map_err(|error| refusal(flag, path, &error, remedy))?;
             if let Some(error) = tree.unusable() {
                 return Err(refusal(flag, path, error, remedy));
             }
@@ -128,6 +132,7 @@ impl Store {
             kallsyms: load("--kallsyms", &options.kallsyms, texts::read, "name a copy of the board's /proc/kallsyms")?,
             vmlinux: load("--vmlinux", &options.vmlinux, read_elf, "name the vmlinux file of the kernel's build tree")?,
             embedded_vdsos: Vec::new(),
+            debuginfod: Debuginfod::from_environment().filter(|_| !recording.live),
         };
         store.start_recording(recording);
         Ok(store)
@@ -169,7 +174,7 @@ impl Store {
     }
 
     /// What is wrong with the trees that were searched, as opposed to single files.
-    pub(crate) fn remarks(&self) -> Vec<String> {
+    pub(crate) fn remarks<'a>(&self, searches: impl Iterator<Item = &'a Search> + Clone) -> Vec<String> {
         let damaged = self.sources.iter().filter_map(|source| {
             let (path, error) = (source.tree.location.display(), source.tree.damage()?);
             Some(format!("{path} could not be read to its end: {error}; copy it again, or run `perf archive` again"))
@@ -181,7 +186,14 @@ impl Store {
             let path = source.tree.location.display();
             Some(format!("--symfs {path} is for {found}, but the recording is from {recorded}; name that board's root"))
         });
-        damaged.chain(foreign).collect()
+        let programs = self.sources.iter().filter(|source| source.tree.is_program());
+        let unused = programs.map(|source| source.tree.describe(Path::new(""))).filter_map(|path| {
+            let is_used = searches.clone().any(|search| search.mentions(&path));
+            (!is_used).then(|| {
+                format!("--symfs {path} was not used: no file with samples in it has its build id or its code")
+            })
+        });
+        damaged.chain(foreign).chain(unused).chain(self.debuginfod.iter().flat_map(Debuginfod::remarks)).collect()
     }
 
     /// Whether the recorded machine could have run `file`.

@@ -1,9 +1,14 @@
-//! Finding the ELF file behind a mapping, and its separate debug file.
+//! Finding the ELF file behind a mapping.
 
+use std::cmp::Reverse;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::tree::{Tree, path_of};
+use super::debug::Found;
+use super::debuginfod::Artifact;
+use super::index::Query;
+use super::paths::{CACHE_ROOTS, by_build_id, paths_in_root};
+use super::tree::path_of;
 use super::{Fault, Inode, Origin, Search, Source, Store, Trust, host};
 use crate::elf::{BuildId, Bytes, File, Fingerprint, Image, Richness};
 
@@ -24,7 +29,6 @@ pub(crate) struct Wanted<'a> {
     pub(crate) path: &'a [u8],
     pub(crate) build_id: Option<BuildId>,
     pub(crate) inode: Option<Inode>,
-    #[allow(dead_code)]
     pub(crate) fingerprint: Option<Fingerprint>,
 }
 
@@ -42,35 +46,6 @@ struct Candidates<'a> {
     accepted: Vec<Candidate>,
 }
 
-/// A tree may be a build-id cache, or hold one.
-pub(super) const CACHE_ROOTS: [&str; 2] = ["", ".debug"];
-
-fn relative(path: &Path) -> &Path {
-    path.strip_prefix("/").unwrap_or(path)
-}
-
-fn by_build_id(root: &str, id: &str) -> PathBuf {
-    Path::new(root).join(".build-id").join(&id[..2]).join(&id[2..])
-}
-
-impl Source {
-    /// The cache directories that may hold the files of `path`. Without a build id, that is its only one, if any.
-    pub(super) fn cache_entries(&self, path: &Path, build_id: Option<BuildId>) -> Vec<PathBuf> {
-        let mut entries = Vec::new();
-        for root in if self.origin == Origin::Host { [].as_slice() } else { &CACHE_ROOTS } {
-            let by_path = Path::new(root).join(relative(path));
-            match build_id {
-                Some(id) => {
-                    entries.extend(id.spellings().iter().flat_map(|id| [by_build_id(root, id), by_path.join(id)]))
-                }
-                None if self.origin == Origin::HomeCache => {}
-                None => entries.extend(<[_; 1]>::try_from(self.tree.list(&by_path)).into_iter().flatten()),
-            }
-        }
-        entries
-    }
-}
-
 impl Store {
     /// The richest file that passes the checks.
     pub(crate) fn program(&self, wanted: &Wanted<'_>, search: &mut Search) -> Option<Image> {
@@ -85,124 +60,50 @@ impl Store {
             files.try_root(source);
             was_cached |= files.try_cache(source);
         }
-        let Candidates { accepted: mut candidates, search, .. } = files;
-        let programs = candidates.iter().enumerate().rev().filter(|(_, candidate)| candidate.file.has_code());
-        // Unverified files of different builds are not copies of each other: the tree named first decides.
-        let first_id = programs.clone().next_back().map(|(_, first)| first.file.build_id());
-        let copies = programs.filter(|(_, candidate)| Some(candidate.file.build_id()) == first_id);
-        let best = copies.max_by_key(|(_, it)| it.file.build_id().map(|_| it.file.richness())).map(|(index, _)| index);
-        let Some(program) = best.map(|index| candidates.swap_remove(index)) else {
-            candidates.into_iter().for_each(|candidate| search.reject(candidate.shown_path, Fault::NoCode, true));
-            return None;
-        };
-        let known = candidates.into_iter().map(|candidate| (candidate.shown_path, candidate.file));
-        let debug = self.debug_file(path_of(wanted.path), &program.file, known.collect(), was_cached);
+        if files.mapped_file().is_none() {
+            files.try_everywhere();
+        }
+        let (mut program, others) = files.choose()?;
+        let path = path_of(wanted.path);
+        let mut debug = self.debug_file(path, &program.file, others, was_cached);
+        let richness = debug.as_ref().map_or(&program.file, |(_, file)| file).richness();
+        if richness < Richness::Symbols && !matches!(wanted.role, Role::Vdso { .. }) {
+            let is_unidentified = wanted.build_id.is_none() && wanted.role == Role::Program;
+            let unstripped = is_unidentified.then(|| self.unstripped_build(path, &program.file, search)).flatten();
+            match unstripped.or_else(|| self.distant_debug_file(path, &program.file)) {
+                // Its section headers serve the walk too.
+                Some((shown_path, file))
+                    if file.has_code() && file.has_same_offsets(&program.file) && !file.is_cut_off() =>
+                {
+                    (program, debug) = (Candidate { file, shown_path, ..program }, None);
+                }
+                found => debug = found.or(debug),
+            }
+        }
         search.found = Some((program.shown_path, program.trust));
         search.debug = debug.as_ref().map(|(shown_path, _)| shown_path.clone());
         Some(Image::new(program.file, debug.map(|(_, file)| file)))
     }
 
-    /// Opens a file on its own, with the debug file that the store has for it. `path` is its path on the board.
-    #[cfg(feature = "doctor")]
-    pub(crate) fn with_debug_file(&self, file: File, path: &Path) -> Image {
-        let debug = self.debug_file(path, &file, Vec::new(), false);
-        Image::new(file, debug.map(|(_, file)| file))
+    /// A vmlinux from debuginfod. It is very large, so it is fetched only when nothing else names the kernel.
+    pub(crate) fn fetch_kernel(&self, id: BuildId, search: &mut Search) -> Option<Image> {
+        let (shown_path, file) = self.fetch(id, Artifact::DebugInfo, Path::new("the kernel"))?;
+        search.found = Some((shown_path, Trust::BuildId));
+        Some(Image::new(file, None))
     }
 
-    /// The file into which `dwz` has moved the debug info that `image` shares with others.
-    #[cfg(feature = "inline")]
-    pub(crate) fn shared_debug_file(&self, image: &Image) -> Option<Image> {
-        let link = image.section(".gnu_debugaltlink")?.bytes;
-        let (name, id) = link.split_at(memchr::memchr(0, link)?);
-        let (name, id) = (path_of(name), BuildId::new(&id[1..])?);
-        let global = Path::new("usr/lib/debug");
-        let by_id = by_build_id("usr/lib/debug", &id.to_string()).with_added_extension("debug");
-        let paths = [name.into(), global.join(".dwz").join(name.file_name()?), by_id];
-        let trees = self.sources.iter().filter(|source| source.origin != Origin::Sidecar).map(|source| &source.tree);
-        let mut files = trees.flat_map(|tree| paths.iter().filter_map(|path| File::parse(tree.open(path)?.ok()?).ok()));
-        files.find(|file| file.build_id() == Some(id)).map(|file| Image::new(file, None))
+    /// The file under `--symfs` that has the code of `stripped` and more to say about it.
+    fn unstripped_build(&self, path: &Path, stripped: &File, search: &mut Search) -> Option<Found> {
+        let query = Query { layout: stripped.code_layout(), name: path.file_name(), build_id: None };
+        let is_namesake = |shown_path: &str| Path::new(shown_path).file_name() == query.name;
+        let richer = self.indexed(query).filter(|(_, file)| file.has_code() && file.richness() >= Richness::Symbols);
+        let (same, others): (Vec<_>, Vec<_>) = richer.partition(|(_, file)| file.has_same_code(stripped));
+        if same.is_empty() {
+            let meant = others.into_iter().filter(|(shown_path, _)| is_namesake(shown_path));
+            meant.for_each(|(shown_path, _)| search.reject(shown_path, Fault::OtherCode, true));
+        }
+        same.into_iter().min_by_key(|(shown_path, file)| (!is_namesake(shown_path), Reverse(file.richness())))
     }
-
-    fn debug_file(
-        &self,
-        path: &Path,
-        program: &File,
-        mut found: Vec<(String, File)>,
-        skip_sidecar: bool,
-    ) -> Option<(String, File)> {
-        if program.richness() == Richness::DebugInfo || self.recording.live {
-            return None;
-        }
-        let link = program.debug_link();
-        let mut paths = Vec::new();
-        for id in program.build_id().iter().flat_map(BuildId::spellings) {
-            paths.extend(["usr/lib/debug", ""].map(|root| by_build_id(root, &id).with_added_extension("debug")));
-            paths.extend(CACHE_ROOTS.map(|root| by_build_id(root, &id).join("debug")));
-        }
-        let (global, directory) = (Path::new("usr/lib/debug"), relative(path.parent().unwrap_or(path)));
-        paths.extend([global.join(relative(path)), global.join(relative(path)).with_added_extension("debug")]);
-        if let Some(name) = link.and_then(|(name, _)| path_of(name).file_name()) {
-            let directories = [directory.into(), directory.join(".debug"), global.join(directory), PathBuf::new()];
-            paths.extend(directories.map(|directory| directory.join(name)));
-        }
-        for Source { tree, .. } in
-            self.sources.iter().filter(|source| source.origin != Origin::Sidecar || !skip_sidecar)
-        {
-            let open = |path: &PathBuf| Some((tree.describe(path), File::parse(tree.open(path)?.ok()?).ok()?));
-            found.extend(paths.iter().filter_map(open));
-        }
-        let describes = |debug: &File| match program.build_id() {
-            Some(id) => debug.build_id() == Some(id),
-            None => link.is_some_and(|(_, crc)| crc == debug.crc()),
-        };
-        let useful = found.into_iter().filter(|(_, debug)| debug.richness() > program.richness() && describes(debug));
-        useful.rev().max_by_key(|(_, debug)| debug.richness())
-    }
-
-    /// Where a root file system keeps the file.
-    fn paths_in_root(&self, wanted: &Wanted<'_>, tree: &Tree) -> Vec<PathBuf> {
-        let release = self.recording.release.as_deref().unwrap_or_default();
-        let is_verifiable = wanted.build_id.is_some();
-        let path = match (wanted.role, wanted.path) {
-            (Role::Vdso { .. }, _) => return Vec::new(),
-            (Role::Kernel | Role::Module, _) if self.recording.live => return Vec::new(),
-            (Role::Kernel, _) if !is_verifiable => return Vec::new(),
-            (Role::Kernel, _) => {
-                let (boot, modules) = (format!("boot/vmlinux-{release}"), format!("lib/modules/{release}"));
-                let debug = [format!("usr/lib/debug/{boot}"), format!("usr/lib/debug/{modules}/vmlinux")];
-                let plain = [boot, "boot/vmlinux".into(), "vmlinux".into(), format!("{modules}/build/vmlinux")];
-                return plain.into_iter().chain(debug).map(PathBuf::from).collect();
-            }
-            (Role::Module, [b'[', name @ .., b']']) => match module_path(tree, release, name) {
-                Some(path) => path,
-                None => return Vec::new(),
-            },
-            (_, path) => {
-                relative(path_of(path.strip_suffix(b" (deleted)").filter(|_| is_verifiable).unwrap_or(path))).into()
-            }
-        };
-        let mut paths = vec![path.clone()];
-        if is_verifiable {
-            // A copy may have lost the links that merge /usr, or be a plain folder of programs.
-            paths.push(path.strip_prefix("usr").map_or_else(|_| Path::new("usr").join(&path), Path::to_path_buf));
-            paths.extend(path.file_name().map(PathBuf::from));
-        }
-        paths
-    }
-}
-
-/// Looks a module up in `modules.dep`, where a `-` in the file's name stands for a `_` in the module's.
-fn module_path(tree: &Tree, release: &str, name: &[u8]) -> Option<PathBuf> {
-    ["lib/modules", "usr/lib/modules"].into_iter().find_map(|modules| {
-        let directory = Path::new(modules).join(release);
-        let index = tree.open(&directory.join("modules.dep"))?.ok()?;
-        let files = index.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&byte| byte == b':').next());
-        let is_wanted = |file: &&Path| {
-            let stem = file.file_prefix().unwrap_or_default().as_encoded_bytes();
-            stem.iter().map(|&byte| if byte == b'-' { b'_' } else { byte }).eq(name.iter().copied())
-        };
-        files.map(path_of).find(is_wanted).map(|file| directory.join(file))
-    })
 }
 
 impl Candidates<'_> {
@@ -235,10 +136,10 @@ impl Candidates<'_> {
                 self.offer("this machine's vDSO".into(), Ok(image), trust, false);
             }
         }
-        if !matches!(source.origin, Origin::Named | Origin::Host) {
+        if !matches!(source.origin, Origin::Named | Origin::Host) || source.tree.is_program() {
             return;
         }
-        let paths = store.paths_in_root(wanted, &source.tree);
+        let paths = paths_in_root(wanted, &source.tree, recording);
         self.search.searched.extend(paths.first().map(|path| source.tree.describe(path)));
         for path in paths {
             let Some(bytes) = source.tree.open(&path) else { continue };
@@ -273,17 +174,71 @@ impl Candidates<'_> {
         has_entry
     }
 
-    /// `trust` is what its tree lends to a file that no build id vouches for.
+    /// Looks in the whole of each `--symfs`, and then asks debuginfod.
+    fn try_everywhere(&mut self) {
+        let (store, &Wanted { role, build_id, fingerprint, .. }) = (self.store, self.wanted);
+        let path = path_of(self.wanted.path);
+        let name = path.file_name().filter(|_| role == Role::Program);
+        let query = Query { build_id, layout: fingerprint.map(|it| it.layout), name };
+        let is_verifiable = build_id.is_some() || fingerprint.is_some();
+        // With nothing to check a file against, only one that the user has named alone can be meant.
+        let is_searched =
+            |source: &&Source| source.origin == Origin::Named && (is_verifiable || source.tree.is_program());
+        let mut found =
+            Vec::from_iter(store.sources.iter().filter(is_searched).flat_map(|source| source.tree.find(query)));
+        found.sort_by_key(|(shown_path, _)| Path::new(shown_path).file_name() != name);
+        for (shown_path, file) in found {
+            self.offer_file(shown_path, Ok(file), Some(Trust::Unverified), true);
+        }
+        if self.mapped_file().is_none()
+            && role != Role::Kernel
+            && let Some((shown_path, file)) = build_id.and_then(|id| store.fetch(id, Artifact::Executable, path))
+        {
+            self.offer_file(shown_path, Ok(file), None, true);
+        }
+    }
+
+    /// The candidate that most surely is the file that was mapped. Where nothing proves any, a stripped file is what a
+    /// board runs, and after that the tree named first decides.
+    fn mapped_file(&self) -> Option<&Candidate> {
+        let programs = self.accepted.iter().filter(|candidate| candidate.file.has_code());
+        programs.min_by_key(|candidate| (Reverse(candidate.trust), candidate.file.richness() >= Richness::Symbols))
+    }
+
+    /// The richest copy of the mapped file, and the files that may be its debug file.
+    fn choose(mut self) -> Option<(Candidate, Vec<Found>)> {
+        let Some(mapped) = self.mapped_file() else {
+            self.accepted.into_iter().for_each(|it| self.search.reject(it.shown_path, Fault::NoCode, true));
+            return None;
+        };
+        let is_copy = |candidate: &Candidate| {
+            let (file, id) = (&candidate.file, mapped.file.build_id());
+            std::ptr::eq(candidate, mapped)
+                || file.has_code() && id.is_some() && file.build_id() == id
+                || file.has_code() && file.has_same_offsets(&mapped.file) && file.has_same_code(&mapped.file)
+        };
+        let (trust, are_copies) = (mapped.trust, Vec::from_iter(self.accepted.iter().map(is_copy)));
+        let copies = (0..self.accepted.len()).filter(|&index| are_copies[index]);
+        let best = copies.min_by_key(|&index| Reverse(self.accepted[index].file.richness()))?;
+        let program = Candidate { trust, ..self.accepted.remove(best) };
+        Some((program, self.accepted.into_iter().map(|it| (it.shown_path, it.file)).collect()))
+    }
+
+    /// `trust` is what its tree lends to a file that the recording doesn't vouch for.
     fn offer(&mut self, shown_path: String, bytes: io::Result<Bytes>, trust: Option<Trust>, was_offered: bool) {
-        match self.check(bytes, trust) {
-            Ok((file, trust)) => self.accepted.push(Candidate { file, shown_path, trust }),
+        let bytes = if self.wanted.role == Role::Module { bytes.and_then(Bytes::decompressed) } else { bytes };
+        self.offer_file(shown_path, bytes.and_then(File::parse), trust, was_offered);
+    }
+
+    fn offer_file(&mut self, shown_path: String, file: io::Result<File>, trust: Option<Trust>, was_offered: bool) {
+        let file = file.map_err(|error| Fault::Unusable(error.to_string()));
+        match file.and_then(|file| Ok((self.check(&file, trust)?, file))) {
+            Ok((trust, file)) => self.accepted.push(Candidate { file, shown_path, trust }),
             Err(fault) => self.search.reject(shown_path, fault, was_offered),
         }
     }
 
-    fn check(&self, bytes: io::Result<Bytes>, trust: Option<Trust>) -> Result<(File, Trust), Fault> {
-        let bytes = if self.wanted.role == Role::Module { bytes.and_then(Bytes::decompressed) } else { bytes };
-        let file = bytes.and_then(File::parse).map_err(|error| Fault::Unusable(error.to_string()))?;
+    fn check(&self, file: &File, trust: Option<Trust>) -> Result<Trust, Fault> {
         if file.has_code() && file.is_cut_off() {
             return Err(Fault::Unusable("it is cut off before the end of its code".into()));
         }
@@ -291,12 +246,15 @@ impl Candidates<'_> {
             return Err(Fault::Unusable("it is the vDSO of processes with another word size".into()));
         }
         if self.wanted.build_id.is_some() && self.wanted.build_id == file.build_id() {
-            return Ok((file, trust.map_or(Trust::BuildId, |trust| trust.max(Trust::BuildId))));
+            return Ok(trust.map_or(Trust::BuildId, |trust| trust.max(Trust::BuildId)));
         }
-        self.store.check_machine(&file)?;
-        match self.wanted.build_id {
-            Some(_) => Err(Fault::Rebuilt { found: file.build_id() }),
-            None => Ok((file, trust.ok_or(Fault::Unproven)?)),
+        self.store.check_machine(file)?;
+        match (self.wanted.build_id, self.wanted.fingerprint) {
+            (Some(_), _) => Err(Fault::Rebuilt { found: file.build_id() }),
+            (None, Some(_)) if !file.has_code() => Err(Fault::NoCode),
+            (None, Some(due)) if file.fingerprint() == Some(due) => Ok(Trust::Fingerprint),
+            (None, Some(_)) => Err(Fault::OtherCode),
+            (None, None) => trust.ok_or(Fault::Unproven),
         }
     }
 }

@@ -11,6 +11,8 @@ pub(crate) enum Trust {
     Unverified,
     /// It is on the machine that made the recording, and is unchanged since.
     SameMachine,
+    /// Its code has the fingerprint that the recording gives.
+    Fingerprint,
     BuildId,
     /// It came inside the recording.
     Embedded,
@@ -21,6 +23,7 @@ impl Trust {
         match self {
             Self::Unverified => "unverified",
             Self::SameMachine => "same machine",
+            Self::Fingerprint => "code matches",
             Self::BuildId => "build id matches",
             Self::Embedded => "in the recording",
         }
@@ -33,6 +36,8 @@ pub(crate) enum Fault {
     Rebuilt {
         found: Option<BuildId>,
     },
+    /// Another build, as its code shows.
+    OtherCode,
     Machine {
         found: String,
         recorded: String,
@@ -51,6 +56,7 @@ impl fmt::Display for Fault {
         match self {
             Self::Rebuilt { found: Some(found) } => write!(out, "it is another build (build id {found})"),
             Self::Rebuilt { found: None } => write!(out, "it is another build (no build id)"),
+            Self::OtherCode => write!(out, "it is another build (its code differs)"),
             Self::Machine { found, recorded } => write!(out, "it is for {found}, but the recording is from {recorded}"),
             Self::Unproven => write!(out, "nothing proves that this machine's file is the recorded one"),
             Self::NoCode => write!(out, "it is a debug file, which serves only together with its program"),
@@ -74,12 +80,20 @@ pub(crate) struct Search {
     pub(crate) found: Option<(String, Trust)>,
     /// The separate debug file in use.
     pub(crate) debug: Option<String>,
+    /// The files that its DWARF refers to and that were not found: `.dwo` files, and that of `dwz`.
+    pub(crate) missing_debug_files: Vec<String>,
     pub(crate) rejected: Vec<Rejection>,
     /// The main path tried in each root, cache or bundle.
     pub(crate) searched: Vec<String>,
 }
 
 impl Search {
+    /// Whether the file is in use, or the user will be told why not.
+    pub(super) fn mentions(&self, path: &str) -> bool {
+        let used = self.found.iter().map(|(path, _)| path).chain(&self.debug);
+        used.chain(self.rejected.iter().map(|rejection| &rejection.path)).any(|known| known == path)
+    }
+
     pub(crate) fn reject(&mut self, path: String, fault: Fault, was_offered: bool) {
         // One file often has several paths, through `/lib` and `/usr/lib` or through both indexes of a cache.
         if !self.rejected.iter().any(|known| known.fault == fault && known.was_offered == was_offered) {

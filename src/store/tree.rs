@@ -1,4 +1,4 @@
-//! A directory or an archive, seen as the root of a file system that no path or link can leave.
+//! A directory, an archive or one program, seen as the root of a file system that no path or link can leave.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -7,16 +7,29 @@ use std::sync::OnceLock;
 use std::{fs, io};
 
 use super::bundle::Bundle;
-use crate::elf::Bytes;
+use super::index::{Entry, Query, may_be_program};
+use super::inventory;
+use crate::elf::{Bytes, File};
 
 /// The kernel's limits for one look-up.
 const MAX_LINKS: usize = 40;
 const MAX_PATH: usize = 4096;
 
+/// Large folders that hold no programs.
+const DATA_FOLDERS: [&str; 3] = [".git", "usr/include", "usr/share"];
+
 pub(super) struct Tree {
     pub(super) location: PathBuf,
-    /// For an archive: its members, read on first use.
-    bundle: Option<OnceLock<io::Result<Bundle>>>,
+    form: Form,
+    index: OnceLock<Vec<Entry>>,
+}
+
+enum Form {
+    Directory,
+    /// Its members are read on first use.
+    Archive(OnceLock<io::Result<Bundle>>),
+    /// One ELF file. It has no path inside the tree, so only `find` gives it.
+    Program,
 }
 
 /// A path as a recording or an ELF file spells it.
@@ -26,20 +39,39 @@ pub(super) fn path_of(bytes: &[u8]) -> &Path {
 
 impl Tree {
     pub(super) fn directory(location: PathBuf) -> Self {
-        Self { location, bundle: None }
+        Self { location, form: Form::Directory, index: OnceLock::new() }
     }
 
     pub(super) fn archive(location: PathBuf) -> Self {
-        Self { location, bundle: Some(OnceLock::new()) }
+        Self { form: Form::Archive(OnceLock::new()), ..Self::directory(location) }
+    }
+
+    /// Whichever kind the user has named.
+    pub(super) fn named(location: PathBuf) -> io::Result<Self> {
+        if fs::metadata(&location)?.is_dir() {
+            return Ok(Self::directory(location));
+        }
+        let bytes = Bytes::map(&location)?;
+        if !bytes.starts_with(&object::elf::ELFMAG) {
+            return Ok(Self::archive(location));
+        }
+        let index = vec![Entry::new(location.file_name().unwrap_or_default().into(), &File::parse(bytes)?)];
+        Ok(Self { location, form: Form::Program, index: index.into() })
+    }
+
+    pub(super) fn is_program(&self) -> bool {
+        matches!(self.form, Form::Program)
     }
 
     fn bundle(&self) -> Option<&io::Result<Bundle>> {
-        Some(self.bundle.as_ref()?.get_or_init(|| Bundle::read(&Bytes::map(&self.location)?)))
+        let Form::Archive(bundle) = &self.form else { return None };
+        Some(bundle.get_or_init(|| Bundle::read(&Bytes::map(&self.location)?)))
     }
 
     /// What went wrong with the archive, if it has been read.
     pub(super) fn damage(&self) -> Option<&io::Error> {
-        match self.bundle.as_ref()?.get()? {
+        let Form::Archive(bundle) = &self.form else { return None };
+        match bundle.get()? {
             Ok(bundle) => bundle.damage.as_ref(),
             Err(error) => Some(error),
         }
@@ -53,9 +85,10 @@ impl Tree {
     /// How messages name a path of this tree.
     pub(super) fn describe(&self, path: &Path) -> String {
         let path = path.strip_prefix("/").unwrap_or(path);
-        match self.bundle {
-            Some(_) => format!("{}:{}", self.location.display(), path.display()),
-            None => self.location.join(path).display().to_string(),
+        match self.form {
+            Form::Directory => self.location.join(path).display().to_string(),
+            Form::Archive(_) => format!("{}:{}", self.location.display(), path.display()),
+            Form::Program => self.location.display().to_string(),
         }
     }
 
@@ -95,7 +128,7 @@ impl Tree {
 
     /// The contents of a file; `None` if there is no such file, or if it is a directory.
     pub(super) fn open(&self, path: &Path) -> Option<io::Result<Bytes>> {
-        let path = self.resolve(path)?;
+        let path = self.resolve(path).filter(|_| !self.is_program())?;
         if let Some(bundle) = self.bundle() {
             return bundle.as_ref().ok()?.file(&path).map(Ok);
         }
@@ -105,6 +138,45 @@ impl Tree {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Some(Err(error)),
             _ => None,
         }
+    }
+
+    /// The file with its path as messages show it.
+    pub(super) fn open_elf(&self, path: &Path) -> Option<(String, File)> {
+        let bytes = if self.is_program() { Bytes::map(&self.location) } else { self.open(path)? };
+        Some((self.describe(path), File::parse(bytes.ok()?).ok()?))
+    }
+
+    /// The ELF files that may fit, wherever they lie.
+    pub(super) fn find<'a>(&'a self, query: Query<'a>) -> impl Iterator<Item = (String, File)> + 'a {
+        let entries = self.index.get_or_init(|| self.list_elf_files()).iter();
+        entries.filter(move |entry| entry.fits(query)).filter_map(|entry| self.open_elf(&entry.path))
+    }
+
+    fn list_elf_files(&self) -> Vec<Entry> {
+        if let Some(bundle) = self.bundle() {
+            let files = bundle.iter().flat_map(Bundle::files);
+            return files
+                .filter_map(|(path, bytes)| Some(Entry::new(path.into(), &File::parse(bytes).ok()?)))
+                .collect();
+        }
+        // `--symfs /` vouches for this machine's files. It is no request to search the whole disk.
+        if fs::canonicalize(&self.location).is_ok_and(|path| path == Path::new("/")) {
+            return Vec::new();
+        }
+        let mut entries = Vec::new();
+        let enters = |folder: &Path| !DATA_FOLDERS.iter().any(|name| folder.ends_with(name));
+        inventory::walk(&self.location, enters, |entry| {
+            let path = entry.path();
+            if may_be_program(&path)
+                && let file = fs::File::open(&path)?
+                && inventory::is_elf(&file)?
+                && let Ok(in_tree) = path.strip_prefix(&self.location)
+            {
+                entries.push(Entry::new(in_tree.into(), &File::parse(Bytes::map_file(&file)?)?));
+            }
+            Ok(())
+        });
+        entries
     }
 
     /// The entries of a directory, sorted.

@@ -11,14 +11,21 @@ pub(crate) fn text(bytes: &[u8]) -> Cow<'_, str> {
 pub(crate) fn readable(symbol: &[u8]) -> Cow<'_, str> {
     let symbol = text(symbol);
     #[cfg(feature = "demangle")]
-    if let Some(name) = demangle(&symbol) {
+    if let Some(name) = demangle(&symbol, false) {
         return name.into();
     }
     symbol
 }
 
+pub(crate) fn signature(symbol: &[u8]) -> Option<String> {
+    #[cfg(feature = "demangle")]
+    return demangle(&text(symbol), true).filter(|signature| *signature != readable(symbol));
+    #[cfg(not(feature = "demangle"))]
+    symbol.first().and(None)
+}
+
 #[cfg(feature = "demangle")]
-fn demangle(symbol: &str) -> Option<String> {
+fn demangle(symbol: &str, with_parameters: bool) -> Option<String> {
     use std::fmt::{self, Write};
 
     /// Back references let a short symbol stand for an enormous name. Such a symbol stays as it is.
@@ -38,7 +45,8 @@ fn demangle(symbol: &str) -> Option<String> {
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
         write!(name, "{rust:#}").ok()?;
     } else {
-        let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+        let options = cpp_demangle::DemangleOptions::new().no_return_type();
+        let options = if with_parameters { options } else { options.no_params() };
         cpp_demangle::Symbol::new(symbol).ok()?.structured_demangle(&mut name, &options).ok()?;
     }
     Some(name.0)

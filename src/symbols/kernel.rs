@@ -75,12 +75,13 @@ impl Kernel {
         let mut search = Search::default();
         let wanted =
             Wanted { role: Role::Kernel, path: b"[kernel.kallsyms]", build_id, inode: None, fingerprint: None };
-        let vmlinux = store.program(&wanted, &mut search).and_then(|image| {
+        let relocate = |image: Image, search: &mut Search| {
             let (path, trust) = search.found.take()?;
             let slide = slide(anchor, |name| image.symbol_value(name), trust);
             let slide = slide.map_err(|fault| search.reject(path.clone(), fault, true)).ok()?;
             Some((Arc::new(image.slid_by(slide)), (path, trust)))
-        });
+        };
+        let mut vmlinux = store.program(&wanted, &mut search).and_then(|image| relocate(image, &mut search));
         // Modules need the list even if there is a vmlinux.
         let parse = |text: &Text| {
             let list = Kallsyms::parse(text.bytes.clone()).map_err(|reason| Fault::Unusable(reason.into()))?;
@@ -93,6 +94,9 @@ impl Kernel {
             Ok((list, slide))
         };
         let list = if needs_list { store.kallsyms(build_id, &mut search, parse) } else { None };
+        if let Some(id) = build_id.filter(|_| needs_list && list.is_none() && vmlinux.is_none() && anchor.is_some()) {
+            vmlinux = store.fetch_kernel(id, &mut search).and_then(|image| relocate(image, &mut search));
+        }
         let (vmlinux, found) = vmlinux.unzip();
         let list_source = search.found.take();
         search.found = found.or(list_source.clone());

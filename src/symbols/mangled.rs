@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::demangle::readable;
+use super::demangle::{readable, signature};
 use super::objects::Named;
 use crate::elf::Image;
 use crate::text::printable;
@@ -27,12 +27,25 @@ impl Mangled {
         Self { spelling: Spelling::Copied(name.as_bytes().into()), is_plt: false }
     }
 
-    /// Demangled, and safe to print.
+    fn bytes(&self) -> Option<&[u8]> {
+        match &self.spelling {
+            Spelling::Copied(name) => Some(name),
+            Spelling::InImage(image, address) => image.name_at(*address),
+        }
+    }
+
+    fn finish(&self, name: &str) -> String {
+        printable(name) + if self.is_plt { "@plt" } else { "" }
+    }
+
+    /// Demangled, and safe to print. The name is unknown only if its file has been truncated since.
     pub(crate) fn readable(&self) -> String {
-        let name = match &self.spelling {
-            Spelling::Copied(name) => name,
-            Spelling::InImage(image, address) => image.name_at(*address).unwrap_or_default(),
-        };
-        printable(&*readable(name)) + if self.is_plt { "@plt" } else { "" }
+        self.bytes().map_or_else(|| "[unknown]".into(), |name| self.finish(&readable(name)))
+    }
+
+    /// The same with the parameters, which tell overloads apart. Only C++ names have them.
+    #[allow(dead_code)]
+    pub(crate) fn signature(&self) -> Option<String> {
+        Some(self.finish(&signature(self.bytes()?)?))
     }
 }

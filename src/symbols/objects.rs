@@ -1,6 +1,7 @@
 //! Everything that a recording maps. Files are looked for when an address in them first needs a name or its code.
 
 use std::collections::hash_map::Entry;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -9,6 +10,8 @@ use super::jit::PerfMaps;
 use super::kernel::{Anchor, Boot, Kernel};
 use super::kind::module_name;
 use super::perf_map::PerfMap;
+#[cfg(feature = "inline")]
+use super::source::DebugInfo;
 use super::{Kind, Status};
 use crate::elf::{BuildId, Fingerprint, Image};
 use crate::store::{Fault, Inode, Recording, Role, Search, Store, Trust, Wanted};
@@ -87,7 +90,7 @@ struct Object {
     shown_path: Arc<[u8]>,
     loaded: Option<(Contents, Search)>,
     #[cfg(feature = "inline")]
-    debug_info: std::cell::OnceCell<Option<super::source::DebugInfo>>,
+    debug_info: std::cell::OnceCell<Option<DebugInfo>>,
 }
 
 pub(crate) struct Objects {
@@ -389,8 +392,17 @@ impl Objects {
     #[cfg(feature = "inline")]
     pub(crate) fn source(&mut self, id: ObjectId, offset: u64) -> Vec<super::SourceFrame> {
         let Some(image) = self.image(id) else { return Vec::new() };
-        let load = || super::source::DebugInfo::load(image.clone(), self.store.shared_debug_file(&image));
-        self.object(id).debug_info.get_or_init(load).as_ref().map(|info| info.at(offset)).unwrap_or_default()
+        let object = self.object(id);
+        let info = object.debug_info.get_or_init(|| DebugInfo::load(object.key.path.clone(), &image, &self.store));
+        let address = image.address_of_offset(offset).filter(|_| !image.was_truncated());
+        info.as_ref().zip(address).map(|(info, address)| info.at(address, &self.store)).unwrap_or_default()
+    }
+
+    /// A copy of one of the object's source files, if a debuginfod server has it.
+    #[allow(dead_code)]
+    pub(crate) fn fetch_source(&mut self, id: ObjectId, path: &str) -> Option<PathBuf> {
+        let build_id = self.image(id)?.build_id()?;
+        self.store.fetch_source(build_id, path)
     }
 
     /// Whether any address in the object has been asked about.
@@ -404,6 +416,10 @@ impl Objects {
         let mut search = self.object(id).loaded.as_ref().map(|(_, search)| search.clone()).unwrap_or_default();
         if self.has_embedded_names(id) && search.found.is_none() {
             search.found = Some(("the recording".into(), Trust::Embedded));
+        }
+        #[cfg(feature = "inline")]
+        if let Some(Some(info)) = self.object(id).debug_info.get() {
+            search.missing_debug_files = info.missing_files();
         }
         Status {
             path: super::demangle::text(self.path(id)).into(),
@@ -427,6 +443,7 @@ impl Objects {
 
     /// Warnings about the needed files, each with its remedy. Their paths may hold control characters.
     pub(crate) fn remarks(&mut self) -> Vec<String> {
-        [self.store.remarks(), super::status::remarks(&self.needed())].concat()
+        let needed = self.needed();
+        [self.store.remarks(needed.iter().map(|status| &status.search)), super::status::remarks(&needed)].concat()
     }
 }

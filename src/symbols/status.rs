@@ -32,7 +32,7 @@ impl Status {
     /// builds for the same machine, or the right file in a state that can't be used.
     pub(crate) fn near_miss(&self) -> Option<&Rejection> {
         let on_host = |rejection: &&Rejection| match rejection.fault {
-            Fault::Rebuilt { .. } => self.kind == Kind::File,
+            Fault::Rebuilt { .. } | Fault::OtherCode => self.kind == Kind::File,
             Fault::Unusable(_) => self.kind == Kind::Kernel,
             _ => false,
         };
@@ -54,7 +54,9 @@ impl Status {
                 "run `perf archive` on the board and put its bundle beside the recording, or record with `fpwalk record`"
             }
             (Kind::Generated, _) => "have the runtime write /tmp/perf-PID.map, and put that file beside the recording",
-            (_, Some(Fault::Rebuilt { .. })) => "pass --symfs with the build that was recorded, or record again",
+            (_, Some(Fault::Rebuilt { .. } | Fault::OtherCode)) => {
+                "pass --symfs with the build that was recorded, or record again"
+            }
             (_, Some(Fault::Replaced)) => "record with `perf record --buildid-mmap` or with `fpwalk record`",
             (_, Some(Fault::Machine { .. })) => "pass --symfs with the root file system of the recorded board",
             (_, None) if is_on_host => {
@@ -68,13 +70,15 @@ impl Status {
 }
 
 /// `a, b, c and 4 more`.
-fn some_of(statuses: &[&Status]) -> String {
+fn abridged<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 3;
-    let paths: Vec<_> = statuses.iter().take(SHOWN).map(|status| status.path.as_str()).collect();
-    match statuses.len().saturating_sub(SHOWN) {
-        0 => paths.join(", "),
-        more => format!("{} and {more} more", paths.join(", ")),
-    }
+    let more = names.len().saturating_sub(SHOWN);
+    let shown = Vec::from_iter(names.take(SHOWN)).join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}
+
+fn some_of(statuses: &[&Status]) -> String {
+    abridged(statuses.iter().map(|status| status.path.as_str()))
 }
 
 /// One line for each cause, however many files it affects.
@@ -94,8 +98,12 @@ pub(super) fn remarks(statuses: &[Status]) -> Vec<String> {
         remarks.push(format!("no names for {}: {why}; {}", some_of(&group), first.remedy()));
     }
     // The kernel's files are named one by one, so the user wants to know of each that it was passed over.
-    for status in statuses.iter().filter(|status| status.is_found() && status.kind == Kind::Kernel) {
-        let offered = status.search.rejected.iter().filter(|rejection| rejection.was_offered);
+    // So it is with an unstripped program that would have given a stripped one its names.
+    for status in statuses.iter().filter(|status| status.is_found()) {
+        let lacks_symbols = status.richness.is_some_and(|richness| richness < Richness::Symbols);
+        let is_missed = |fault: &Fault| status.kind == Kind::Kernel || lacks_symbols && *fault == Fault::OtherCode;
+        let offered =
+            status.search.rejected.iter().filter(|rejection| rejection.was_offered && is_missed(&rejection.fault));
         remarks.extend(offered.map(|Rejection { path, fault, .. }| format!("{path} was not used: {fault}")));
     }
     for Status { path, refused_section, .. } in statuses {
@@ -103,6 +111,13 @@ pub(super) fn remarks(statuses: &[Status]) -> Vec<String> {
             true => format!("{section} of {path} was left out: it is damaged, or unpacks to over 100 times its size"),
             false => format!("{section} of {path} was left out: this build of fpwalk can't decompress sections"),
         }));
+    }
+    for Status { path, search, .. } in statuses.iter().filter(|status| !status.search.missing_debug_files.is_empty()) {
+        remarks.push(format!(
+            "inlined functions of {path} are left out: its debug info goes on in {}, and no matching file was found; \
+             pass --symfs with the build tree, or with that file",
+            abridged(search.missing_debug_files.iter().map(String::as_str))
+        ));
     }
     let changed: Vec<_> = statuses.iter().filter(|status| status.has_changed).collect();
     if !changed.is_empty() {
@@ -116,7 +131,7 @@ pub(super) fn remarks(statuses: &[Status]) -> Vec<String> {
     if !files.is_empty() {
         remarks.push(format!(
             "unverified: the recording has no build id for {}, so the names are right only if the files are the \
-             recorded builds; link with -Wl,--build-id and use `perf record --buildid-mmap`",
+             recorded builds; link with -Wl,--build-id and use `perf record --buildid-mmap`, or use `fpwalk record`",
             some_of(&files)
         ));
     }

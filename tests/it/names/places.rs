@@ -59,7 +59,7 @@ fn a_place_that_is_missing_or_of_the_wrong_kind_is_an_error() {
     board.write("notes.txt", "hello");
     for (flag, path, cause) in [
         ("--symfs", "nowhere", "No such file"),
-        ("--symfs", "notes.txt", "neither a directory nor a tar archive"),
+        ("--symfs", "notes.txt", "neither a directory, an ELF file nor a tar archive"),
         ("--buildid-dir", "nowhere", "No such file"),
         ("--kallsyms", "nowhere", "No such file"),
         ("--vmlinux", "notes.txt", "not an ELF file"),
