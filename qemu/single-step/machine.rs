@@ -215,6 +215,7 @@ pub const MICROMIPS: Machine = Machine {
     name: "micromips",
     flags: "-mmicromips -msoft-float -mno-abicalls -fno-pic -G0",
     cpu: Some("M14Kc"),
+    needs_new_qemu: true,
     hosted: false,
     ..MIPSEL
 };

@@ -17,6 +17,8 @@ enum Kind {
     Millicode,
     /// One of libgcc's Thumb-1 switch helpers, which returns to a case. It ends at this address.
     Switch(u64),
+    /// A call within one function, whose target may return to the call or from the function, as in libgcc's arm code.
+    Local,
     /// A signal stopped the code here.
     Interrupted,
     /// A handler returns here, to the code that ends the signal.
@@ -49,7 +51,7 @@ impl Shadow {
 
     /// Follows one step of the program.
     pub fn follow(&mut self, before: &State, after: &State, guest: &Guest) -> Result<()> {
-        if let Some(frame) = self.call(before, after, guest)?.and_then(|frame| self.in_thumb1(frame, after)) {
+        if let Some(frame) = self.call(before, after, guest)?.and_then(|frame| self.on_arm(frame, after)) {
             self.known_calls.insert(before.pc);
             self.frames.push(frame);
         } else if let Some(top) = self.frames.last() {
@@ -65,17 +67,24 @@ impl Shadow {
     }
 
     /// Thumb-1 code also uses `bl` for a switch, and for a jump within a long function.
-    fn in_thumb1(&self, frame: ShadowFrame, after: &State) -> Option<ShadowFrame> {
-        if self.machine.name != "thumb1" || after.registers[self.machine.family.link?] & 1 == 0 {
+    fn on_arm(&self, frame: ShadowFrame, after: &State) -> Option<ShadowFrame> {
+        if self.machine.qemu != "arm" {
             return Some(frame);
         }
-        match self.functions.iter().find(|function| function.0.contains(&after.pc)) {
-            Some((range, name)) if name.starts_with("__gnu_thumb1_case") => {
-                Some(ShadowFrame { kind: Kind::Switch(range.end), ..frame })
-            }
-            Some((range, _)) if range.start != after.pc && range.contains(&(frame.pc - 1)) => None,
-            _ => Some(frame),
-        }
+        let is_thumb1 = self.machine.name == "thumb1" && after.registers[self.machine.family.link?] & 1 == 1;
+        let kind = match self.functions.iter().find(|function| function.0.contains(&after.pc)) {
+            Some((range, name)) if name.starts_with("__gnu_thumb1_case") => Kind::Switch(range.end),
+            Some((range, _)) if range.start == after.pc || !range.contains(&(frame.pc - 1)) => frame.kind,
+            Some(_) if is_thumb1 => return None,
+            Some(_) => Kind::Local,
+            None => frame.kind,
+        };
+        Some(ShadowFrame { kind, ..frame })
+    }
+
+    /// Whether a call within the innermost function is under way. Its stack is true with that frame and without it.
+    pub fn is_ambiguous(&self) -> bool {
+        self.frames.last().is_some_and(|top| top.kind == Kind::Local)
     }
 
     /// Whether longjmp or a throw has moved sp above live frames and not jumped yet. No stack is true then.

@@ -225,7 +225,7 @@ impl Tracer<'_> {
         let callers = self.shadow.frames.iter().rev().map(|frame| frame.pc);
         let stack: Vec<_> = [self.state.pc].into_iter().chain(callers).collect();
         let identity = if self.extent == Extent::NewInstructions { vec![self.state.pc] } else { stack.clone() };
-        if self.shadow.is_abandoned(&self.state) || !self.seen.insert(identity) {
+        if self.shadow.is_abandoned(&self.state) || self.shadow.is_ambiguous() || !self.seen.insert(identity) {
             return Ok(());
         }
         let size = self.stack_end.saturating_sub(self.state.sp);

@@ -4,8 +4,9 @@ use super::BE32;
 use crate::abi::ByteOrder;
 use crate::descriptor::{Code, bits};
 
-/// Condition codes. Each even one is followed by its opposite.
+/// Condition codes.
 pub mod condition {
+    pub const NE: u32 = 0x1;
     /// Unsigned higher.
     pub const HI: u32 = 0x8;
     /// Unsigned lower or same.

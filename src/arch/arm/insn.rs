@@ -94,8 +94,10 @@ fn conditional(code: &Code<'_>, word: Word, address: u64, mut insn: Insn) -> Ins
 
 /// Whether a conditional instruction just before `address` may or may not have moved sp. No sample holds the flags.
 pub fn depends_on_flags(code: &Code<'_>, address: u64) -> bool {
+    // A literal before a function looks like a conditional instruction too.
+    let is_conditional = word_at(code, address).is_some_and(|word| word.condition() < condition::ALWAYS);
     let mut run = conditional_before(code, address).take_while(|(_, insn)| insn.flow == Flow::Next);
-    run.any(|(_, insn)| moves_sp(&insn))
+    is_conditional && run.any(|(_, insn)| moves_sp(&insn))
 }
 
 fn branch_target(word: Word, address: u64) -> u64 {
@@ -199,8 +201,7 @@ fn data_processing(code: &Code<'_>, word: Word, address: u64) -> Insn {
         MOV if rd == PC && is_unshifted => jump_by_register(PLAIN, rm),
         // A jump to one of the kernel's helpers: `mvn r0, #0xf000; sub pc, r0, #31`.
         ADD | SUB if rd == PC && has_immediate && rn != PC && rn != LR => PLAIN.flow(Flow::TailCall),
-        // A veneer: `ldr ip, [pc]; add pc, ip, pc`.
-        ADD if rd == PC && is_unshifted && matches!((rn, rm), (IP, PC) | (PC, IP)) => PLAIN.flow(Flow::TailCall),
+        ADD if rd == PC && (rn == IP || rm == IP) && ends_veneer(code, address) => PLAIN.flow(Flow::TailCall),
         _ if rd == PC => PLAIN.flow(switch::in_arm(code, word, address)),
 
         ADD if has_immediate && rn != PC => PLAIN.add(rd, rn, value),
@@ -226,7 +227,7 @@ fn miscellaneous(code: &Code<'_>, word: Word, address: u64) -> Insn {
     }
 }
 
-/// Whether the `bx ip` at `address` goes to an address that the linker put into ip. Other jumps may be a switch's.
+/// Whether the jump at `address` goes where a linker's veneer has pointed ip. Other jumps by ip may be a switch's.
 fn ends_veneer(code: &Code<'_>, address: u64) -> bool {
     const LDR_IP_NEXT_WORD: u32 = 0xe59f_c000;
     const ADD_IP_PC_IP: u32 = 0xe08f_c00c;

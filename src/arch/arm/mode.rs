@@ -4,7 +4,7 @@
 //! evidence from beyond a possible end of a function counts for little.
 
 use super::encoding::{Word, condition, half_at, word_at};
-use super::thumb::top;
+use super::thumb::{starts_instruction, top};
 use crate::descriptor::Code;
 
 /// The Thumb instruction that switches to ARM code at the next word.
@@ -41,11 +41,14 @@ const EVIDENCE_FOR_ARM: [i8; 256] = [
 
 /// Positive for ARM, negative for Thumb.
 fn evidence(word: Word) -> i32 {
+    const PRELOAD: i32 = 4;
     const NEAR_BRANCH: i32 = 3;
     /// Thumb-2's arithmetic with a shifted register starts like an ARM branch that goes megabytes away.
     const FAR_BRANCH: i32 = -1;
     match word {
         _ if is_small_number(word) => 0,
+        _ if is_preload(word) => PRELOAD,
+        _ if is_floating_point_or_vector(word) => 0,
         _ if is_near_branch(word) => NEAR_BRANCH,
         _ if is_branch(word) && word.condition() == condition::ALWAYS => FAR_BRANCH,
         _ => EVIDENCE_FOR_ARM[word.bits(24, 8) as usize].into(),
@@ -55,6 +58,15 @@ fn evidence(word: Word) -> i32 {
 /// Most literals are sizes or offsets.
 fn is_small_number(word: Word) -> bool {
     matches!(word.bits(20, 12), 0 | 0xfff)
+}
+
+fn is_preload(word: Word) -> bool {
+    word.0 & 0xff70_f000 == 0xf550_f000
+}
+
+/// A run of these looks much the same in both instruction sets, but for where its instructions start.
+fn is_floating_point_or_vector(word: Word) -> bool {
+    matches!((word.bits(24, 8), word.bits(9, 3)), (0xec..=0xee, 0b101) | (0xf2..=0xf4, _))
 }
 
 fn is_branch(word: Word) -> bool {
@@ -113,5 +125,7 @@ pub fn guess(code: &Code<'_>, address: u64) -> u64 {
         let (arm, thumb) = limits_after(word);
         sum.clamp(-arm, thumb) + evidence(word)
     });
-    u64::from(before.clamp(-LIMIT_AT_END, LIMIT_AT_END) + from_pc < 0)
+    let splits_thumb = !starts_instruction(code, address) && !is_small_number(word(address.wrapping_sub(4)));
+    let before = if splits_thumb { LIMIT_AT_END } else { before.clamp(-LIMIT_AT_END, LIMIT_AT_END) };
+    u64::from(before + from_pc <= 0)
 }

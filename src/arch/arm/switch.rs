@@ -21,6 +21,7 @@ fn table(at: u64, base: u64, entries: u16, entry_size: u8) -> JumpTable {
 /// b     case0                         .word case0
 /// ```
 pub fn in_arm(code: &Code<'_>, jump: Word, address: u64) -> Flow {
+    const ADD_PC_PC_BYTES: u32 = 0x008f_f000;
     const ADD_PC_PC_INDEX: u32 = 0x008f_f100;
     const LDR_PC_PC_INDEX: u32 = 0x079f_f100;
     const CMP_IMMEDIATE: u32 = 0xe35;
@@ -31,6 +32,9 @@ pub fn in_arm(code: &Code<'_>, jump: Word, address: u64) -> Flow {
     match (jump.without_condition() & !0xf, entries) {
         (ADD_PC_PC_INDEX, Some(entries)) => Flow::JumpArray { first, stride: 4, entries },
         (LDR_PC_PC_INDEX, Some(entries)) => Flow::Table(table(first, 0, entries, 4)),
+        // Hand-written copies and divisions jump into an unrolled loop, whose first step leads through the others.
+        (ADD_PC_PC_BYTES, _) => Flow::JumpArray { first, stride: 4, entries: 1 },
+        (ADD_PC_PC_INDEX, _) if jump.condition() == condition::NE => Flow::JumpArray { first, stride: 4, entries: 1 },
         _ => Flow::Indirect,
     }
 }

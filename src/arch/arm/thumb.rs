@@ -120,6 +120,14 @@ pub fn is_wide(half: u32) -> bool {
     Half(half).opcode() >= opcode::FIRST_WIDE
 }
 
+/// Whether Thumb code has an instruction at `address`, and not the second half of one. A halfword that is no first
+/// half of a wide instruction ends an instruction, whatever it is. From there the wide ones pair up.
+pub fn starts_instruction(code: &Code<'_>, address: u64) -> bool {
+    const REACH: u64 = 32;
+    let earlier = (1..=REACH).map_while(|back| half_at(code, address.checked_sub(2 * back)?));
+    earlier.take_while(|&half| is_wide(half)).count() % 2 == 0
+}
+
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     use opcode::*;
     let half = Half(half_at(code, address)?);
@@ -175,7 +183,6 @@ fn data_processing(code: &Code<'_>, half: Half, address: u64) -> Insn {
         top::BX_BLX if half.flag(7) => PLAIN.flow(Flow::Call(None)),
         top::BX_BLX => branch_and_exchange(code, rm, address),
         top::MOV_HIGH if rd == PC => jump_by_register(PLAIN, rm),
-        top::ADD_HIGH if rd == PC && rm == IP => PLAIN.flow(Flow::TailCall),
         top::ADD_HIGH if rd == PC => PLAIN.flow(Flow::Indirect),
         top::MOV_HIGH | top::ADD_HIGH if rm == PC => PLAIN.clobber(rd),
         top::MOV_HIGH => PLAIN.add(rd, rm, 0),
@@ -242,7 +249,7 @@ pub fn depends_on_flags(code: &Code<'_>, address: u64) -> bool {
     const REACH: u64 = 18;
     (1..=REACH).map_while(|back| address.checked_sub(2 * back)).any(|start| {
         let Some(half) = half_at(code, start).map(Half) else { return false };
-        let Some(length) = half.if_then_length() else { return false };
+        let Some(length) = half.if_then_length().filter(|_| starts_instruction(code, start)) else { return false };
         let mut conditional = if_then_block(code, half, start).take(length as usize).take_while(|&at| at < address);
         conditional.any(|at| decode(code, at).is_some_and(|insn| moves_sp(&insn)) && is_unbranched(code, at, address))
     })

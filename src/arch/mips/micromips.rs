@@ -146,14 +146,17 @@ fn decode_pool32a(code: &Code<'_>, word: Long, address: u64) -> Option<Insn> {
     use pool32a::*;
     let (rt, rs, rd) = (word.rt(), word.rs(), word.rd());
     Some(match (bits(word.0, 0, 6), bits(word.0, 6, 4)) {
-        (SHIFTS, _) if rt == ZERO => LONG,
-        (SHIFTS, SLL32) => LONG.shift(rt, rs, rd),
-        (SHIFTS | INS | EXT, _) => LONG.clobber(rt),
+        // `nop`, `ssnop`, `ehb` and `pause`.
+        (SHIFTS, SLL32) if rt == ZERO => LONG,
         (ARITHMETIC, ADDU32 | OR32) if rs == ZERO || rt == ZERO => add_immediate(LONG, rd, rs | rt, 0),
-        (ARITHMETIC, ADD | ADDU32) => LONG.combine(rd, rs, rt, false),
-        (ARITHMETIC, SUB | SUBU32) => LONG.combine(rd, rs, rt, true),
         (BREAK32, _) => LONG.flow(Flow::Trap),
         (POOL32AXF, _) => decode_pool32axf(code, word, address)?,
+        // A halfword of padding before a function.
+        _ if (rt, rs) == (ZERO, ZERO) => return None,
+        (SHIFTS, SLL32) => LONG.shift(rt, rs, rd),
+        (SHIFTS | INS | EXT, _) => LONG.clobber(rt),
+        (ARITHMETIC, ADD | ADDU32) => LONG.combine(rd, rs, rt, false),
+        (ARITHMETIC, SUB | SUBU32) => LONG.combine(rd, rs, rt, true),
         _ => LONG.clobber(rd),
     })
 }
