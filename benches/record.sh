@@ -1,70 +1,85 @@
 #!/bin/bash
-# record.sh host|BOARD: what recording costs with fpwalk, and with `perf record` in both of its modes.
-# On the host it runs $FPWALK and $PERF; on a board, the small build and Debian's perf.
+# record.sh BOARD [FPWALK]: what recording costs Debian's redis and sqlite3 on an emulated board, from a cold start.
+# FPWALK is the binary for that board. LOADS and RECORDERS choose among the rows. The files stay in target/bench-record.
 set -euo pipefail
 # shellcheck source=qemu/common.sh
 . "$(dirname "$0")/../qemu/common.sh"
 # shellcheck source=qemu/board.sh
 . "$top/qemu/board.sh"
 
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-mkdir "$work/out"
+select_board "${1:?usage: record.sh BOARD [FPWALK]}"
+loads=${LOADS:-redis sqlite} recorders=${RECORDERS:-perf-fp perf-dwarf fpwalk fpwalk-user fpwalk-all-99}
+out=$top/target/bench-record/$arch
+root=$out/root
+rm -rf "$out"
+mkdir -p "$root/tmp"
+install_programs "$root" redis-server redis-server redis-cli redis-benchmark
+install_programs "$root" sqlite3 sqlite3
+[[ $recorders != *perf* ]] || install_perf "$root"
+install "${2:-$top/target/mini/$arch/fpwalk}" "$root/usr/bin/fpwalk"
 
-# Each recorder runs the workload for no rounds and for many, which parts its fixed cost from the rest.
-# job RUNS ROUNDS PROGRAM
-job() {
-    echo "runs=$1 rounds=$2 program=$3"
+# The recorder's child. It notes when the work began and ended, and in between nothing else happens.
+cat >"$root/load" <<'END'
+read -r began _ </proc/uptime
+case $1 in
+redis) redis-benchmark -s /tmp/redis -n 8000 -c 4 -P 4 -q lrange list 0 99 ;;
+sqlite) sqlite3 :memory: "create table t(k integer primary key, v text); create index i on t(v);
+    with recursive n(x) as (select 1 union all select x + 1 from n where x < 60000)
+    insert into t select x, printf('%x', x * 2654435761 % 1000003) from n;
+    select count(*), max(length(a.v)) from t a join t b on a.v = b.v group by a.k % 7" ;;
+esac >/dev/null
+read -r ended _ </proc/uptime
+echo "$began $ended" >/tmp/times
+END
+
+{
+    echo "loads='$loads' recorders='$recorders'"
     cat <<'END'
-perf --version >version
-while [ $((runs -= 1)) -ge 0 ]; do
-    for length in 0 $rounds; do
-        measure none.$length $program $length
-        for mode in fpwalk fp dwarf; do
-            recorder="perf record --no-bpf-event --no-buildid-cache --call-graph $mode"
-            [ $mode != fpwalk ] || recorder="fpwalk record"
-            measure $mode.$length $recorder -q -e cpu-clock -F 999 -o data -- $program $length
-            [ $length = 0 ] || echo "$(wc -c <data) $(fpwalk script -i data -F tid 2>/dev/null | grep -c .)" >$mode.size
-            rm data
-        done
+redis-server --port 0 --unixsocket /tmp/redis --save '' >/dev/null &
+server=$!
+until redis-cli -s /tmp/redis rpush list $(seq 100) >/dev/null 2>&1; do sleep 1; done
+for load in $loads; do
+    whom=
+    [ $load != redis ] || whom="-p $server"
+    for recorder in none $recorders; do
+        data=$load.$recorder.data
+        case $recorder in
+        none) command= ;;
+        perf-fp) command="perf record -e cpu-clock -F 999 -g -o /tmp/data $whom --" ;;
+        perf-dwarf) command="perf record -e cpu-clock -F 999 --call-graph dwarf -o /tmp/data $whom --" ;;
+        fpwalk) command="fpwalk record -e cpu-clock -F 999 -o $data $whom --" ;;
+        fpwalk-user) command="fpwalk record -e cpu-clock:u -F 999 -o $data $whom --" ;;
+        fpwalk-all-99) command="fpwalk record -e cpu-clock -F 99 -o $data -a --" ;;
+        fpwalk-all) command="fpwalk record -e cpu-clock -F 999 -o $data -a --" ;;
+        esac
+        # Sampling has begun when the load does. The recorder's peak memory is read as it runs, without its child's.
+        read -r launched _ </proc/uptime
+        $command sh /load $load >$load.$recorder.log 2>&1 &
+        pid=$!
+        (while sleep 0.5; do
+            while read -r name value _; do [ "$name" != VmHWM: ] || echo "$value" >/tmp/peak; done </proc/$pid/status
+        done) 2>/dev/null &
+        wait $pid
+        read -r finished _ </proc/uptime
+        kill $! 2>/dev/null || true
+        echo $load $recorder $launched $(cat /tmp/times) $finished $(cat /tmp/peak) >>rows
+        rm -f /tmp/data /tmp/data.old
     done
 done
 END
-}
+} >"$out/job"
+# One instruction takes 8 ns, as on a small router.
+ICOUNT_SHIFT=3 BOOT_SECONDS=${BOOT_SECONDS:-1800} "$top/qemu/boot.sh" "$arch" "$root" "$out/job" "$out"
 
-if [ "${1:?usage: record.sh host|BOARD}" = host ]; then
-    rounds=1000000
-    triple=$(gcc -dumpmachine)
-    need "${PERF:=perf}" linux-perf
-    build_workload "$work/root"
-    ln -s "$(realpath "${FPWALK:-$top/target/release/fpwalk}")" "$work/root/usr/bin/fpwalk"
-    ln -s "$(realpath "$(command -v "$PERF")")" "$work/root/usr/bin/perf"
-    job "${RUNS:-5}" $rounds "$work/root/usr/fp/stacks" >"$work/job"
-    (cd "$work/out" && PATH=$work/root/usr/bin:$PATH sh -e "$work/job")
-else
-    rounds=20000
-    select_board "$1"
-    [ -n "$suite" ] || die "Debian has no perf for $arch"
-    mkdir "$work/root"
-    install_perf "$work/root"
-    install_workload "$work/root"
-    job 1 $rounds /usr/fp/stacks >"$work/job"
-    "$top/qemu/boot.sh" "$arch" "$work/root" "$work/job" "$work/out"
-fi
-
-cd "$work/out"
-# The run with the least CPU time, as "CPU-MS PEAK-KIB".
-best() { sort -nk2 "$1" | awk 'NR == 1 { print $2, $3 }'; }
-read -r alone _ < <(best none.$rounds)
-read -r alone_fixed _ < <(best none.0)
-echo "$1, $(cat version): the workload alone takes $alone ms of CPU time"
-printf '%-32s %8s %9s %13s %11s\n' recorder fixed/ms overhead bytes/sample memory/KiB
-for mode in fpwalk fp dwarf; do
-    name="perf record --call-graph $mode"
-    [ $mode != fpwalk ] || name="fpwalk record"
-    read -r fixed _ < <(best $mode.0)
-    read -r total memory < <(best $mode.$rounds)
-    read -r bytes samples <$mode.size
-    overhead=$(awk "BEGIN { print 100 * ($total - $fixed) / ($alone - $alone_fixed) - 100 }")
-    printf '%-32s %8d %8.1f%% %13d %11d\n' "$name" $((fixed - alone_fixed)) "$overhead" $((bytes / samples)) "$memory"
-done
+format='%-8s %-7s %-14s %6s %9s %8s %9s %6s %11s\n'
+# shellcheck disable=SC2059
+printf "$format" board load recorder kept before/s after/s complete lost memory/KiB
+while read -r load recorder launched began ended finished peak; do
+    [ "$recorder" != none ] || alone=$(awk "BEGIN { print $ended - $began }")
+    log=$out/$load.$recorder.log
+    complete=$(sed -n 's/.* \([0-9.]*%\) with a complete stack.*/\1/p' "$log")
+    lost=$(sed -n 's/.*lost \([0-9]*\) .*/\1/p' "$log")
+    awk -v format="$format" "BEGIN { printf format, \"$arch\", \"$load\", \"$recorder\",
+        sprintf(\"%.1f%%\", 100 * $alone / ($ended - $began)), $began - $launched, $finished - $ended,
+        \"${complete:--}\", ${lost:-0}, $peak }"
+done <"$out/rows"

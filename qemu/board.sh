@@ -101,17 +101,25 @@ copy_libraries() {
     done
 }
 
-packaged_perf() {
+packaged_programs() {
     debian_use "$suite" "$port"
-    debian_unpack linux-perf
-    install -D root/usr/bin/perf out/usr/bin/perf
-    copy_libraries root/usr/bin/perf root out
+    debian_unpack "$1"
+    local program
+    for program in "${@:2}"; do
+        install -D "root/usr/bin/$program" "out/usr/bin/$program"
+        copy_libraries "root/usr/bin/$program" root out
+    done
 }
 
-# install_perf ROOT adds Debian's perf for the selected board, with its libraries.
+# install_programs ROOT PACKAGE PROGRAM... adds programs of a Debian package for the selected board, with their libraries.
+install_programs() {
+    [ -n "$suite" ] || die "Debian has no $2 for $arch"
+    once "$board/$2" packaged_programs "${@:2}"
+    cp -a "$board/$2/." "$1"
+}
+
 install_perf() {
-    once "$board/perf" packaged_perf
-    cp -a "$board/perf/." "$1"
+    install_programs "$1" linux-perf perf
 }
 
 # build_workload ROOT builds tests/record's programs for the selected architecture: ROOT/usr/bin/measure, and

@@ -2,16 +2,19 @@
 
 CROSS_ARCHS = riscv64 arm64 mips mipsel mips64el armv7 armv5
 BOARDS ?= riscv64 arm64 armv7 armv5 mipsel mips
-# The binaries that `make selftest` runs: cross or mini.
+# The binaries that `make selftest` runs: cross, mini or micro.
 BUILD ?= cross
 
-.PHONY: cross mini selftest boards mips-recording bench-record bench-size
+.PHONY: cross mini micro selftest boards mips-recording bench-record bench-size
 
 cross: ## Build static binaries with every feature: target/cross/ARCH/fpwalk
 cross: $(addprefix cross-,$(or $(ARCHS),$(CROSS_ARCHS)))
 
 mini: ## Build small static binaries for boards: target/mini/ARCH/fpwalk
 mini: $(addprefix mini-,$(or $(ARCHS),$(CROSS_ARCHS) x86_64))
+
+micro: ## Build the smallest binaries, which only record, for one architecture each: target/micro/ARCH/fpwalk
+micro: $(addprefix micro-,$(or $(ARCHS),$(CROSS_ARCHS) x86_64))
 
 selftest: ## Run the self-test of each cross build under qemu-user
 selftest: $(addprefix selftest-,$(or $(ARCHS),$(CROSS_ARCHS)))
@@ -23,10 +26,12 @@ mips-recording: mini-mips ## Make the tests' big-endian recording again, under q
 	@$(INSTALL_PACKAGES) board-mips
 	qemu/record-fixture.sh
 
-bench-record: build mini-riscv64 ## Compare the cost of recording with perf's, on the host and on the riscv64 board
-	@$(INSTALL_PACKAGES) test board-riscv64
-	benches/record.sh host
-	benches/record.sh riscv64
+bench-record: ## Measure what recording costs redis and sqlite3 on the riscv64, arm64 and mipsel boards, beside perf
+bench-record: $(addprefix bench-record-,riscv64 arm64 mipsel)
+
+bench-record-%: mini-%
+	@$(INSTALL_PACKAGES) board-$*
+	benches/record.sh $*
 
 bench-size: ## Show what each step takes off the small riscv64 build
 	@$(INSTALL_PACKAGES) cross riscv64
@@ -39,6 +44,10 @@ cross-%: FORCE
 mini-%: FORCE
 	@$(INSTALL_PACKAGES) cross $*
 	qemu/mini.sh $* $(MINI_FEATURES)
+
+micro-%: FORCE
+	@$(INSTALL_PACKAGES) cross $*
+	qemu/micro.sh $*
 
 selftest-%: $(BUILD)-% build
 	qemu/selftest.sh $* target/$(BUILD)/$*/fpwalk $(FPWALK)

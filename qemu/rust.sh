@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Sourced after common.sh: what the two cross builds, cross.sh and mini.sh, have in common.
+# Sourced after common.sh: what cross.sh, mini.sh and micro.sh have in common.
 
 conda_rust_source() {
     command -v micromamba >/dev/null ||
@@ -40,4 +40,17 @@ cargo_static() {
 
 kibibytes() {
     echo $((($(stat -c %s "$1") + 1023) / 1024))
+}
+
+# small_build OUTPUT FEATURES LIMIT-KIB [RUSTFLAG...] builds for size on musl, and fails above the limit. It needs musl.sh.
+small_build() {
+    local size
+    use_rust_source
+    fetch_musl
+    rustflags=("${musl_flags[@]}" -Zunstable-options -Cpanic=immediate-abort "${@:4}")
+    cargo_static "$rust_musl" mini "$top/$1" --no-default-features --features "$2" \
+        -Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size
+    size=$(kibibytes "$top/$1")
+    [ "$size" -le "$3" ] || die "$1 has $size KiB, over the limit of $3 KiB"
+    echo "$1: $size KiB"
 }

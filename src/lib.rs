@@ -37,7 +37,7 @@ mod output;
 mod perf;
 #[cfg(feature = "std")]
 mod profile;
-#[cfg(all(feature = "record", target_os = "linux"))]
+#[cfg(all(feature = "recorder", target_os = "linux"))]
 mod record;
 #[cfg(feature = "std")]
 mod store;
@@ -54,7 +54,7 @@ mod text;
 #[cfg(feature = "std")]
 mod unwind;
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "command-line")]
 #[doc(hidden)]
 pub mod cli;
 

@@ -9,7 +9,7 @@ use super::input::InputArgs;
 use super::{Error, Result};
 use crate::destination::Content;
 use crate::perf::Header;
-use crate::perf::layout::kind;
+use crate::perf::consts::*;
 use crate::perf::stored::Extension;
 use crate::perf::write::Writer;
 use crate::profile::{Item, Session};
@@ -61,12 +61,12 @@ fn rewrite(session: &mut Session, output: &File, pipe: bool, in_output: impl Fn(
                 let frames = sample.frames.iter().map(|frame| machine.to_stored(frame));
                 writer.finished_sample(sample.raw.misc, sample.record, frames, sample.stop)
             }
-            Item::Record(raw) if raw.kind == kind::EVENT_TYPE => match Extension::parse(raw.body, order) {
+            Item::Record(raw) if raw.kind == PERF_RECORD_HEADER_EVENT_TYPE => match Extension::parse(raw.body, order) {
                 Some(Extension::Version(_) | Extension::Feature(..)) => Ok(()),
                 _ => writer.copy(raw),
             },
             // Deferred chains have been merged into their samples, and perf 6.1 knows no later type.
-            Item::Record(raw) if raw.kind >= kind::CALLCHAIN_DEFERRED => Ok(()),
+            Item::Record(raw) if raw.kind >= PERF_RECORD_CALLCHAIN_DEFERRED => Ok(()),
             Item::Record(raw) => writer.copy(raw),
             Item::Pause => writer.end_round(),
         };

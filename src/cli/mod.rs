@@ -4,6 +4,7 @@
 mod callers;
 #[cfg(feature = "doctor")]
 mod check;
+#[cfg(feature = "cli")]
 mod destination;
 #[cfg(feature = "views")]
 mod diff;
@@ -14,20 +15,28 @@ mod error;
 mod export;
 #[cfg(feature = "views")]
 mod flame;
+#[cfg(feature = "cli")]
 mod folded;
+#[cfg(feature = "cli")]
 mod info;
+#[cfg(feature = "cli")]
 mod inject;
+#[cfg(feature = "cli")]
 mod input;
 #[cfg(feature = "manuals")]
 mod manuals;
+#[cfg(feature = "cli")]
 mod progress;
-#[cfg(all(feature = "record", target_os = "linux"))]
+#[cfg(all(feature = "recorder", target_os = "linux"))]
 mod record;
+#[cfg(feature = "cli")]
 mod report;
+#[cfg(feature = "cli")]
 mod script;
 mod selftest;
 mod unsupported;
 mod version;
+#[cfg(feature = "cli")]
 mod view;
 
 use std::io::{self, BufWriter, StdoutLock, Write};
@@ -37,6 +46,11 @@ use clap::{Parser, Subcommand};
 
 pub(crate) use error::{Error, Result};
 
+#[cfg(not(feature = "cli"))]
+const EXAMPLES: &str = "\
+This small build only records. Read its files on the host, with a full build:
+  fpwalk report perf.data --symfs rootfs/";
+#[cfg(feature = "cli")]
 const EXAMPLES: &str = "\
 Examples:
   fpwalk report perf.data --symfs rootfs/     Where the time went
@@ -62,8 +76,9 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    #[cfg(all(feature = "record", target_os = "linux"))]
+    #[cfg(all(feature = "recorder", target_os = "linux"))]
     Record(record::Args),
+    #[cfg(feature = "cli")]
     Report(report::Args),
     #[cfg(feature = "views")]
     Flame(flame::Args),
@@ -71,15 +86,19 @@ enum Command {
     Callers(callers::Args),
     #[cfg(feature = "views")]
     Diff(diff::Args),
+    #[cfg(feature = "cli")]
     Folded(folded::Args),
     #[cfg(feature = "export")]
     Export(export::Args),
+    #[cfg(feature = "cli")]
     Script(script::Args),
     #[cfg(feature = "doctor")]
     Doctor(doctor::Args),
     #[cfg(feature = "doctor")]
     Check(check::Args),
+    #[cfg(feature = "cli")]
     Info(info::Args),
+    #[cfg(feature = "cli")]
     Inject(inject::Args),
     Selftest(selftest::Args),
     #[cfg(feature = "manuals")]
@@ -92,8 +111,9 @@ impl Command {
     /// A subcommand with an exit status of its own returns `Error::Status`.
     fn run(self) -> Result {
         match self {
-            #[cfg(all(feature = "record", target_os = "linux"))]
+            #[cfg(all(feature = "recorder", target_os = "linux"))]
             Self::Record(args) => record::run(args),
+            #[cfg(feature = "cli")]
             Self::Report(args) => report::run(args),
             #[cfg(feature = "views")]
             Self::Flame(args) => flame::run(args),
@@ -101,15 +121,19 @@ impl Command {
             Self::Callers(args) => callers::run(args),
             #[cfg(feature = "views")]
             Self::Diff(args) => diff::run(args),
+            #[cfg(feature = "cli")]
             Self::Folded(args) => folded::run(args),
             #[cfg(feature = "export")]
             Self::Export(args) => export::run(args),
+            #[cfg(feature = "cli")]
             Self::Script(args) => script::run(args),
             #[cfg(feature = "doctor")]
             Self::Doctor(args) => doctor::run(args),
             #[cfg(feature = "doctor")]
             Self::Check(args) => check::run(args),
+            #[cfg(feature = "cli")]
             Self::Info(args) => info::run(args),
+            #[cfg(feature = "cli")]
             Self::Inject(args) => inject::run(args),
             Self::Selftest(args) => selftest::run(args),
             #[cfg(feature = "manuals")]

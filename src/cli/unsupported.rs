@@ -29,9 +29,42 @@ const FLAGS: [(&str, &str); 11] = [
     ),
 ];
 
+/// Those of `perf record`. Some letters mean something else to perf's other commands.
+const RECORD_FLAGS: [(&str, &str); 10] = [
+    ("--cpu -C --uid -u --cgroup -G --all-cgroups --per-thread --no-inherit -i", "choose the tasks with -p, -t or -a"),
+    ("--all-user --all-kernel --user-callchains --kernel-callchains", "add :u or :k to the event"),
+    ("--compression-level -z", "--compact makes far smaller files"),
+    (
+        "--overwrite --snapshot -S --tail-synthesize --switch-output-event --timestamp-filename",
+        "--switch-output with --switch-max-files keeps the latest samples",
+    ),
+    ("--off-cpu --switch-events", "--wall shows where threads wait"),
+    ("--delay -D --control", "start fpwalk with -p when the time has come"),
+    (
+        "--branch-any -b --branch-filter -j --intr-regs -I --user-regs --weight -W --phys-data --aux-sample \
+         --transaction --data-page-size --code-page-size --filter --exclude-perf --group --stat -s",
+        "record that with perf; fpwalk reads its files",
+    ),
+    (
+        "--timestamp -T --period -P --sample-cpu --raw-samples -R --sample-identifier --clockid -k",
+        "samples have their time on CLOCK_MONOTONIC, their period, and with -a their CPU",
+    ),
+    (
+        "--no-buildid -B --no-buildid-cache -N --buildid-all --buildid-mmap --no-bpf-event --kcore --vmlinux --synth",
+        "leave it out; the file holds build ids and kernel names, and no cache is written",
+    ),
+    (
+        "--realtime -r --no-buffering --aio --threads --affinity --mmap-flush --strict-freq --namespaces --dry-run \
+         --no-samples -n --proc-map-timeout --timestamp-boundary --verbose -v",
+        "see --help for the flags that are",
+    ),
+];
+
 /// The message for a command line that failed on one of perf's flags.
 pub(super) fn refusal(error: &clap::Error) -> Option<String> {
     let given = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument)?.to_string();
-    let (_, advice) = FLAGS.iter().find(|(flags, _)| flags.split(' ').any(|flag| flag == given))?;
+    let is_record = std::env::args_os().nth(1).is_some_and(|command| command == "record");
+    let table = if is_record || !cfg!(feature = "cli") { &RECORD_FLAGS[..] } else { &FLAGS };
+    let (_, advice) = table.iter().find(|(flags, _)| flags.split(' ').any(|flag| flag == given))?;
     Some(format!("perf's {given} is not supported: {advice}"))
 }

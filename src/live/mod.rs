@@ -16,7 +16,7 @@ pub use memory::{STACK_BYTES, walk};
 pub use native::{context_registers, registers, target};
 #[cfg(feature = "std")]
 pub use snapshot::{Backtrace, NamedFrame};
-#[cfg(feature = "cli")]
+#[cfg(feature = "command-line")]
 pub(crate) use {
     native::raw_registers,
     snapshot::{DEFAULT_STACK_BYTES, Passes, Snapshot},

@@ -1,10 +1,14 @@
 //! The perf.data format: a streaming reader of what perf, simpleperf and hiperf write, and a writer.
 
+mod bits;
+pub(crate) mod body;
 mod chunk;
 #[cfg(feature = "zstd")]
 mod compressed;
 #[allow(dead_code)]
 pub(crate) mod consts;
+pub(crate) mod counts;
+mod describe;
 mod error;
 pub(crate) mod event;
 mod header;

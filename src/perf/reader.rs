@@ -112,7 +112,7 @@ impl Reader {
             _ if reader.header().events.is_empty() => {
                 Err(Error::header(reader.bytes_read + 16, "no event is described up to there"))
             }
-            Some(version) if version != stored::VERSION => Err(Error(format!(
+            Some(version) if !matches!(version, stored::VERSION | stored::VERSION_WITH_COUNTS) => Err(Error(format!(
                 "its stacks are stored in format {version}, of a newer fpwalk. Read it with that one"
             ))),
             _ => Ok(reader),
@@ -328,7 +328,10 @@ impl Sink {
             self.malformed(offset);
         }
         if record.kind == PERF_RECORD_HEADER_EVENT_TYPE {
-            self.queue.push(0, position);
+            let extension = stored::Extension::parse(record.body, self.header.order);
+            let time = if let Some(stored::Extension::Counts(counts)) = extension { counts.time } else { 0 };
+            self.tally.samples += u64::from(time != 0);
+            self.queue.push(time, position);
         }
     }
 

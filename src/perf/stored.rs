@@ -2,18 +2,25 @@
 //! definition; no number here may ever change its meaning.
 #![allow(dead_code)]
 
+use super::body::Body;
+use super::consts::*;
 use super::event::Event;
-use super::layout::{Fields, U64, field, flag, marker, short_name, until_nul};
+use super::layout::{Fields, U64, short_name, until_nul};
 use super::sample::Sample;
-use super::write::Body;
 use crate::{ByteOrder, Origin, Stop};
 
 pub(crate) const VERSION: u32 = 1;
+/// Only files with [`Counts`] have this version, since a reader of the first would find no samples in them.
+pub(crate) const VERSION_WITH_COUNTS: u32 = 2;
 
 /// Starts the body of each of our records. Their type is EVENT_TYPE, which perf has skipped since 3.12.
 const TAG: &[u8; 6] = b"fpwalk";
 /// perf 7 warns of an EVENT_TYPE record that is shorter than it used to be.
 const SHORTEST_BODY: usize = 72;
+
+/// The flags of a stored [`Crash`].
+const HAS_FAULT_ADDRESS: u64 = 1 << 0;
+const IS_STACK_OVERFLOW: u64 = 1 << 1;
 
 /// An inferred frame is stored this far into its function, because other readers step back from a caller's address.
 const INTO_FUNCTION: u64 = 2;
@@ -40,6 +47,7 @@ pub(crate) enum Extension<'a> {
         end: u64,
     },
     Crash(Crash<'a>),
+    Counts(Counts<'a>),
     /// An addition that this version can do without.
     Unknown,
 }
@@ -56,6 +64,27 @@ pub(crate) struct Crash<'a> {
     /// `si_code`
     pub(crate) code: i32,
     pub(crate) fault_address: Option<u64>,
+    pub(crate) is_stack_overflow: bool,
+}
+
+/// One thread's distinct stacks in an interval, each with the number of its samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Counts<'a> {
+    /// The end of the interval, which all these samples get as their time.
+    pub(crate) time: u64,
+    pub(crate) first_time: u64,
+    /// The mean of the samples' periods.
+    pub(crate) period: u64,
+    pub(crate) pid: u32,
+    pub(crate) tid: u32,
+    /// An index into the header's events.
+    pub(crate) event: u16,
+    /// Whether what earlier records have said about callees is to be forgotten.
+    pub(crate) starts_table: bool,
+    pub(crate) stack_count: u32,
+    /// For wall-clock samples, the letter of the thread's state and the name of its system call.
+    pub(crate) state: &'a [u8],
+    pub(crate) bits: &'a [u8],
 }
 
 impl<'a> Extension<'a> {
@@ -70,13 +99,25 @@ impl<'a> Extension<'a> {
             3 => Self::Vdso { size: fields.u32()?, piece: sized(&mut fields)? },
             4 => Self::KernelSymbol { address: fields.u64()?, size: fields.u64()?, name: short_name(fields.rest)? },
             5 => Self::Span { start: fields.u64()?, end: fields.u64()? },
-            6 => Self::Crash(Crash {
+            6 => {
+                let (pid, tid, signal, code) =
+                    (fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?.cast_signed());
+                let (flags, address) = (fields.u64()?, fields.u64()?);
+                let fault_address = (flags & HAS_FAULT_ADDRESS != 0).then_some(address);
+                let (is_stack_overflow, signal_name) = (flags & IS_STACK_OVERFLOW != 0, short_name(fields.rest)?);
+                Self::Crash(Crash { pid, tid, signal, signal_name, code, fault_address, is_stack_overflow })
+            }
+            7 => Self::Counts(Counts {
+                time: fields.u64()?,
+                first_time: fields.u64()?,
+                period: fields.u64()?,
                 pid: fields.u32()?,
                 tid: fields.u32()?,
-                signal: fields.u32()?,
-                code: fields.u32()?.cast_signed(),
-                fault_address: (fields.u64()? != 0).then_some(fields.u64()?),
-                signal_name: short_name(fields.rest)?,
+                event: order.u16(fields.bytes(2)?, 0)?,
+                starts_table: order.u16(fields.bytes(2)?, 0)? != 0,
+                stack_count: fields.u32()?,
+                state: sized(&mut fields)?,
+                bits: sized(&mut fields)?,
             }),
             _ => Self::Unknown,
         })
@@ -93,8 +134,15 @@ impl<'a> Extension<'a> {
             Self::Span { start, end } => body.u16(5).u64(start).u64(end),
             Self::Crash(crash) => {
                 body.u16(6).u32(crash.pid).u32(crash.tid).u32(crash.signal).u32(crash.code.cast_unsigned());
-                body.u64(crash.fault_address.is_some().into()).u64(crash.fault_address.unwrap_or(0));
+                let flags = crash.fault_address.map_or(0, |_| HAS_FAULT_ADDRESS);
+                body.u64(flags | if crash.is_stack_overflow { IS_STACK_OVERFLOW } else { 0 })
+                    .u64(crash.fault_address.unwrap_or(0));
                 body.name(crash.signal_name)
+            }
+            Self::Counts(counts) => {
+                body.u16(7).u64(counts.time).u64(counts.first_time).u64(counts.period).u32(counts.pid).u32(counts.tid);
+                body.u16(counts.event).u16(counts.starts_table.into()).u32(counts.stack_count);
+                body.u32(counts.state.len() as u32).bytes(counts.state).u32(counts.bits.len() as u32).bytes(counts.bits)
             }
             Self::Unknown => body.u16(0),
         };
@@ -104,13 +152,13 @@ impl<'a> Extension<'a> {
 
 macro_rules! codes {
     ($type:ident, $encode:ident, $decode:ident, $unknown:ident: $($code:literal $variant:ident),*) => {
-        fn $encode(value: $type) -> u8 {
+        pub(super) fn $encode(value: $type) -> u8 {
             match value {
                 $($type::$variant => $code,)*
             }
         }
 
-        fn $decode(code: u8) -> $type {
+        pub(super) fn $decode(code: u8) -> $type {
             match code {
                 $($code => $type::$variant,)*
                 _ => $type::$unknown,
@@ -166,17 +214,22 @@ impl Event {
     pub(crate) fn wall_clock(period: u64) -> Self {
         Self {
             name: "wall-clock".into(),
-            kind: 1,
-            config: 0,
+            kind: PERF_TYPE_SOFTWARE,
+            config: PERF_COUNT_SW_CPU_CLOCK,
             period,
-            sample_type: field::IP | field::TID | field::TIME | field::PERIOD | field::CALLCHAIN | field::RAW,
-            flags: flag::SAMPLE_ID_ALL | flag::EXCLUDE_KERNEL,
+            sample_type: PERF_SAMPLE_IP
+                | PERF_SAMPLE_TID
+                | PERF_SAMPLE_TIME
+                | PERF_SAMPLE_PERIOD
+                | PERF_SAMPLE_CALLCHAIN
+                | PERF_SAMPLE_RAW,
+            flags: ATTR_SAMPLE_ID_ALL | ATTR_EXCLUDE_KERNEL,
             ..Self::default()
         }
     }
 
     pub(crate) fn is_wall_clock(&self) -> bool {
-        self.name == "wall-clock" && self.has(field::RAW)
+        self.name == "wall-clock" && self.has(PERF_SAMPLE_RAW)
     }
 }
 
@@ -220,7 +273,7 @@ pub(super) fn encode_chain(
         // A gap has no address of its own, and belongs to the part that it interrupts.
         let kernel = in_kernel.filter(|_| frame.origin == Origin::Missing).unwrap_or(frame.kernel);
         if in_kernel.replace(kernel) != Some(kernel) {
-            entries.push(if kernel { marker::KERNEL } else { marker::USER });
+            entries.push(if kernel { PERF_CONTEXT_KERNEL } else { PERF_CONTEXT_USER });
             notes.push(0);
         }
         entries.push(frame.address.wrapping_add(if frame.origin == Origin::Inferred { INTO_FUNCTION } else { 0 }));
@@ -241,7 +294,7 @@ pub(crate) fn decode_chain<'a>(
     let frames = entries.iter().zip(notes).filter_map(move |(entry, &note)| {
         let (entry, origin) = (entry.get(order), origin_of(note));
         if note == 0 {
-            kernel = entry == marker::KERNEL;
+            kernel = entry == PERF_CONTEXT_KERNEL;
             return None;
         }
         let address = entry.wrapping_sub(if origin == Origin::Inferred { INTO_FUNCTION } else { 0 });

@@ -4,8 +4,9 @@ use std::io::Cursor;
 
 use fastrand::Rng;
 
+use super::body::Body;
 use super::consts::*;
-use super::write::{Body, Writer};
+use super::write::Writer;
 use super::{Event, Header, Mmap, Raw, Reader, Record, Sample, Tally, Task, stored};
 use crate::{ByteOrder, Origin, Stop};
 

@@ -4,71 +4,22 @@ use std::collections::BTreeMap;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::mem::offset_of;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 
-use super::event::Event;
+use super::body::Body;
+use super::consts::*;
 use super::header::{BuildId, Header, KERNEL_NAME};
-use super::layout::{
-    AttrBody, FileHeader, MAGIC, PIPE_HEADER_SIZE, RecordHeader, Section, U16, U32, U64, feature, field, kind, misc,
-};
+use super::layout::{AttrBody, FileHeader, MAGIC, PIPE_HEADER_SIZE, RecordHeader, Section, U16, U64};
 use super::record::{Mmap, Raw, Record};
 use super::sample::Sample;
 use super::stored::{self, Extension, ThreadSample};
-use crate::{ByteOrder, Stop};
+use crate::Stop;
 
 /// The most that a record's 16-bit size allows.
 const MAX_BODY: usize = 0xfff8 - size_of::<RecordHeader>();
 /// Leaves room for the fields in front of a payload.
 const MAX_PAYLOAD: usize = MAX_BODY - 64;
-const BUFFER_SIZE: usize = 128 << 10;
-
-/// Bytes being put together in a recording's byte order.
-pub(crate) struct Body {
-    pub(crate) data: Vec<u8>,
-    order: ByteOrder,
-}
-
-impl Body {
-    pub(crate) fn new(order: ByteOrder) -> Self {
-        Self { data: Vec::new(), order }
-    }
-
-    pub(crate) fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        self.data.extend_from_slice(bytes);
-        self
-    }
-
-    fn put(&mut self, value: impl Pod) -> &mut Self {
-        self.bytes(bytemuck::bytes_of(&value))
-    }
-
-    pub(crate) fn u16(&mut self, value: u16) -> &mut Self {
-        self.put(U16::new(value, self.order))
-    }
-
-    pub(crate) fn u32(&mut self, value: u32) -> &mut Self {
-        self.put(U32::new(value, self.order))
-    }
-
-    pub(crate) fn u64(&mut self, value: u64) -> &mut Self {
-        self.put(U64::new(value, self.order))
-    }
-
-    pub(super) fn pad(&mut self) -> &mut Self {
-        self.data.resize(self.data.len().next_multiple_of(8), 0);
-        self
-    }
-
-    /// Text, and NULs up to a multiple of eight bytes.
-    pub(crate) fn name(&mut self, name: &[u8]) -> &mut Self {
-        self.bytes(name).bytes(&[0; 8][name.len() % 8..])
-    }
-
-    /// The same after its length.
-    pub(crate) fn string(&mut self, text: &[u8]) -> &mut Self {
-        self.u32((text.len() + 1).next_multiple_of(8) as u32).name(text)
-    }
-}
+const BUFFER_SIZE: usize = 64 << 10;
 
 /// Writes the file or the pipe that `header` describes. In pipe mode it never seeks.
 pub(crate) struct Writer<W> {
@@ -119,48 +70,55 @@ impl<W: Write + Seek> Writer<W> {
             Record::Mmap(mmap) => {
                 self.list_build_id(&mmap);
                 let build_id = mmap.build_id.filter(|id| id.len() <= 20);
-                let mode = if mmap.kernel { misc::KERNEL } else { misc::USER };
-                let misc = mode | bit(!mmap.executable, misc::MMAP_DATA) | bit(build_id.is_some(), misc::MMAP_BUILD_ID);
+                let mode = if mmap.kernel { PERF_RECORD_MISC_KERNEL } else { PERF_RECORD_MISC_USER };
+                let misc = mode
+                    | bit(!mmap.executable, PERF_RECORD_MISC_MMAP_DATA)
+                    | bit(build_id.is_some(), PERF_RECORD_MISC_MMAP_BUILD_ID);
                 let id = build_id.unwrap_or_default();
-                let body = self.open(kind::MMAP2, misc).u32(mmap.pid).u32(mmap.tid);
+                let body = self.open(PERF_RECORD_MMAP2, misc).u32(mmap.pid).u32(mmap.tid);
                 body.u64(mmap.start).u64(mmap.length).u64(mmap.offset);
                 match mmap.inode.filter(|_| build_id.is_none()) {
                     Some((major, minor, number)) => body.u32(major).u32(minor).u64(number).u64(0),
                     None => body.bytes(&[id.len() as u8, 0, 0, 0]).bytes(id).bytes(&[0; 20][id.len()..]),
                 };
                 body.u32(if mmap.executable { PROT_READ_EXEC } else { PROT_READ }).u32(MAP_PRIVATE).name(mmap.path);
+                if let Some(fingerprint) = mmap.fingerprint {
+                    body.bytes(super::FINGERPRINT_TAG).u64(fingerprint);
+                }
                 (pid_of_record, tid_of_record) = (mmap.pid, mmap.tid);
             }
             Record::Comm { pid, tid, name, exec } => {
-                self.open(kind::COMM, bit(exec, misc::COMM_EXEC)).u32(pid).u32(tid).name(name);
+                self.open(PERF_RECORD_COMM, bit(exec, PERF_RECORD_MISC_COMM_EXEC)).u32(pid).u32(tid).name(name);
                 (pid_of_record, tid_of_record) = (pid, tid);
             }
             Record::Fork { task, .. } | Record::Exit(task) => {
                 let body = match record {
-                    Record::Fork { existed, .. } => self.open(kind::FORK, bit(existed, misc::FORK_EXISTED)),
-                    _ => self.open(kind::EXIT, 0),
+                    Record::Fork { existed, .. } => {
+                        self.open(PERF_RECORD_FORK, bit(existed, PERF_RECORD_MISC_FORK_EXEC))
+                    }
+                    _ => self.open(PERF_RECORD_EXIT, 0),
                 };
                 body.u32(task.pid).u32(task.parent_pid).u32(task.tid).u32(task.parent_tid).u64(time);
                 (pid_of_record, tid_of_record) = (task.pid, task.tid);
             }
-            Record::Lost(count) => _ = self.open(kind::LOST, 0).u64(id).u64(count),
-            Record::LostSamples(count) => _ = self.open(kind::LOST_SAMPLES, 0).u64(count),
+            Record::Lost(count) => _ = self.open(PERF_RECORD_LOST, 0).u64(id).u64(count),
+            Record::LostSamples(count) => _ = self.open(PERF_RECORD_LOST_SAMPLES, 0).u64(count),
             Record::KernelSymbol { address, length, name } => {
                 const OUT_OF_LINE_CODE: u16 = 2;
-                self.open(kind::KSYMBOL, 0).u64(address).u32(length).u16(OUT_OF_LINE_CODE).u16(0).name(name);
+                self.open(PERF_RECORD_KSYMBOL, 0).u64(address).u32(length).u16(OUT_OF_LINE_CODE).u16(0).name(name);
             }
             Record::Other => return Ok(()),
         }
         if let Some(event) = self.header.events.first().filter(|event| event.trailer_size() > 0) {
-            if event.has(field::TID) {
+            if event.has(PERF_SAMPLE_TID) {
                 self.buffer.u32(pid_of_record).u32(tid_of_record);
             }
             let words = [
-                (field::TIME, time),
-                (field::ID, id),
-                (field::STREAM_ID, id),
-                (field::CPU, 0),
-                (field::IDENTIFIER, id),
+                (PERF_SAMPLE_TIME, time),
+                (PERF_SAMPLE_ID, id),
+                (PERF_SAMPLE_STREAM_ID, id),
+                (PERF_SAMPLE_CPU, 0),
+                (PERF_SAMPLE_IDENTIFIER, id),
             ];
             for (_, value) in words.into_iter().filter(|&(field, _)| event.has(field)) {
                 self.buffer.u64(value);
@@ -180,8 +138,24 @@ impl<W: Write + Seek> Writer<W> {
         self.sample(misc, sample.parts, frames, stop)
     }
 
-    /// Writes a sample of [`Event::wall_clock`], which must be the recording's only event.
-    #[allow(dead_code)]
+    /// The same with another `PERF_SAMPLE_IDENTIFIER`, if the sample has one.
+    pub(crate) fn relabelled_sample(
+        &mut self,
+        id: Option<u64>,
+        misc: u16,
+        sample: &Sample,
+        frames: &[stored::StoredFrame],
+        stop: Stop,
+    ) -> io::Result<()> {
+        let (Some(id), [front, middle, back]) = (id, sample.parts) else {
+            return self.sample(misc, sample.parts, frames.iter().copied(), stop);
+        };
+        let mut relabelled = Body::new(self.header.order);
+        relabelled.u64(id).bytes(&front[size_of::<u64>()..]);
+        self.sample(misc, [&relabelled.data, middle, back], frames.iter().copied(), stop)
+    }
+
+    /// Writes a sample of `Event::wall_clock`, which must be the recording's only event.
     pub(crate) fn thread_sample(
         &mut self,
         sample: &ThreadSample,
@@ -195,7 +169,7 @@ impl<W: Write + Seek> Writer<W> {
             fields.u64(ip).u32(sample.pid).u32(sample.tid).u64(sample.time).u64(sample.period).data.len();
         stored::encode_thread_state(sample.state, &mut fields);
         let (front, raw) = fields.data.split_at(chain_offset);
-        self.sample(misc::USER, [front, raw, &[]], frames, stop)
+        self.sample(PERF_RECORD_MISC_USER, [front, raw, &[]], frames, stop)
     }
 
     /// The parts are the fields in front of the chain, and the two runs of fields behind it.
@@ -209,7 +183,7 @@ impl<W: Write + Seek> Writer<W> {
         // An entry takes eight bytes and a note. The count, the stop and the padding take up to 16.
         let room = MAX_BODY.saturating_sub(front.len() + middle.len() + back.len() + 16) / 9;
         stored::encode_chain(frames, stop, room, (&mut self.entries, &mut self.notes));
-        self.open(kind::SAMPLE, misc);
+        self.open(PERF_RECORD_SAMPLE, misc);
         self.buffer.bytes(front).u64(self.entries.len() as u64);
         for &entry in &self.entries {
             self.buffer.u64(entry);
@@ -237,13 +211,18 @@ impl<W: Write + Seek> Writer<W> {
 
     /// Promises that no later record is older than those before the last such call, and flushes.
     pub(crate) fn end_round(&mut self) -> io::Result<()> {
-        self.open(kind::FINISHED_ROUND, 0);
+        self.open(PERF_RECORD_FINISHED_ROUND, 0);
         self.close()?;
         self.flush()
     }
 
     /// Completes the recording, and gives the output back.
     pub(crate) fn finish(mut self) -> io::Result<W> {
+        self.complete().map(|()| self.output)
+    }
+
+    /// Completes the recording. Nothing may be written afterwards.
+    pub(crate) fn complete(&mut self) -> io::Result<()> {
         self.end_round()?;
         if !self.header.pipe {
             let features = self.features();
@@ -258,29 +237,28 @@ impl<W: Write + Seek> Writer<W> {
             self.drain()?;
             self.patch(offset_of!(FileHeader, features), &bitmap)?;
         }
-        self.output.flush()?;
-        Ok(self.output)
+        self.output.flush()
     }
 
     fn start_pipe(&mut self) -> io::Result<()> {
         self.buffer.u64(MAGIC).u64(PIPE_HEADER_SIZE as u64);
         for event in self.header.events.clone() {
             let attr = event.encode(self.header.order);
-            let body = self.open(kind::ATTR, 0).put(attr);
+            let body = self.open(PERF_RECORD_HEADER_ATTR, 0).put(attr);
             event.ids.iter().for_each(|&id| _ = body.u64(id));
             self.close()?;
         }
         self.announce_version()?;
         for (number, bytes) in self.features() {
-            if number == feature::TRACING_DATA {
-                self.open(kind::TRACING_DATA, 0).u32(bytes.len().next_multiple_of(8) as u32);
+            if number == HEADER_TRACING_DATA {
+                self.open(PERF_RECORD_HEADER_TRACING_DATA, 0).u32(bytes.len().next_multiple_of(8) as u32);
                 self.close()?;
                 self.buffer.bytes(&bytes).pad();
-            } else if number == feature::BUILD_ID {
+            } else if number == HEADER_BUILD_ID {
                 // The table is a run of BUILD_ID records.
                 self.buffer.bytes(&bytes);
             } else if bytes.len() <= MAX_PAYLOAD {
-                self.open(kind::FEATURE, 0).u64(number.into()).bytes(&bytes);
+                self.open(PERF_RECORD_HEADER_FEATURE, 0).u64(number.into()).bytes(&bytes);
                 self.close()?;
             }
         }
@@ -324,31 +302,31 @@ impl<W: Write + Seek> Writer<W> {
     fn features(&self) -> BTreeMap<u32, Vec<u8>> {
         const PMU_NAMES: u32 = 16;
         const GROUPS: u32 = 17;
-        let is_kept = |number| matches!(number, ..feature::EVENT_DESC | PMU_NAMES | GROUPS | feature::CLOCK_DATA);
+        let is_kept = |number| matches!(number, ..HEADER_EVENT_DESC | PMU_NAMES | GROUPS | HEADER_CLOCK_DATA);
         let kept = self.header.features.iter().filter(|&(&number, _)| is_kept(number));
         let mut features: BTreeMap<_, _> = kept.map(|(&number, bytes)| (number, bytes.to_vec())).collect();
         let order = self.header.order;
         // perf tells the size of the bitmap's words by this one.
-        features.entry(feature::HOSTNAME).or_insert_with(|| std::mem::take(&mut Body::new(order).string(b"").data));
+        features.entry(HEADER_HOSTNAME).or_insert_with(|| std::mem::take(&mut Body::new(order).string(b"").data));
         let mut names = Body::new(order);
         names.u32(self.header.events.len() as u32).u32(size_of::<AttrBody>() as u32);
         for event in &self.header.events {
             names.put(event.encode(order)).u32(event.ids.len() as u32).string(event.name.as_bytes());
             event.ids.iter().for_each(|&id| _ = names.u64(id));
         }
-        features.insert(feature::EVENT_DESC, names.data);
+        features.insert(HEADER_EVENT_DESC, names.data);
         let mut table = Body::new(order);
         for (path, BuildId { id, kernel, .. }) in &self.header.build_ids {
             let Some(id) = id.as_ref().filter(|id| id.len() <= 20 && path.len() < MAX_PAYLOAD) else { continue };
-            let mode = if *kernel { misc::KERNEL } else { misc::USER };
+            let mode = if *kernel { PERF_RECORD_MISC_KERNEL } else { PERF_RECORD_MISC_USER };
             table
-                .u32(kind::BUILD_ID)
-                .u16(mode | misc::BUILD_ID_LENGTH)
+                .u32(PERF_RECORD_HEADER_BUILD_ID)
+                .u16(mode | PERF_RECORD_MISC_BUILD_ID_SIZE)
                 .u16((36 + path.len() + 1).next_multiple_of(8) as u16);
             table.u32(u32::MAX).bytes(id).bytes(&[0; 20][id.len()..]).bytes(&[id.len() as u8, 0, 0, 0]);
             table.bytes(path).bytes(&[0]).pad();
         }
-        features.extend((!table.data.is_empty()).then_some((feature::BUILD_ID, table.data)));
+        features.extend((!table.data.is_empty()).then_some((HEADER_BUILD_ID, table.data)));
         features
     }
 
@@ -365,7 +343,7 @@ impl<W: Write + Seek> Writer<W> {
 
     /// Writes one of the records that only fpwalk reads.
     pub(crate) fn extension(&mut self, extension: Extension) -> io::Result<()> {
-        extension.encode(self.open(kind::EVENT_TYPE, 0));
+        extension.encode(self.open(PERF_RECORD_HEADER_EVENT_TYPE, 0));
         self.close()
     }
 
@@ -393,7 +371,7 @@ impl<W: Write + Seek> Writer<W> {
     }
 
     /// With the size of the records kept up to date, perf too can read a file that is never finished.
-    fn flush(&mut self) -> io::Result<()> {
+    pub(crate) fn flush(&mut self) -> io::Result<()> {
         self.drain()?;
         if !self.header.pipe {
             let size = U64::new(self.flushed - self.data_offset, self.header.order);
@@ -406,32 +384,5 @@ impl<W: Write + Seek> Writer<W> {
         self.output.seek(SeekFrom::Start(offset as u64))?;
         self.output.write_all(bytes)?;
         self.output.seek(SeekFrom::Start(self.flushed)).map(drop)
-    }
-}
-
-/// Describing a recording that is about to be written.
-impl Header {
-    /// Sets `feature::{HOSTNAME, OS_RELEASE, VERSION, ARCH}`.
-    pub(crate) fn set_text(&mut self, feature: u32, text: &[u8]) {
-        self.add_feature(feature, &Body::new(self.order).string(text).data);
-    }
-
-    pub(crate) fn set_cpus(&mut self, available: u32, online: u32) {
-        self.add_feature(feature::CPUS, &Body::new(self.order).u32(available).u32(online).data);
-    }
-
-    pub(crate) fn set_command_line<'a>(&mut self, arguments: impl ExactSizeIterator<Item = &'a [u8]>) {
-        let mut body = Body::new(self.order);
-        body.u32(arguments.len() as u32);
-        arguments.for_each(|argument| _ = body.string(argument));
-        self.add_feature(feature::COMMAND_LINE, &body.data);
-    }
-
-    /// This header as it is once every sample of an event that `has_stacks` has gone through `finished_sample`.
-    pub(crate) fn for_finished_chains(&self) -> Self {
-        let mut header = self.clone();
-        header.stored = Some(stored::VERSION);
-        header.events.iter_mut().for_each(Event::finish_chains);
-        header
     }
 }

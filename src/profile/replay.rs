@@ -6,7 +6,8 @@ use super::filter::FilterState;
 use super::waits::{SwitchedOut, WaitId};
 use super::{Item, Machine, Sample, StackFrame, Totals};
 use crate::perf::consts::*;
-use crate::perf::stored::{self, Extension};
+use crate::perf::counts::Expander;
+use crate::perf::stored::{self, Counts, Extension};
 use crate::perf::{self, Batch, Damage, Event, Header, Raw, Record};
 use crate::text::counted;
 
@@ -24,6 +25,7 @@ pub(super) struct Replay<'a> {
     totals: &'a mut Totals,
     weighs_waits: bool,
     frames: Vec<StackFrame>,
+    expander: Expander,
     /// The last value of each counter that samples read, by id and thread.
     counters: FxHashMap<(u64, u32), u64>,
     /// By thread.
@@ -47,8 +49,8 @@ impl<'a> Replay<'a> {
         totals: &'a mut Totals,
         weighs_waits: bool,
     ) -> Self {
-        let (frames, counters, switched_out, span, malformed) = Default::default();
-        Self { machine, filters, totals, weighs_waits, frames, counters, switched_out, span, malformed }
+        let (frames, expander, counters, switched_out, span, malformed) = Default::default();
+        Self { machine, filters, totals, weighs_waits, frames, expander, counters, switched_out, span, malformed }
     }
 
     pub(super) fn batch<E>(&mut self, batch: &Batch, visit: &mut impl Visit<E>) -> Result<(), E> {
@@ -56,7 +58,7 @@ impl<'a> Replay<'a> {
         for (raw, offset) in batch.records() {
             let is_whole = match raw.kind {
                 PERF_RECORD_SAMPLE => self.sample(raw, batch, &mut frames, visit)?,
-                _ => self.record(raw, &batch.header, visit)?,
+                _ => self.record(raw, batch, &mut frames, visit)?,
             };
             if !is_whole {
                 self.malformed.get_or_insert((0, offset)).0 += 1;
@@ -80,12 +82,40 @@ impl<'a> Replay<'a> {
         }))
     }
 
+    /// Hands out each sample that a compact recording has counted. Gives false if the record is malformed.
+    fn counts<E>(
+        &mut self,
+        counts: &Counts,
+        batch: &Batch,
+        frames: &mut Vec<StackFrame>,
+        visit: &mut impl Visit<E>,
+    ) -> Result<bool, E> {
+        widen(&mut self.totals.span, counts.first_time);
+        let mut expander = std::mem::take(&mut self.expander);
+        let is_whole = expander.expand(counts, &batch.header, |sample| {
+            let raw = Raw { kind: PERF_RECORD_SAMPLE, misc: sample.misc, body: &sample.body };
+            (0..sample.count).try_for_each(|_| self.sample(raw, batch, frames, visit).map(drop))
+        });
+        self.expander = expander;
+        is_whole
+    }
+
     /// Gives false if the record is malformed.
-    fn record<E>(&mut self, raw: Raw, header: &Header, visit: &mut impl Visit<E>) -> Result<bool, E> {
+    fn record<E>(
+        &mut self,
+        raw: Raw,
+        batch: &Batch,
+        frames: &mut Vec<StackFrame>,
+        visit: &mut impl Visit<E>,
+    ) -> Result<bool, E> {
+        let header = &*batch.header;
         if raw.kind == PERF_RECORD_HEADER_EVENT_TYPE {
             let Some(extension) = Extension::parse(raw.body, header.order) else { return Ok(true) };
             if let Extension::Span { start, end } = extension {
                 [start, end].into_iter().for_each(|time| widen(&mut self.span, time));
+            }
+            if let Extension::Counts(counts) = extension {
+                return self.counts(&counts, batch, frames, visit);
             }
             self.machine.apply_extension(extension);
             return visit(Item::Record(raw), self.machine).map(|()| true);

@@ -1,23 +1,80 @@
 //! Keeping the recorder's resident memory small, however many programs it walks.
 
-use std::{fs, process, ptr};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::{process, ptr};
 
-use super::procfs;
 use super::ring::page_size;
+use super::{clock, procfs};
 
-/// This process's resident bytes: all of them, and those that belong to no file.
-pub(super) fn resident() -> Option<(usize, usize)> {
-    let text = fs::read("/proc/self/statm").ok()?;
-    let mut sizes = procfs::words(&text).skip(1).filter_map(|pages| procfs::number::<usize>(pages, 10));
-    let (all, shared) = (sizes.next()?, sizes.next()?);
-    Some((all * page_size(), all.saturating_sub(shared) * page_size()))
+/// When this much more of mapped files is resident than after the last time, they give their pages back.
+const FILE_PAGE_BUDGET: usize = 1536 << 10;
+/// How far the heap may grow before the walker's rows are forgotten: at first, and for the largest programs.
+const FIRST_HEAP_BUDGET: usize = 4 << 20;
+const LAST_HEAP_BUDGET: usize = 20 << 20;
+/// Rows that fill the budget sooner than this are in use, and forgetting them would only cost time.
+const SHORTEST_LIFE: u64 = 10 * clock::SECOND;
+
+pub(super) struct Memory {
+    statm: Option<File>,
+    /// The resident bytes of files that could not be given back: our own code, and the ring buffers.
+    fixed_file_pages: usize,
+    /// The heap's size without any rows.
+    empty_heap: usize,
+    heap_budget: usize,
+    last_reset: u64,
 }
 
-/// Unmaps the pages of the programs that were read. Those still in use come back from the page cache.
-pub(super) fn release_file_pages() {
-    for area in procfs::areas(process::id()).filter(|area| &area.permissions == b"r--s") {
-        let start = ptr::without_provenance_mut(area.start as usize);
-        // SAFETY: a shared, read-only mapping has the same contents afterwards, and only this thread maps files.
-        unsafe { libc::madvise(start, (area.end - area.start) as usize, libc::MADV_DONTNEED) };
+impl Memory {
+    pub(super) fn new() -> Self {
+        let statm = File::open("/proc/self/statm").ok();
+        let mut memory =
+            Self { statm, fixed_file_pages: 0, empty_heap: 0, heap_budget: FIRST_HEAP_BUDGET, last_reset: 0 };
+        memory.note_reset();
+        memory
+    }
+
+    /// The resident bytes that belong to files, and those that don't.
+    fn resident(&self) -> Option<(usize, usize)> {
+        let mut text = [0; 128];
+        let length = self.statm.as_ref()?.read_at(&mut text, 0).ok()?;
+        let mut sizes = procfs::words(&text[..length]).skip(1).filter_map(|pages| procfs::number::<usize>(pages, 10));
+        let (all, of_files) = (sizes.next()?, sizes.next()?);
+        Some((of_files * page_size(), all.saturating_sub(of_files) * page_size()))
+    }
+
+    /// Gives back the pages of mapped files if there are too many. The result says whether the heap is too large.
+    pub(super) fn check(&mut self) -> bool {
+        let Some((of_files, heap)) = self.resident() else { return false };
+        if of_files > self.fixed_file_pages + FILE_PAGE_BUDGET {
+            self.release_file_pages();
+        }
+        let is_over = heap > self.empty_heap + self.heap_budget;
+        if is_over && self.heap_budget < LAST_HEAP_BUDGET && clock::now() < self.last_reset + SHORTEST_LIFE {
+            self.heap_budget += FIRST_HEAP_BUDGET;
+            return false;
+        }
+        is_over
+    }
+
+    /// Call it when the rows have been forgotten.
+    pub(super) fn note_reset(&mut self) {
+        #[cfg(target_env = "gnu")]
+        // SAFETY: it has no preconditions. glibc keeps freed memory resident unless it is told otherwise.
+        unsafe {
+            libc::malloc_trim(0);
+        }
+        (self.fixed_file_pages, self.empty_heap) = self.resident().unwrap_or_default();
+        self.last_reset = clock::now();
+    }
+
+    /// Pages that are still in use come back from the page cache.
+    pub(super) fn release_file_pages(&mut self) {
+        for area in procfs::areas(process::id()).filter(|area| &area.permissions == b"r--s") {
+            let start = ptr::without_provenance_mut(area.start as usize);
+            // SAFETY: a shared, read-only mapping has the same contents afterwards, and only this thread maps files.
+            unsafe { libc::madvise(start, (area.end - area.start) as usize, libc::MADV_DONTNEED) };
+        }
+        self.fixed_file_pages = self.resident().unwrap_or_default().0;
     }
 }

@@ -4,26 +4,38 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 
 /// The lines of a file that may be large or hold names that are not UTF-8. A task that ends cuts them short.
-pub(super) fn lines(path: &str) -> io::Result<impl Iterator<Item = Vec<u8>> + use<>> {
+pub(crate) fn lines(path: &str) -> io::Result<impl Iterator<Item = Vec<u8>> + use<>> {
     Ok(BufReader::new(File::open(path)?).split(b'\n').map_while(Result::ok))
 }
 
 /// A setting in /proc/sys/kernel.
-pub(super) fn sysctl(name: &str) -> Option<i64> {
-    fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().parse().ok()
+pub(crate) fn sysctl(name: &str) -> Option<i64> {
+    text(&format!("/proc/sys/kernel/{name}"))?.parse().ok()
 }
 
-/// The CPUs that are online. sysfs lists them too, but small systems often leave it unmounted.
-pub(super) fn cpus() -> io::Result<Vec<u32>> {
+/// A file of one line.
+pub(crate) fn text(path: &str) -> Option<String> {
+    Some(str::from_utf8(fs::read(path).ok()?.trim_ascii()).ok()?.into())
+}
+
+/// The CPUs that the machine has, online or not. Without sysfs, only those that are online.
+pub(crate) fn cpus() -> io::Result<Vec<u32>> {
+    let Some(list) = text("/sys/devices/system/cpu/present") else { return online_cpus() };
+    let ranges = list.split(',').map(|range| range.split_once('-').unwrap_or((range, range)));
+    Ok(ranges.filter_map(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?)).flatten().collect())
+}
+
+/// sysfs lists them too, but small systems often leave it unmounted.
+pub(crate) fn online_cpus() -> io::Result<Vec<u32>> {
     Ok(lines("/proc/stat")?.filter_map(|line| number(words(&line).next()?.strip_prefix(b"cpu")?, 10)).collect())
 }
 
-pub(super) fn processes() -> Vec<u32> {
+pub(crate) fn processes() -> Vec<u32> {
     numbered_entries("/proc")
 }
 
 /// Empty if there is no such process.
-pub(super) fn threads(pid: u32) -> Vec<u32> {
+pub(crate) fn threads(pid: u32) -> Vec<u32> {
     numbered_entries(&format!("/proc/{pid}/task"))
 }
 
@@ -33,11 +45,11 @@ fn numbered_entries(folder: &str) -> Vec<u32> {
 }
 
 /// The process that a thread belongs to.
-pub(super) fn process_of(tid: u32) -> Option<u32> {
+pub(crate) fn process_of(tid: u32) -> Option<u32> {
     lines(&format!("/proc/{tid}/status")).ok()?.find_map(|line| number(line.strip_prefix(b"Tgid:")?.trim_ascii(), 10))
 }
 
-pub(super) fn comm(pid: u32, tid: u32) -> Option<Vec<u8>> {
+pub(crate) fn comm(pid: u32, tid: u32) -> Option<Vec<u8>> {
     let mut name = fs::read(format!("/proc/{pid}/task/{tid}/comm")).ok()?;
     name.pop();
     Some(name)
@@ -76,11 +88,11 @@ fn hex_pair<T: TryFrom<u64>>(text: &[u8], separator: u8) -> Option<(T, T)> {
     Some((number(halves.next()?, 16)?, number(halves.next()?, 16)?))
 }
 
-pub(super) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
-pub(super) fn number<T: TryFrom<u64>>(digits: &[u8], radix: u32) -> Option<T> {
+pub(crate) fn number<T: TryFrom<u64>>(digits: &[u8], radix: u32) -> Option<T> {
     u64::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()?.try_into().ok()
 }
 

@@ -32,14 +32,17 @@ impl Ring {
         unsafe { AtomicU32::from_ptr(self.memory.as_mut_ptr().add(low_half).cast()) }
     }
 
+    pub(super) fn unread_bytes(&self) -> usize {
+        self.position(HEAD).load(Ordering::Acquire).wrapping_sub(self.tail) as usize
+    }
+
     /// The oldest `length` unread bytes, in two parts if they wrap around.
     fn unread(&self, length: usize) -> Option<[&[u8]; 2]> {
         let size = self.memory.len() - self.page;
-        let available = self.position(HEAD).load(Ordering::Acquire).wrapping_sub(self.tail) as usize;
-        if length > available.min(size) {
+        if length > self.unread_bytes().min(size) {
             return None;
         }
-        let start = self.tail as usize % size;
+        let start = self.tail as usize & (size - 1);
         let first = length.min(size - start);
         // SAFETY: both parts are inside the data pages, and the kernel leaves them alone until the tail passes them.
         unsafe {

@@ -8,7 +8,39 @@ use super::lines::{hex, lines, range_of_tail, split_field};
 use crate::elf::{Bytes, is_marker};
 
 /// A symbol ends where the next begins. The last one of a list is believed up to the end of its page.
-const PAGE_SIZE: u64 = 4096;
+pub(crate) const PAGE_SIZE: u64 = 4096;
+
+/// One symbol of a list.
+pub(crate) struct Line<'a> {
+    pub(crate) address: u64,
+    /// The type letter, as `nm` has it.
+    pub(crate) kind: u8,
+    pub(crate) name: &'a [u8],
+    pub(crate) module: Option<&'a [u8]>,
+    /// The line from the name on.
+    tail: &'a [u8],
+}
+
+impl<'a> Line<'a> {
+    /// `text` is trimmed. `None` for other text, and for a symbol that neither starts nor ends a function.
+    pub(crate) fn parse(text: &'a [u8]) -> Option<Self> {
+        let (address, rest) = split_field(text);
+        let &[kind, b' ' | b'\t', ref rest @ ..] = rest else { return None };
+        let tail = rest.trim_ascii_start();
+        // Most lines of a riscv kernel are local labels, so these go before the address is parsed.
+        if is_marker(tail) || matches!(kind, b'a' | b'A' | b'U') {
+            return None;
+        }
+        let (name, rest) = split_field(tail);
+        let module = split_field(rest).0.strip_prefix(b"[").and_then(|module| module.strip_suffix(b"]"));
+        Some(Self { address: hex(address)?, kind, name, module, tail })
+    }
+
+    /// Half of an x86 kernel's symbols name the padding before a function.
+    pub(crate) fn is_padding(&self) -> bool {
+        self.name.starts_with(b"__pfx_")
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -42,24 +74,16 @@ impl Kallsyms {
         let mut modules: FxHashMap<Box<[u8]>, Vec<Entry>> = FxHashMap::default();
         let mut saw_zero = false;
         for line in lines(&text) {
-            let (address, rest) = split_field(line.1);
-            let [kind, b' ' | b'\t', rest @ ..] = rest else { continue };
-            let rest = rest.trim_ascii_start();
-            // Most lines of a riscv kernel are local labels, so these go before the address is parsed.
-            if is_marker(rest) || matches!(kind, b'a' | b'A' | b'U') {
-                continue;
-            }
-            let Some(address) = hex(address) else { continue };
-            let (name, module) = split_field(rest);
+            let Some(Line { address, kind, name, module, tail }) = Line::parse(line.1) else { continue };
             let Ok(name_len) = u16::try_from(name.len()) else { continue };
-            let entry = Entry { address, name: range_of_tail(line, rest).start, name_len, kind: *kind };
-            match split_field(module).0 {
+            let entry = Entry { address, name: range_of_tail(line, tail).start, name_len, kind };
+            match module {
                 _ if address == 0 => saw_zero = true,
-                [b'[', module @ .., b']'] => match modules.get_mut(module) {
+                Some(module) => match modules.get_mut(module) {
                     Some(entries) => entries.push(entry),
                     None => _ = modules.insert(module.into(), vec![entry]),
                 },
-                _ => kernel.push(entry),
+                None => kernel.push(entry),
             }
         }
         if kernel.is_empty() && modules.is_empty() {
@@ -124,7 +148,7 @@ pub(crate) fn preferred_alias<'a>(aliases: impl Iterator<Item = (u8, &'a [u8])> 
     best.map(|(_, name)| name)
 }
 
-pub(crate) fn is_code(kind: u8) -> bool {
+fn is_code(kind: u8) -> bool {
     matches!(kind, b't' | b'T' | b'w' | b'W')
 }
 

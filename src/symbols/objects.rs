@@ -207,16 +207,10 @@ impl Objects {
     }
 
     /// For the recorder, where a running process's file is not the one at its path. `None` if it can't be read.
-    #[cfg(feature = "record")]
+    #[cfg(feature = "recorder")]
     pub(crate) fn provide(&mut self, id: ObjectId, image: Option<Image>) {
         let contents = image.map_or(Contents::Nothing, |image| Contents::Image(Arc::new(image)));
         self.objects[id.0 as usize].loaded = Some((contents, Search::default()));
-    }
-
-    /// Lets go of the files that the store can find again.
-    #[cfg(feature = "record")]
-    pub(crate) fn close_files(&mut self) {
-        self.objects.iter_mut().for_each(|object| _ = object.loaded.take_if(|(_, search)| search.found.is_some()));
     }
 
     fn has_embedded_names(&self, id: ObjectId) -> bool {

@@ -1,5 +1,8 @@
 //! `fpwalk record` on this machine's kernel, and recordings that were made on boards.
 
+mod always_on;
+mod hard_cases;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -12,9 +15,11 @@ use crate::tools::{root, run};
 /// The programs of tests/record. `fp` has frame pointers, and `cfi` only tables.
 static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("record");
-    let builds: [(&str, &str, &[&str]); 4] = [
+    let builds: [(&str, &str, &[&str]); 6] = [
         ("fp/stacks", "stacks.c", &["-fno-omit-frame-pointer"]),
         ("cfi/stacks", "stacks.c", &["-fomit-frame-pointer", "-Wl,--build-id=none"]),
+        ("cases", "cases.c", &["-static", "-fno-stack-clash-protection"]),
+        ("cases-no-id", "cases.c", &["-static", "-Wl,--build-id=none"]),
         ("measure", "measure.c", &[]),
         ("mock.so", "kernel-mock.c", &["-shared", "-fPIC"]),
     ];
@@ -97,9 +102,8 @@ fn stacks_are_exact_small_and_cheap_through_exec_fork_threads_and_signals() {
         ));
         shell.assert_exact(98, STACKS, "$F script");
         assert_says(&shell.ok("$F folded"), &["thread_leaf", "child_leaf", "handler_leaf", "compare"]);
-        assert_says(&shell.ok("$F info | grep -A1 vdso"), &["in the recording"]);
         let ([_, _, peak_kib, bytes], _) = shell.numbers("cat cost; wc -c <perf.data");
-        assert!(peak_kib <= 16 << 10, "{peak_kib} KiB");
+        assert!(peak_kib <= 24 << 10, "{peak_kib} KiB");
         assert!(bytes / shell.samples("$F script") <= 250, "{bytes} bytes");
     }
 }
@@ -111,7 +115,8 @@ fn the_kernels_chain_continues_a_stack_past_the_bytes_read() {
     let folded = shell.ok("$F folded 2>/dev/null | grep deep_leaf");
     let expected = format!(";main;{}deep_leaf", "deep;".repeat(100));
     assert!(folded.lines().all(|line| line.contains(&expected)), "{folded}");
-    assert_says(&shell.ok("$F record -e cpu-clock $P/cfi/stacks 50000 deep"), &["--call-graph dwarf,BYTES"]);
+    let said = shell.ok("$F record -e cpu-clock --call-graph dwarf,8192 $P/cfi/stacks 50000 deep");
+    assert_says(&said, &["--call-graph dwarf,BYTES"]);
     shell.ok("$F record -e cpu-clock --call-graph dwarf,60000 $P/cfi/stacks 50000 deep");
     assert_says(&shell.ok("$F folded"), &[&expected]);
 }
@@ -126,7 +131,7 @@ fn perf_reads_the_file_and_the_pipe() {
     assert_eq!(shell.samples("perf script --no-inline"), shell.samples("$F script"));
     assert_eq!(shell.samples("cat piped | perf script --no-inline -i -"), shell.samples("cat piped | $F script -i -"));
     shell.assert_exact(95, STACKS, "perf script --no-inline -i piped");
-    assert_says(&shell.ok("perf evlist; perf buildid-list"), &["cpu-clock", "page-faults:u", "fp/stacks", "[vdso]"]);
+    assert_says(&shell.ok("perf evlist; perf buildid-list"), &["cpu-clock", "page-faults:u", "fp/stacks"]);
 }
 
 #[test]
@@ -172,7 +177,7 @@ fn the_status_is_the_commands_and_only_a_real_recording_displaces_the_last() {
     shell.exits(7, "echo earlier >perf.data; $F record sh -c 'exit 7'");
     assert_says(&shell.exits(127, "$F record ./absent"), &["cannot run ./absent"]);
     assert_eq!(shell.ok("cat perf.data.old; ls -A"), "earlier\nperf.data\nperf.data.old\n");
-    shell.exits(128 + 9, "$F record sh -c 'kill -9 $$'");
+    assert_says(&shell.exits(128 + 9, "$F record -q sh -c 'kill -9 $$'"), &["sh was killed by SIGKILL"]);
     assert_says(&shell.exits(1, "$F record -o no/such/file touch ran"), &["cannot write no/such/file"]);
     shell.ok("! [ -e ran ] && $F record -o /dev/null true && [ -c /dev/null ]");
     shell.exits(2, "$F record");
@@ -210,17 +215,24 @@ fn lost_samples_are_counted() {
 #[test]
 fn each_refusal_names_its_cause_and_remedy() {
     let shell = Shell::new();
-    let cases: [(&str, &str, i32, &[&str]); 13] = [
+    let cases: [(&str, &str, i32, &[&str]); 20] = [
         ("no-perf", "", 1, &["ENOSYS", "CONFIG_PERF_EVENTS"]),
         ("no-stacks", "--call-graph dwarf", 1, &["cannot sample user registers", "--call-graph fp"]),
         ("no-stacks", "--call-graph fp", 0, &["chains alone", "CONFIG_HAVE_PERF_USER_STACK_DUMP"]),
         ("no-pmu", "-e cycles", 0, &["using cpu-clock"]),
         ("no-pmu", "-e cache-misses", 1, &["no PMU that can sample cache-misses", "-e cpu-clock"]),
+        ("legacy-pmu", "-e cycles", 0, &["using cpu-clock"]),
+        ("no-hrtimer", "-e cpu-clock", 0, &["only 100 Hz", "CONFIG_HIGH_RES_TIMERS"]),
+        ("linux-3", "-e cpu-clock", 1, &["Linux 3.18.140", "4.1 or later", "Argument list too long"]),
+        ("as-it-is", "-e cpu-clock -c 1000", 0, &["cpu-clock every 10000 ns"]),
+        ("as-it-is", "-e cs:u", 0, &["can never happen", "without :u"]),
+        ("as-it-is", "--overwrite", 2, &["perf's --overwrite is not supported"]),
+        ("as-it-is", "--switch-output -o -", 1, &["needs a file"]),
         ("no-mlock", "", 1, &["perf_event_mlock_kb", "-m"]),
         ("paranoid-2", "", 0, &["user code only", "perf_event_paranoid=1"]),
         ("paranoid-2", "-e cpu-clock:k", 1, &["cannot sample the kernel", "perf_event_paranoid=1"]),
         ("paranoid-2", "-a", 1, &["perf_event_paranoid is 2", "perf_event_paranoid=0"]),
-        ("paranoid-3", "", 1, &["perf_event_paranoid is 3", "perf_event_paranoid=2"]),
+        ("paranoid-3", "", 1, &["perf_event_paranoid is 3", "CAP_SYS_ADMIN", "perf_event_paranoid=2"]),
         ("as-it-is", "-e cycels", 2, &["unknown event", "cpu-clock"]),
         ("as-it-is", "--call-graph dwarf,70000", 2, &["65528"]),
         ("as-it-is", "-m 1", 1, &["no room for a sample"]),

@@ -1,6 +1,6 @@
 /*
  * Preloaded into fpwalk, this makes the kernel seem to be the one that $KERNEL names:
- * no-perf, no-stacks, no-pmu, no-mlock, paranoid-2, paranoid-3, or kptr-restrict.
+ * no-perf, no-stacks, no-pmu, legacy-pmu, no-hrtimer, linux-3, no-mlock, paranoid-2, paranoid-3, or kptr-restrict.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 static int is(const char *kernel) { return !strcmp(getenv("KERNEL"), kernel); }
@@ -19,6 +20,8 @@ static int refusal(const struct perf_event_attr *attr, int task)
 {
     if (is("no-perf"))
         return ENOSYS;
+    if (is("linux-3"))
+        return E2BIG;
     if (is("no-stacks") && attr->sample_regs_user)
         return EINVAL;
     if (is("no-pmu") && attr->type == PERF_TYPE_HARDWARE)
@@ -36,7 +39,11 @@ long syscall(long number, ...)
     for (int i = 0; i < 6; i++)
         arguments[i] = va_arg(list, long);
     va_end(list);
-    if (number == SYS_perf_event_open && (errno = refusal((void *)arguments[0], arguments[1])))
+    struct perf_event_attr *attr = (void *)arguments[0];
+    /* The dummy event is accepted for sampling, and never gives a sample. */
+    if (number == SYS_perf_event_open && is("legacy-pmu") && attr->type == PERF_TYPE_HARDWARE)
+        attr->type = PERF_TYPE_SOFTWARE, attr->config = PERF_COUNT_SW_DUMMY;
+    if (number == SYS_perf_event_open && (errno = refusal(attr, arguments[1])))
         return -1;
     long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
     return real(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
@@ -49,6 +56,12 @@ void *mmap64(void *address, size_t length, int protection, int flags, int file, 
         return MAP_FAILED;
     }
     return mmap(address, length, protection, flags, file, offset);
+}
+
+int clock_getres(clockid_t clock, struct timespec *resolution)
+{
+    *resolution = (struct timespec){.tv_nsec = is("no-hrtimer") ? 10000000 : 1};
+    return 0;
 }
 
 static int file_of(const char *text)
@@ -64,6 +77,8 @@ int open64(const char *path, int flags, int mode)
 {
     if (!strcmp(path, "/proc/sys/kernel/perf_event_paranoid") && (is("paranoid-2") || is("paranoid-3")))
         return file_of(is("paranoid-2") ? "2\n" : "3\n");
+    if (!strcmp(path, "/proc/sys/kernel/osrelease") && is("linux-3"))
+        return file_of("3.18.140\n");
     if (!strcmp(path, "/proc/kallsyms") && is("kptr-restrict"))
         return file_of("0000000000000000 T _stext\n");
     int (*real)(const char *, int, int) = dlsym(RTLD_NEXT, "open64");

@@ -1,0 +1,380 @@
+//! Compact mode: each distinct stack of an interval is stored once, with the number of its samples.
+//!
+//! A thread's stacks are sorted, outermost frame first, so each is told by how it differs from the one before. Both
+//! sides remember which frames have been seen below which, so a frame that was seen before takes a few bits.
+//! docs/stored-format.md is the definition.
+
+use std::collections::BTreeMap;
+use std::io::{self, Seek, Write};
+
+use rustc_hash::FxHashMap;
+
+use super::bits::{BitReader, BitWriter};
+use super::body::Body;
+use super::consts::*;
+use super::header::Header;
+use super::stored::{self, Counts, Extension, StoredFrame, ThreadState};
+use super::write::Writer;
+use crate::Stop;
+
+/// The limits of the format. A record stands for no more samples than this, and a stack is no deeper.
+const MAX_SAMPLES: u32 = 1 << 20;
+const MAX_DEPTH: usize = 2048;
+/// A writer starts the table of callees afresh at an eighth of this, and a reader refuses a larger one.
+const MAX_CALLEES: usize = 1 << 19;
+/// A record is closed at this size, which leaves room for one more stack.
+const RECORD_BYTES: usize = 32 << 10;
+/// An interval ends early when its distinct stacks take this much memory.
+const MAX_COUNTED_BYTES: usize = 1536 << 10;
+const BYTES_PER_STACK: usize = 48;
+
+/// In a tag, beside the code of the origin.
+const KERNEL: u8 = 0x80;
+
+/// An address, most significant byte first, and a tag. The outermost entry of a stack has the code of its stop reason
+/// for an address, and tag 0.
+type Entry = [u8; 9];
+
+/// Stands above the outermost entry.
+const TOP: Entry = [0; 9];
+
+fn entry(address: u64, tag: u8) -> Entry {
+    let mut entry = [tag; 9];
+    entry[..8].copy_from_slice(&address.to_be_bytes());
+    entry
+}
+
+fn parts([address @ .., tag]: Entry) -> (u64, u8) {
+    (u64::from_be_bytes(address), tag)
+}
+
+/// For each entry, the sorted entries that have been seen directly below it.
+#[derive(Default)]
+struct Callees {
+    of: FxHashMap<Entry, Vec<Entry>>,
+    count: usize,
+}
+
+/// Entries below one caller come in rising order. Those up to `sibling`, the one before, need no number.
+fn first_candidate(callees: &[Entry], sibling: Option<Entry>) -> usize {
+    callees.partition_point(|&callee| Some(callee) <= sibling)
+}
+
+impl Callees {
+    fn encode(&mut self, caller: Entry, sibling: Option<Entry>, callee: Entry, bits: &mut BitWriter) {
+        let callees = self.of.entry(caller).or_default();
+        let position = callees.binary_search(&callee);
+        bits.flag(position.is_ok());
+        match position {
+            Ok(position) => bits.small((position - first_candidate(callees, sibling)) as u32),
+            Err(position) => {
+                let ((address, tag), (near, usual_tag)) = (parts(callee), parts(sibling.unwrap_or(caller)));
+                bits.flag(tag == usual_tag);
+                if tag != usual_tag {
+                    bits.fixed(tag.into(), u8::BITS);
+                }
+                bits.signed(address.wrapping_sub(near).cast_signed());
+                callees.insert(position, callee);
+                self.count += 1;
+            }
+        }
+    }
+
+    fn decode(&mut self, caller: Entry, sibling: Option<Entry>, bits: &mut BitReader) -> Option<Entry> {
+        let callees = self.of.entry(caller).or_default();
+        if bits.flag()? {
+            return callees[first_candidate(callees, sibling)..].get(bits.small()? as usize).copied();
+        }
+        let (near, usual_tag) = parts(sibling.unwrap_or(caller));
+        let tag = if bits.flag()? { usual_tag } else { bits.fixed(u8::BITS)? as u8 };
+        let callee = entry(near.wrapping_add_signed(bits.signed()?), tag);
+        callees.insert(callees.binary_search(&callee).err().filter(|_| self.count < MAX_CALLEES)?, callee);
+        self.count += 1;
+        Some(callee)
+    }
+}
+
+/// Whose samples are counted together.
+#[derive(Clone, Copy)]
+pub(crate) struct Thread<'a> {
+    pub(crate) pid: u32,
+    pub(crate) tid: u32,
+    pub(crate) event: u16,
+    pub(crate) state: Option<ThreadState<'a>>,
+}
+
+/// The pid, the tid, the event, and the state's letter followed by its system call.
+type GroupKey = (u32, u32, u16, Vec<u8>);
+
+#[derive(Default)]
+struct Group {
+    stacks: FxHashMap<Box<[Entry]>, u32>,
+    first_time: u64,
+    samples: u32,
+    total_period: u64,
+    bytes: usize,
+}
+
+/// The recorder's side.
+#[derive(Default)]
+pub(crate) struct Counter {
+    groups: BTreeMap<GroupKey, Group>,
+    callees: Callees,
+    samples: u32,
+    bytes: usize,
+    stack: Vec<Entry>,
+}
+
+impl Counter {
+    /// If it is, `write` must be called before the next `add`.
+    pub(crate) fn is_full(&self) -> bool {
+        self.samples >= MAX_SAMPLES / 2 || self.bytes >= MAX_COUNTED_BYTES
+    }
+
+    pub(crate) fn add(&mut self, thread: Thread, time: u64, period: u64, frames: &[StoredFrame], stop: Stop) {
+        let (frames, stop) =
+            if frames.len() < MAX_DEPTH { (frames, stop) } else { (&frames[..MAX_DEPTH - 1], Stop::TooDeep) };
+        self.stack.clear();
+        self.stack.push(entry(stored::stop_code(stop).into(), 0));
+        for frame in frames.iter().rev() {
+            self.stack
+                .push(entry(frame.address, stored::origin_code(frame.origin) | if frame.kernel { KERNEL } else { 0 }));
+        }
+        let state = thread.state.map(|state| [&[state.letter], state.system_call].concat()).unwrap_or_default();
+        let group = self.groups.entry((thread.pid, thread.tid, thread.event, state));
+        let group = group.or_insert_with(|| Group { first_time: time, ..Group::default() });
+        if let Some(count) = group.stacks.get_mut(&self.stack[..]) {
+            *count += 1;
+        } else {
+            group.stacks.insert(self.stack[..].into(), 1);
+            let bytes = size_of_val(&self.stack[..]) + BYTES_PER_STACK;
+            (group.bytes, self.bytes) = (group.bytes + bytes, self.bytes + bytes);
+        }
+        group.total_period = group.total_period.saturating_add(period);
+        group.samples += 1;
+        self.samples += 1;
+    }
+
+    /// Writes what has been counted for one process, or for all.
+    pub(crate) fn write<W: Write + Seek>(
+        &mut self,
+        pid: Option<u32>,
+        time: u64,
+        writer: &mut Writer<W>,
+    ) -> io::Result<()> {
+        let first = (pid.unwrap_or(0), 0, 0, Vec::new());
+        while let Some((key, _)) =
+            self.groups.range(&first..).next().filter(|(key, _)| pid.is_none_or(|pid| pid == key.0))
+        {
+            let key = key.clone();
+            let group = self.groups.remove(&key).unwrap_or_default();
+            (self.samples, self.bytes) = (self.samples - group.samples, self.bytes - group.bytes);
+            let mut stacks: Vec<_> = group.stacks.iter().map(|(stack, &count)| (&stack[..], count)).collect();
+            stacks.sort_unstable_by_key(|&(stack, _)| stack);
+            let mut rest = &stacks[..];
+            while !rest.is_empty() {
+                if self.callees.count > MAX_CALLEES / 8 {
+                    self.callees = Callees::default();
+                }
+                let starts_table = self.callees.count == 0;
+                let (stack_count, bits) = self.encode(rest);
+                rest = &rest[stack_count..];
+                writer.extension(Extension::Counts(Counts {
+                    pid: key.0,
+                    tid: key.1,
+                    event: key.2,
+                    state: &key.3,
+                    first_time: group.first_time,
+                    time,
+                    period: group.total_period / u64::from(group.samples),
+                    starts_table,
+                    stack_count: stack_count as u32,
+                    bits: &bits.bytes,
+                }))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Encodes as many of the sorted stacks as fit into a record, and says how many.
+    fn encode(&mut self, stacks: &[(&[Entry], u32)]) -> (usize, BitWriter) {
+        let (mut bits, mut previous) = (BitWriter::default(), &[][..]);
+        for (index, &(stack, count)) in stacks.iter().enumerate() {
+            if bits.bytes.len() >= RECORD_BYTES {
+                return (index, bits);
+            }
+            let kept = stack.iter().zip(previous).take_while(|(new, old)| new == old).count();
+            // Most often only the innermost frame differs, so 1 gets the shortest code.
+            bits.small((previous.len() - kept) as u32 ^ 1);
+            bits.small((stack.len() - kept - 1) as u32);
+            let mut sibling = previous.get(kept).copied();
+            for depth in kept..stack.len() {
+                let caller = stack[..depth].last().copied().unwrap_or(TOP);
+                self.callees.encode(caller, sibling.take(), stack[depth], &mut bits);
+            }
+            bits.small(count - 1);
+            previous = stack;
+        }
+        (stacks.len(), bits)
+    }
+}
+
+/// The reader's side. It must see a file's records in the order in which they were written.
+#[derive(Default)]
+pub(crate) struct Expander {
+    callees: Callees,
+}
+
+/// An ordinary PERF_RECORD_SAMPLE, and how many times it was taken.
+pub(crate) struct CountedSample {
+    pub(crate) misc: u16,
+    pub(crate) body: Vec<u8>,
+    pub(crate) count: u32,
+}
+
+impl Expander {
+    /// Hands a record's stacks to `visit`. Gives false if the record is malformed.
+    pub(crate) fn expand<E>(
+        &mut self,
+        counts: &Counts,
+        header: &Header,
+        mut visit: impl FnMut(CountedSample) -> Result<(), E>,
+    ) -> Result<bool, E> {
+        if counts.starts_table {
+            self.callees = Callees::default();
+        }
+        let (mut bits, mut stack, mut samples) = (BitReader::new(counts.bits), Vec::new(), 0);
+        for _ in 0..counts.stack_count {
+            let count = self.next_stack(&mut stack, &mut bits).filter(|count| samples + count <= MAX_SAMPLES);
+            let Some(sample) = count.and_then(|count| sample_of(&stack, count, counts, header)) else {
+                return Ok(false);
+            };
+            samples += sample.count;
+            visit(sample)?;
+        }
+        Ok(true)
+    }
+
+    /// Turns `stack` into the next one, and gives its count.
+    fn next_stack(&mut self, stack: &mut Vec<Entry>, bits: &mut BitReader) -> Option<u32> {
+        let kept = stack.len().checked_sub((bits.small()? ^ 1) as usize)?;
+        let added = (bits.small()? as usize).checked_add(1).filter(|&added| added <= MAX_DEPTH - kept)?;
+        let mut sibling = stack.get(kept).copied();
+        stack.truncate(kept);
+        for _ in 0..added {
+            stack.push(self.callees.decode(stack.last().copied().unwrap_or(TOP), sibling.take(), bits)?);
+        }
+        bits.small().filter(|&more| more < MAX_SAMPLES).map(|more| more + 1)
+    }
+}
+
+fn sample_of(stack: &[Entry], count: u32, counts: &Counts, header: &Header) -> Option<CountedSample> {
+    let event = header.events.get(usize::from(counts.event))?;
+    let (&outermost, frames) = stack.split_first()?;
+    let frames = frames.iter().rev().map(|&entry| parts(entry)).map(|(address, tag)| StoredFrame {
+        address,
+        origin: stored::origin_of(tag & !KERNEL),
+        kernel: tag & KERNEL != 0,
+    });
+    let innermost = frames.clone().next();
+    let (mut entries, mut notes) = (Vec::new(), Vec::new());
+    stored::encode_chain(frames, stored::stop_of(parts(outermost).0 as u8), 2 * MAX_DEPTH, (&mut entries, &mut notes));
+
+    let mut body = Body::new(header.order);
+    if event.has(PERF_SAMPLE_IDENTIFIER) {
+        body.u64(*event.ids.first()?);
+    }
+    body.u64(innermost.map_or(0, |frame| frame.address)).u32(counts.pid).u32(counts.tid);
+    body.u64(counts.time).u64(counts.period).u64(entries.len() as u64);
+    entries.iter().for_each(|&entry| _ = body.u64(entry));
+    if let Some((&letter, system_call)) = counts.state.split_first().filter(|_| event.has(PERF_SAMPLE_RAW)) {
+        stored::encode_thread_state(ThreadState { letter, system_call }, &mut body);
+    }
+    body.bytes(&notes).pad();
+    let misc =
+        if innermost.is_some_and(|frame| frame.kernel) { PERF_RECORD_MISC_KERNEL } else { PERF_RECORD_MISC_USER };
+    Some(CountedSample { misc, body: body.data, count })
+}
+
+impl Header {
+    /// This header as it is when samples are stored as counts, which keep neither their CPU nor their data address.
+    pub(crate) fn for_counts(&self) -> Self {
+        let mut header = self.for_finished_chains();
+        header.stored = Some(stored::VERSION_WITH_COUNTS);
+        for event in &mut header.events {
+            event.sample_type &= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_RAW;
+            event.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+            event.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN;
+        }
+        header
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Cursor;
+
+    use super::super::layout::PIPE_HEADER_SIZE;
+    use super::super::{Event, Raw, Sample};
+    use super::*;
+    use crate::{ByteOrder, Origin};
+
+    type Tally = FxHashMap<(u32, Vec<(u64, Origin, bool)>, Stop), u32>;
+
+    fn key(pid: u32, frames: impl Iterator<Item = StoredFrame>, stop: Stop) -> (u32, Vec<(u64, Origin, bool)>, Stop) {
+        (pid, frames.map(|frame| (frame.address, frame.origin, frame.kernel)).collect(), stop)
+    }
+
+    /// `None` if a record is malformed.
+    fn read(mut bytes: &[u8], header: &Header) -> Option<Tally> {
+        let (mut expander, mut tally, order) = (Expander::default(), Tally::default(), header.order);
+        while let Some(raw) = Raw::parse(bytes, order) {
+            bytes = &bytes[raw.size()..];
+            let Some(Extension::Counts(counts)) = Extension::parse(raw.body, order) else { continue };
+            let count = |counted: CountedSample| {
+                let sample = Sample::parse(&counted.body, &header.events[0], order).ok_or(())?;
+                let (frames, stop) = stored::decode_chain(&sample, order).ok_or(())?;
+                *tally.entry(key(sample.pid, frames, stop)).or_default() += counted.count;
+                Ok::<_, ()>(())
+            };
+            expander.expand(&counts, header, count).ok().filter(|&is_whole| is_whole)?;
+        }
+        Some(tally)
+    }
+
+    #[test]
+    fn random_stacks_come_back_with_their_counts_and_damage_is_survived() {
+        let mut random = fastrand::Rng::with_seed(12);
+        let mut header = Header::new(ByteOrder::Big, true);
+        header.add_event(Event { sample_type: PERF_SAMPLE_CALLCHAIN, ..Event::default() });
+        let header = header.for_counts();
+        let mut writer = Writer::new(Cursor::new(Vec::new()), header.clone()).unwrap();
+        let (mut counter, mut expected) = (Counter::default(), Tally::default());
+        for number in 0..12_000 {
+            let frames: Vec<_> = (0..random.usize(0..5))
+                .map(|_| StoredFrame {
+                    address: if random.u8(..4) == 0 { random.u64(..) } else { random.u64(..3) },
+                    origin: if random.bool() { Origin::Code } else { Origin::FrameRecord },
+                    kernel: random.u8(..8) == 0,
+                })
+                .collect();
+            let (pid, stop) = (random.u32(1..3), if random.bool() { Stop::Root } else { Stop::StackEnded });
+            counter.add(Thread { pid, tid: pid, event: 0, state: None }, number, 10, &frames, stop);
+            *expected.entry(key(pid, frames.into_iter(), stop)).or_default() += 1;
+            if number % 500 == 0 {
+                counter.write(Some(1), number, &mut writer).unwrap();
+            }
+        }
+        counter.write(None, 12_000, &mut writer).unwrap();
+        let mut bytes = writer.finish().unwrap().into_inner().split_off(PIPE_HEADER_SIZE);
+        assert!(read(&bytes, &header) == Some(expected));
+
+        bytes.truncate(4000);
+        let refused = (0..100).filter(|_| {
+            let mut damaged = bytes.clone();
+            damaged[random.usize(500..4000)] ^= 1 << random.u8(..8);
+            read(&damaged, &header).is_none()
+        });
+        assert!(refused.count() > 0);
+    }
+}

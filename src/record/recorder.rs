@@ -1,0 +1,333 @@
+//! Samples in, a perf.data with finished chains out. It doesn't matter here who takes the samples.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use super::clock::{self, Every, MILLISECOND};
+use super::described::{Described, Sink};
+use super::kernel::Kernel;
+use super::kernel_names::{Haste, KernelNames};
+use super::output::{Output, OutputOptions, Written};
+use super::processes::Processes;
+use super::{ORDER, Remark, signals};
+use crate::Stop;
+use crate::destination::Destination;
+use crate::perf::consts::*;
+use crate::perf::counts::{self, Counter};
+use crate::perf::stored::{StoredFrame, ThreadSample};
+use crate::perf::{Header, Raw, Record, Sample};
+use crate::profile::machine::describe;
+use crate::unwind::StackFrame;
+
+/// How long a sample may wait in its ring buffer, and then in the writer's.
+pub(crate) const ROUND: u64 = 250 * MILLISECOND;
+/// Samples wait for kernel names up to this many bytes. From a quarter of it on, the names are read with haste.
+const MAX_HELD_BYTES: usize = 512 << 10;
+/// A reader holds all records since the last round in memory, so it gets no more than about this much without one.
+const MAX_ROUND_BYTES: u64 = 32 << 20;
+
+#[derive(Default)]
+pub(crate) struct Statistics {
+    /// The number of samples for each reason.
+    pub(crate) stops: BTreeMap<Stop, u64>,
+    /// How much of each stack was copied in the end.
+    pub(crate) stack_bytes: u32,
+    pub(crate) lost: u64,
+    pub(crate) throttles: u64,
+    /// Samples that were left out, because their tasks have no pid in the recorder's namespace.
+    pub(crate) outside_namespace: u64,
+}
+
+/// A sample of a kernel thread. Only the names of its functions tell whether its stack is complete.
+struct HeldSample {
+    event: usize,
+    misc: u16,
+    body: Box<[u8]>,
+    stored_tid: u32,
+}
+
+pub(crate) struct Recorder {
+    pub(crate) processes: Processes,
+    pub(crate) statistics: Statistics,
+    /// Describes the samples as they are taken.
+    source: Header,
+    output: Output,
+    described: Described,
+    kernel_names: KernelNames,
+    /// The value of `Processes::resets` for which the walker has been told of the kernel.
+    walker_with_kernel: Option<u64>,
+    counter: Option<(Counter, Every)>,
+    held: Vec<HeldSample>,
+    held_bytes: usize,
+    /// The time of the latest sample.
+    time: u64,
+    round: Every,
+    /// The size of the file at its last flush, and at its last FINISHED_ROUND.
+    flushed_size: u64,
+    round_size: u64,
+    wants_switch: bool,
+    frames: Vec<StackFrame>,
+    stored: Vec<StoredFrame>,
+}
+
+impl Recorder {
+    /// Writes the header. With several events, each must have one id, which is its index plus 1.
+    pub(super) fn new(
+        source: Header,
+        destination: &Destination,
+        options: &OutputOptions,
+        remark: Remark,
+    ) -> io::Result<Self> {
+        let header =
+            if options.compact_interval.is_some() { source.for_counts() } else { source.for_finished_chains() };
+        let mut output = Output::create(destination, options, header)?;
+        let samples_kernel = source.events.iter().any(|event| !event.is(ATTR_EXCLUDE_KERNEL));
+        let kernel = if samples_kernel { Kernel::running(remark) } else { Kernel::default() };
+        let mut kernel_names = KernelNames::new(kernel, source.cpus().unwrap_or(1) as usize);
+        kernel_names.start_file(&mut output.writer)?;
+        Ok(Self {
+            processes: Processes::new(describe(&source))?,
+            statistics: Statistics::default(),
+            source,
+            output,
+            described: Described::default(),
+            kernel_names,
+            walker_with_kernel: None,
+            counter: options.compact_interval.map(|interval| (Counter::default(), Every::new(interval))),
+            held: Vec::new(),
+            held_bytes: 0,
+            time: clock::now(),
+            round: Every::new(ROUND),
+            flushed_size: 0,
+            round_size: 0,
+            wants_switch: false,
+            frames: Vec::new(),
+            stored: Vec::new(),
+        })
+    }
+
+    /// Gives the file its name.
+    pub(super) fn commit(&mut self) -> io::Result<()> {
+        self.output.commit()
+    }
+
+    /// Whether `--max-size` has been reached. Samples from then on are dropped.
+    pub(super) fn is_full(&self) -> bool {
+        self.output.is_at_limit()
+    }
+
+    /// Walks and stores one of the kernel's samples. They must come in time order. `None` if it is walked later.
+    pub(super) fn add_kernel_sample(&mut self, event: usize, raw: Raw, sample: &Sample) -> io::Result<Option<Stop>> {
+        self.begin_sample(sample.time.unwrap_or(self.time))?;
+        let has_names = self.want_kernel_names(raw, sample)?;
+        if !has_names && !self.has_user_part(event, sample) && self.held_bytes < MAX_HELD_BYTES {
+            self.stored.clear();
+            let stored_tid = self.describe(sample.pid, sample.tid)?;
+            self.held_bytes += raw.size() + size_of::<HeldSample>();
+            self.held.push(HeldSample { event, misc: raw.misc, body: raw.body.into(), stored_tid });
+            return Ok(None);
+        }
+        let stop = self.walk(event, raw, sample);
+        let stored_tid = self.describe(sample.pid, sample.tid)?;
+        self.store(event, raw, sample, stored_tid, stop).map(|()| Some(stop))
+    }
+
+    fn has_user_part(&self, event: usize, sample: &Sample) -> bool {
+        match self.source.events[event].has(PERF_SAMPLE_REGS_USER) {
+            true => !sample.registers.is_empty(),
+            false => sample.chain.unwrap_or_default().iter().any(|entry| entry.get(ORDER) == PERF_CONTEXT_USER),
+        }
+    }
+
+    /// Stores a sample of `Event::wall_clock`. `processes` must know its thread. They must come in time order.
+    #[allow(dead_code)]
+    pub(crate) fn add_thread_sample(
+        &mut self,
+        sample: &ThreadSample,
+        frames: &[StoredFrame],
+        stop: Stop,
+    ) -> io::Result<()> {
+        self.begin_sample(sample.time)?;
+        frames.clone_into(&mut self.stored);
+        let tid = self.describe(sample.pid, sample.tid)?;
+        if !self.count(stop) {
+            return Ok(());
+        }
+        let Some((counter, _)) = &mut self.counter else {
+            return self.output.writer.thread_sample(sample, frames.iter().copied(), stop);
+        };
+        let thread = counts::Thread { pid: sample.pid, tid, event: 0, state: Some(sample.state) };
+        counter.add(thread, self.time, sample.period, frames, stop);
+        Ok(())
+    }
+
+    pub(crate) fn thread_exited(&mut self, tid: u32) -> io::Result<()> {
+        let Some((pid, tid)) = self.processes.exit(tid) else { return Ok(()) };
+        let counter = self.counter.as_mut().map(|(counter, _)| counter);
+        let mut sink = Sink { writer: &mut self.output.writer, counter, time: self.time };
+        self.described.exit((pid, tid), self.processes.get(pid).is_some(), &mut sink)
+    }
+
+    pub(crate) fn add_lost(&mut self, count: u64) -> io::Result<()> {
+        self.statistics.lost += count;
+        self.output.writer.record(Record::Lost(count), self.time)
+    }
+
+    fn begin_sample(&mut self, time: u64) -> io::Result<()> {
+        if self.counter.as_ref().is_some_and(|(counter, _)| counter.is_full()) {
+            self.write_counts()?;
+        }
+        self.wants_switch |= self.output.is_file_full();
+        self.switch_if_wanted()?;
+        // Counts must be read in the order in which they were written, and two CPUs' samples can cross.
+        self.time = if self.counter.is_some() { self.time.max(time) } else { time };
+        Ok(())
+    }
+
+    /// False if some names come later.
+    fn want_kernel_names(&mut self, raw: Raw, sample: &Sample) -> io::Result<bool> {
+        self.processes.machine_for(sample.pid, sample.tid);
+        if !raw.in_kernel() {
+            return Ok(true);
+        }
+        let is_new_walker = self.walker_with_kernel.replace(self.processes.resets) != Some(self.processes.resets);
+        let machine = self.processes.machine();
+        if is_new_walker {
+            self.kernel_names.start_walker(machine);
+        }
+        let chain = sample.chain.unwrap_or_default().iter().map(|entry| entry.get(ORDER));
+        let entries = sample.ip.into_iter().chain(chain).take_while(|&entry| entry != PERF_CONTEXT_USER);
+        let mut has_names = true;
+        for entry in entries.filter(|&entry| entry < PERF_CONTEXT_MAX) {
+            has_names &= self.kernel_names.want(entry, machine, &mut self.output.writer)?;
+        }
+        Ok(has_names)
+    }
+
+    /// Leaves the frames in `stored`.
+    fn walk(&mut self, event: usize, raw: Raw, sample: &Sample) -> Stop {
+        let machine = self.processes.machine();
+        let stop = machine.unwind((&self.source, &self.source.events[event]), (raw, sample), None, &mut self.frames);
+        self.stored.clear();
+        self.stored.extend(self.frames.iter().map(|frame| machine.to_stored(frame)));
+        stop
+    }
+
+    fn describe(&mut self, pid: u32, tid: u32) -> io::Result<u32> {
+        let counter = self.counter.as_mut().map(|(counter, _)| counter);
+        let mut sink = Sink { writer: &mut self.output.writer, counter, time: self.time };
+        self.described.sample((pid, tid), &self.stored, &self.processes, &mut sink)
+    }
+
+    /// False if there is no room for the sample.
+    fn count(&mut self, stop: Stop) -> bool {
+        let has_room = !self.is_full();
+        *self.statistics.stops.entry(stop).or_default() += u64::from(has_room);
+        has_room
+    }
+
+    fn store(&mut self, event: usize, raw: Raw, sample: &Sample, tid: u32, stop: Stop) -> io::Result<()> {
+        if !self.count(stop) {
+            return Ok(());
+        }
+        let Some((counter, _)) = &mut self.counter else {
+            let id = self.source.events[event].ids.first().copied();
+            return self.output.writer.relabelled_sample(id, raw.misc, sample, &self.stored, stop);
+        };
+        let thread = counts::Thread { pid: sample.pid, tid, event: event as u16, state: None };
+        counter.add(thread, self.time, sample.period, &self.stored, stop);
+        Ok(())
+    }
+
+    fn write_counts(&mut self) -> io::Result<()> {
+        let Some((counter, _)) = &mut self.counter else { return Ok(()) };
+        counter.write(None, self.time, &mut self.output.writer)
+    }
+
+    /// Writes the kernel names that have been found, and the samples that waited for them.
+    fn catch_up(&mut self) -> io::Result<()> {
+        self.kernel_names.catch_up(self.processes.machine(), &mut self.output.writer)?;
+        if !self.kernel_names.is_complete() {
+            return Ok(());
+        }
+        self.held_bytes = 0;
+        for HeldSample { event, misc, body, stored_tid } in std::mem::take(&mut self.held) {
+            let raw = Raw { kind: PERF_RECORD_SAMPLE, misc, body: &body };
+            let Some(sample) = Sample::parse(&body, &self.source.events[event], ORDER) else { continue };
+            self.want_kernel_names(raw, &sample)?;
+            let stop = self.walk(event, raw, &sample);
+            self.store(event, raw, &sample, stored_tid, stop)?;
+        }
+        Ok(())
+    }
+
+    fn switch_if_wanted(&mut self) -> io::Result<()> {
+        if self.wants_switch && self.kernel_names.is_complete() && !self.is_full() {
+            self.write_counts()?;
+            self.output.switch()?;
+            self.kernel_names.start_file(&mut self.output.writer)?;
+            self.counter.iter_mut().for_each(|(counter, _)| *counter = Counter::default());
+            (self.described, self.wants_switch, self.flushed_size, self.round_size) = Default::default();
+        }
+        Ok(())
+    }
+
+    /// Does what is due between samples. Gives the nanoseconds until it should be called again.
+    pub(super) fn tend(&mut self) -> io::Result<u64> {
+        let now = clock::now();
+        self.wants_switch |= signals::take_switch_request() || self.output.is_file_old(now);
+        let round_bytes = self.output.writer.size() - self.round_size;
+        let haste = if self.wants_switch || self.held_bytes > MAX_HELD_BYTES / 4 || round_bytes > MAX_ROUND_BYTES {
+            Haste::Much
+        } else if self.output.is_stream() {
+            Haste::Some
+        } else {
+            Haste::None
+        };
+        let mut pause = ROUND;
+        if !self.kernel_names.is_complete() {
+            pause = pause.min(self.kernel_names.read_slice(haste));
+            self.catch_up()?;
+        }
+        if self.counter.as_mut().is_some_and(|(_, interval)| interval.is_due(now)) {
+            self.write_counts()?;
+        }
+        self.switch_if_wanted()?;
+        if self.round.is_due(now) {
+            self.processes.tidy(now);
+            self.flush()?;
+        }
+        Ok(pause)
+    }
+
+    /// A reader hands out no sample before the end of its round. So a round ends only when its kernel names are there.
+    fn flush(&mut self) -> io::Result<()> {
+        let writer = &mut self.output.writer;
+        if writer.size() == self.flushed_size {
+            return Ok(());
+        }
+        if self.kernel_names.is_complete() {
+            writer.end_round()?;
+            self.round_size = writer.size();
+        } else {
+            writer.flush()?;
+        }
+        self.flushed_size = writer.size();
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self, remark: Remark) -> io::Result<(Statistics, Written)> {
+        self.output.writer.flush()?;
+        if !self.kernel_names.is_complete() {
+            self.processes.reset_walker();
+            let patience = clock::now() + clock::SECOND;
+            if !self.kernel_names.read_what_is_needed(patience) {
+                remark("sampling has ended; reading the kernel's names, which -e cpu-clock:u would not need");
+                self.kernel_names.read_what_is_needed(u64::MAX);
+            }
+            self.catch_up()?;
+        }
+        self.write_counts()?;
+        Ok((self.statistics, self.output.finish()?))
+    }
+}
