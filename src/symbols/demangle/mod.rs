@@ -1,6 +1,12 @@
 //! Rust and C++ names as perf shows them: without the hash, the parameters or the return type.
 
+#[cfg(feature = "demangle")]
+mod itanium;
+
 use std::borrow::Cow;
+
+/// Of a demangled name.
+const MAX_LENGTH: usize = 1 << 16;
 
 /// Bytes that are not UTF-8 become `\xNN`, so that different names stay different.
 pub(crate) fn text(bytes: &[u8]) -> Cow<'_, str> {
@@ -11,21 +17,27 @@ pub(crate) fn text(bytes: &[u8]) -> Cow<'_, str> {
 pub(crate) fn readable(symbol: &[u8]) -> Cow<'_, str> {
     let symbol = text(symbol);
     #[cfg(feature = "demangle")]
-    if let Some(name) = demangle(&symbol, false) {
+    if let Some(name) = rust(&symbol).or_else(|| itanium::demangle(&symbol, itanium::Detail::Name)) {
         return name.into();
     }
     symbol
 }
 
+/// A C++ function's name with its parameters. Other symbols have none.
+#[cfg(feature = "demangle")]
 pub(crate) fn signature(symbol: &[u8]) -> Option<String> {
-    #[cfg(feature = "demangle")]
-    return demangle(&text(symbol), true).filter(|signature| *signature != readable(symbol));
-    #[cfg(not(feature = "demangle"))]
-    symbol.first().and(None)
+    let mangled = text(symbol);
+    let signature = itanium::demangle(&mangled, itanium::Detail::Parameters)?;
+    (rust(&mangled).is_none() && signature != readable(symbol)).then_some(signature)
+}
+
+#[cfg(not(feature = "demangle"))]
+pub(crate) fn signature(_: &[u8]) -> Option<String> {
+    None
 }
 
 #[cfg(feature = "demangle")]
-fn demangle(symbol: &str, with_parameters: bool) -> Option<String> {
+fn rust(symbol: &str) -> Option<String> {
     use std::fmt::{self, Write};
 
     /// Back references let a short symbol stand for an enormous name. Such a symbol stays as it is.
@@ -34,21 +46,15 @@ fn demangle(symbol: &str, with_parameters: bool) -> Option<String> {
     impl Write for Bounded {
         fn write_str(&mut self, text: &str) -> fmt::Result {
             self.0.push_str(text);
-            if self.0.len() > 1 << 16 { Err(fmt::Error) } else { Ok(()) }
+            if self.0.len() > MAX_LENGTH { Err(fmt::Error) } else { Ok(()) }
         }
     }
 
-    if !symbol.starts_with("_Z") && !symbol.starts_with("_R") {
-        return None;
-    }
+    // Rust's older mangling looks like that of C++, but for the hash that ends it.
+    let has_hash = symbol.starts_with("_ZN") && symbol.contains("17h");
+    let demangled = (has_hash || symbol.starts_with("_R")).then(|| rustc_demangle::try_demangle(symbol).ok())??;
     let mut name = Bounded(String::new());
-    if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
-        write!(name, "{rust:#}").ok()?;
-    } else {
-        let options = cpp_demangle::DemangleOptions::new().no_return_type();
-        let options = if with_parameters { options } else { options.no_params() };
-        cpp_demangle::Symbol::new(symbol).ok()?.structured_demangle(&mut name, &options).ok()?;
-    }
+    write!(name, "{demangled:#}").ok()?;
     Some(name.0)
 }
 
