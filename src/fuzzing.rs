@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use crate::binary::Binary;
 use crate::code::{self, Code};
 use crate::elf::{Bytes, File, Image};
 use crate::profile::{Filters, Method, Options, Session};
 use crate::symbols::{Kallsyms, PerfMap};
-use crate::unwind::Binary;
 use crate::walk::{MAX_DEPTH, Pc};
 use crate::{ByteOrder, Function, Region, Registers, Target, Walker, perf, store, tables, unwind};
 
@@ -71,7 +71,7 @@ pub fn elf(bytes: &[u8]) {
         for (binary, pc) in
             binary.iter().flat_map(|it| [(it, Pc::interrupted(address)), (it, Pc::returning_to(address))])
         {
-            let _ = (binary.study(pc), binary.second_pass(pc));
+            let _ = (binary.row(pc), binary.second_pass(pc));
         }
     }
 }

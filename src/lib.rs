@@ -15,13 +15,20 @@ mod abi;
 mod arch;
 mod code;
 mod descriptor;
+mod embed;
 mod walk;
 
 #[cfg(feature = "capi")]
 mod capi;
+#[cfg(feature = "live")]
+mod eh_frame_hdr;
 #[cfg(all(feature = "live", unix))]
 pub mod live;
+#[cfg(feature = "live")]
+mod maps;
 
+#[cfg(feature = "std")]
+mod binary;
 #[cfg(feature = "std")]
 mod chain;
 #[cfg(feature = "std")]
@@ -31,6 +38,8 @@ mod destination;
 mod doctor;
 #[cfg(feature = "std")]
 mod elf;
+#[cfg(feature = "std")]
+mod location;
 #[cfg(feature = "cli")]
 mod output;
 #[cfg(feature = "std")]
@@ -65,4 +74,5 @@ pub mod fuzzing;
 pub use abi::{ByteOrder, Region, Registers};
 pub use code::Function;
 pub use descriptor::Target;
-pub use walk::{Frame, Origin, Program, ReturnAddress, Stop, Walker};
+pub use embed::{Program, Walker};
+pub use walk::{Frame, Origin, ReturnAddress, Stop};

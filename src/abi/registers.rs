@@ -33,6 +33,12 @@ impl Registers {
         self.values.get(number).copied().filter(|_| self.known >> number & 1 != 0)
     }
 
+    /// Makes all registers unknown but those in a bit mask, which must have been set.
+    #[inline]
+    pub(crate) fn keep_only(&mut self, mask: u64) {
+        self.known = mask;
+    }
+
     /// Makes the registers in a bit mask unknown.
     #[inline]
     pub(crate) fn forget(&mut self, mask: u64) {

@@ -3,19 +3,19 @@
 use crate::descriptor::Arch;
 use crate::{ByteOrder, Target};
 
-/// Declares each folder under the cargo feature of its name. A build that names no architecture gets them all.
+/// Declares each folder under the cargo feature of its name. `full` has all, as has a build that names none.
 macro_rules! register {
     ($($folder:ident: $feature:literal,)*) => {
-        register!(@each not(any($(feature = $feature),*)), $($folder: $feature,)*);
+        register!(@each any(feature = "full", not(any($(feature = $feature),*))), $($folder: $feature,)*);
     };
-    (@each $none_is_named:meta, $($folder:ident: $feature:literal,)*) => {
+    (@each $wants_all:meta, $($folder:ident: $feature:literal,)*) => {
         $(
-            #[cfg(any(feature = $feature, $none_is_named))]
+            #[cfg(any(feature = $feature, $wants_all))]
             mod $folder;
         )*
 
         static ARCHITECTURES: &[&[&Arch]] = &[$(
-            #[cfg(any(feature = $feature, $none_is_named))]
+            #[cfg(any(feature = $feature, $wants_all))]
             &$folder::ABIS,
         )*];
     };

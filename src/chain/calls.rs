@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Repair;
 use crate::Function;
 use crate::code::{self, Code, Flow, Insn, Transfer};
 use crate::symbols::ObjectId;
-use crate::unwind::Job;
 
 /// Past this many answers for particular address spaces, they are worked out afresh.
 const REMEMBERED: usize = 1 << 12;
@@ -49,18 +49,19 @@ pub(super) struct Calls {
 type Binding = (ObjectId, Option<u64>);
 
 /// Follows a call through the PLT, if exactly one mapped file defines the name.
-fn bind(job: &mut Job<'_>, (object, address): Entry) -> Option<Binding> {
-    let binary = job.locations.binary(object, job.objects)?;
+fn bind(repair: &mut Repair<'_>, (object, address): Entry) -> Option<Binding> {
+    let binary = repair.lookup.binary(object)?;
     let Some(slot) = binary.target.got_slot(binary.code(address)?.region, address) else {
         return Some((object, Some(address)));
     };
-    let key = (job.space.mappings.version(), (object, address));
-    *job.repairs.calls.bindings.entry(key).or_insert_with(|| {
+    let key = (repair.lookup.space.mappings.version(), (object, address));
+    *repair.findings.calls.bindings.entry(key).or_insert_with(|| {
         let Some(name) = binary.image.import_at(slot) else { return Some((object, None)) };
-        let mut mapped: Vec<_> = job.space.mappings.mappings().filter(|it| it.executable).map(|it| it.object).collect();
+        let mut mapped: Vec<_> =
+            repair.lookup.space.mappings.mappings().filter(|it| it.executable).map(|it| it.object).collect();
         mapped.sort_unstable();
         mapped.dedup();
-        let images = mapped.into_iter().filter_map(|object| Some((object, job.objects.image(object)?)));
+        let images = mapped.into_iter().filter_map(|object| Some((object, repair.lookup.objects.image(object)?)));
         let mut definers = images.filter(|(_, image)| image.defines(name));
         let (object, image) = definers.next().filter(|_| definers.next().is_none())?;
         Some((object, image.export(name)))
@@ -68,13 +69,13 @@ fn bind(job: &mut Job<'_>, (object, address): Entry) -> Option<Binding> {
 }
 
 /// The function that a call of this address enters.
-pub(super) fn resolve(job: &mut Job<'_>, target: Entry) -> Option<Entry> {
-    let (object, address) = bind(job, target)?;
+pub(super) fn resolve(repair: &mut Repair<'_>, target: Entry) -> Option<Entry> {
+    let (object, address) = bind(repair, target)?;
     Some((object, address?))
 }
 
-pub(super) fn without_mode(job: &Job<'_>, (object, address): Entry) -> Entry {
-    (object, address & !job.space.mode_mask)
+pub(super) fn without_mode(repair: &Repair<'_>, (object, address): Entry) -> Entry {
+    (object, address & !repair.lookup.space.mode_mask)
 }
 
 /// The instructions in a straight reading of the function, which also finds those behind a jump table.
@@ -95,8 +96,8 @@ fn listed_calls(code: &Code<'_>, function: Function) -> impl Iterator<Item = Tra
     })
 }
 
-pub(super) fn callees_of(job: &mut Job<'_>, entry: Entry) -> Option<Rc<Callees>> {
-    let binary = job.locations.binary(entry.0, job.objects)?;
+pub(super) fn callees_of(repair: &mut Repair<'_>, entry: Entry) -> Option<Rc<Callees>> {
+    let binary = repair.lookup.binary(entry.0)?;
     let read = || {
         let (code, known) = (binary.code(entry.1)?, binary.function(binary.target.arch.code_address(entry.1)));
         let mut transfers = Vec::new();
@@ -109,11 +110,11 @@ pub(super) fn callees_of(job: &mut Job<'_>, entry: Entry) -> Option<Rc<Callees>>
         let keeps_record = outline.record.is_some_and(|record| record.kernel_follows);
         Some(Rc::new(Callees { keeps_record, is_leaf, transfers }))
     };
-    job.repairs.calls.callees.entry(entry).or_insert_with(read).clone()
+    repair.findings.calls.callees.entry(entry).or_insert_with(read).clone()
 }
 
-pub(super) fn reach_of(job: &mut Job<'_>, owner: Entry) -> Rc<Reach> {
-    let (calls, key) = (&mut job.repairs.calls, (job.space.mappings.version(), owner));
+pub(super) fn reach_of(repair: &mut Repair<'_>, owner: Entry) -> Rc<Reach> {
+    let (calls, key) = (&mut repair.findings.calls, (repair.lookup.space.mappings.version(), owner));
     if let Some(reach) = calls.reaches.get(&key) {
         return reach.clone();
     }
@@ -121,15 +122,15 @@ pub(super) fn reach_of(job: &mut Job<'_>, owner: Entry) -> Rc<Reach> {
         calls.reaches.clear();
         calls.bindings.clear();
     }
-    let reach = Rc::new(search(job, owner));
-    job.repairs.calls.reaches.insert(key, reach.clone());
+    let reach = Rc::new(search(repair, owner));
+    repair.findings.calls.reaches.insert(key, reach.clone());
     reach
 }
 
 /// Goes breadth first, so that the bound leaves out the longest detours.
-fn search(job: &mut Job<'_>, owner: Entry) -> Reach {
+fn search(repair: &mut Repair<'_>, owner: Entry) -> Reach {
     let (mut reach, mut hidden) = (Reach::default(), 0);
-    let Some(own) = callees_of(job, owner) else { return reach };
+    let Some(own) = callees_of(repair, owner) else { return reach };
     let calls = own.transfers.iter().filter_map(|transfer| match *transfer {
         Transfer::Call(target) => Some(((owner.0, target), false)),
         _ => None,
@@ -137,10 +138,10 @@ fn search(job: &mut Job<'_>, owner: Entry) -> Reach {
     let mut queue: VecDeque<_> = calls.collect();
     while let Some((target, is_detour)) = queue.pop_front() {
         let found = if is_detour { &mut reach.detours } else { &mut reach.direct };
-        if !found.insert(without_mode(job, target)) {
+        if !found.insert(without_mode(repair, target)) {
             continue;
         }
-        match bind(job, target) {
+        match bind(repair, target) {
             Some((object, Some(address))) if (object, address) != target => {
                 queue.push_front(((object, address), is_detour));
                 continue;
@@ -151,7 +152,7 @@ fn search(job: &mut Job<'_>, owner: Entry) -> Reach {
                 continue;
             }
         }
-        let Some(callees) = callees_of(job, target) else { continue };
+        let Some(callees) = callees_of(repair, target) else { continue };
         let hides = !callees.keeps_record && !callees.is_leaf;
         hidden += usize::from(hides);
         queue.extend(callees.transfers.iter().filter_map(|transfer| match *transfer {

@@ -1,15 +1,27 @@
 //! The kernel part of a chain. The kernel's walkers check their own steps, so less goes wrong here.
 
+use super::Repair;
 use super::infer::owner_of;
 use crate::descriptor::WithoutPc;
+use crate::location::{Location, StackFrame};
 use crate::symbols::Objects;
-use crate::unwind::{Job, Location, StackFrame, starts_kernel_thread};
-use crate::walk::{Next, Pc};
+use crate::walk::{Pc, RecordState};
 use crate::{Origin, Stop, Target};
 
 /// What function-graph tracing and return probes leave where the kernel could not restore a return address.
 const TRAMPOLINES: [&str; 4] =
     ["return_to_handler", "arch_rethook_trampoline", "kretprobe_trampoline", "__kretprobe_trampoline"];
+/// Only start-up code lies beneath these.
+const KERNEL_STARTERS: [&str; 8] = [
+    "ret_from_fork",
+    "ret_from_kernel_thread",
+    "kthread",
+    "start_kernel",
+    "cpu_startup_entry",
+    "secondary_start",
+    "start_secondary",
+    "smp_callin",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -17,6 +29,11 @@ pub(super) enum Role {
     NotCode,
     Trampoline,
     Root,
+}
+
+fn starts_kernel_thread(name: &[u8]) -> bool {
+    let mut starters = KERNEL_STARTERS.iter().map(|starter| starter.as_bytes());
+    starters.any(|starter| name == starter || (starter.len() > "kthread".len() && name.starts_with(starter)))
 }
 
 fn role_of(location: &Location, objects: &mut Objects) -> Role {
@@ -33,16 +50,16 @@ fn role_of(location: &Location, objects: &mut Objects) -> Role {
 }
 
 #[inline]
-fn role(job: &mut Job<'_>, frame: StackFrame) -> Role {
-    let (roles, index) = (&mut job.repairs.roles, frame.location.0 as usize);
+fn role(repair: &mut Repair<'_>, frame: StackFrame) -> Role {
+    let (roles, index) = (&mut repair.findings.roles, frame.location.0 as usize);
     if roles.len() <= index {
         roles.resize(index + 1, None);
     }
-    *roles[index].get_or_insert_with(|| role_of(job.locations.get(frame.location), job.objects))
+    *roles[index].get_or_insert_with(|| role_of(repair.lookup.locations.get(frame.location), repair.lookup.objects))
 }
 
 /// Appends the kernel frames. The result is the stop of a thread that has no user part.
-pub(crate) fn follow_kernel(job: &mut Job<'_>, target: Option<Target>, ip: u64, entries: &[u64]) -> Stop {
+pub(crate) fn follow_kernel(repair: &mut Repair<'_>, target: Option<Target>, ip: u64, entries: &[u64]) -> Stop {
     let without_pc = target.map_or(WithoutPc::Skid, |target| target.arch.kernel_chain.without_pc);
     let (pc, callers) = match (entries.split_first(), without_pc) {
         (None, _) => (ip, entries),
@@ -51,23 +68,23 @@ pub(crate) fn follow_kernel(job: &mut Job<'_>, target: Option<Target>, ip: u64, 
         (Some(_), WithoutPc::FirstFrameLost) => (ip, entries),
         (Some(_), WithoutPc::StackScan) => (ip, &[][..]),
     };
-    let sampled = job.frame(Pc::interrupted(pc), Origin::Sampled);
-    job.frames.push(sampled);
+    let sampled = repair.frame(Pc::interrupted(pc), Origin::Sampled);
+    repair.frames.push(sampled);
     let mut stop = if entries.is_empty() { Stop::NotRecorded } else { Stop::ChainEnded };
     if callers.is_empty() && entries.len() > 1 {
-        job.mark_missing();
+        repair.mark_missing();
     }
     for (number, &address) in callers.iter().enumerate() {
-        let frame = job.frame(Pc::returning_to(address), Origin::Chain);
-        match role(job, frame) {
+        let frame = repair.frame(Pc::returning_to(address), Origin::Chain);
+        match role(repair, frame) {
             // The last entry is often the user pc or a zero, and stands for no lost frame.
             Role::NotCode if number > 0 && number + 1 == callers.len() => {}
-            Role::NotCode | Role::Trampoline => job.mark_missing(),
+            Role::NotCode | Role::Trampoline => repair.mark_missing(),
             role => {
-                if number == 0 && skips_caller(job, sampled, frame) && !owner_of(job, sampled, frame) {
-                    job.mark_missing();
+                if number == 0 && skips_caller(repair, sampled, frame) && !owner_of(repair, sampled, frame) {
+                    repair.mark_missing();
                 }
-                job.frames.push(frame);
+                repair.frames.push(frame);
                 stop = if role == Role::Root { Stop::Root } else { stop };
             }
         }
@@ -76,8 +93,7 @@ pub(crate) fn follow_kernel(job: &mut Job<'_>, target: Option<Target>, ip: u64, 
 }
 
 /// With vmlinux at hand: whether the kernel follows frame records, and the sampled function had none in place.
-fn skips_caller(job: &mut Job<'_>, sampled: StackFrame, first_caller: StackFrame) -> bool {
-    let study = job.study(sampled);
-    let is_frameless = matches!(study.next, Ok(Next::Rule(..))) && study.record.is_none() && study.pointer_intact;
-    is_frameless && job.study(first_caller).record.is_some()
+fn skips_caller(repair: &mut Repair<'_>, sampled: StackFrame, first_caller: StackFrame) -> bool {
+    repair.row(sampled).record == RecordState::Callers
+        && matches!(repair.row(first_caller).record, RecordState::Followed | RecordState::OtherLayout)
 }

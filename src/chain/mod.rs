@@ -3,11 +3,13 @@
 mod calls;
 mod infer;
 mod kernel;
+mod repair;
 mod user;
 
-pub(crate) use infer::Repairs;
+pub(crate) use infer::Findings;
 pub(crate) use kernel::follow_kernel;
-pub(crate) use user::{follow_user, splice};
+pub(crate) use repair::Repair;
+pub(crate) use user::{follow_unchecked, follow_user, splice};
 
 use crate::perf::layout::marker;
 

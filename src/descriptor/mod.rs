@@ -5,6 +5,7 @@
 mod frame;
 mod insn;
 mod linking;
+mod native;
 mod remedy;
 mod segment;
 mod target;
@@ -12,6 +13,8 @@ mod target;
 pub(crate) use frame::{KernelChain, Record, SignalFrame, WithoutPc};
 pub(crate) use insn::{Delay, Effect, Flow, Insn, JumpTable, bits, displaced, signed};
 pub(crate) use linking::{ImplicitGot, Linking};
+#[allow(unused_imports)]
+pub(crate) use native::{Native, assemble_regs_load};
 pub(crate) use remedy::Remedy;
 pub(crate) use segment::{Code, InstructionSet};
 pub use target::Target;
@@ -35,6 +38,8 @@ pub(crate) struct Arch {
     pub attributes_section: Option<&'static str>,
     pub linking: Linking,
     pub remedy: Remedy,
+    /// Only for the architecture that this build runs on.
+    pub native: Option<&'static Native>,
     pub orders: &'static [ByteOrder],
     /// The size of a pointer.
     pub word: u8,
@@ -57,6 +62,8 @@ pub(crate) struct Arch {
     pub link: Option<u8>,
     /// Where a lazy-binding stub keeps the return address while it calls the resolver.
     pub resolver_link: Option<u8>,
+    /// A function saves its return address in its caller's frame, above its own CFA.
+    pub saves_link_in_caller: bool,
     /// Pointers of 32 bits are saved as registers of 64.
     pub wide_saves: bool,
     /// Where a call of a helper that builds its caller's frame leaves the return address.
@@ -81,7 +88,6 @@ pub(crate) struct Arch {
     /// The mode bit of an interrupted pc, judged from the code around it.
     pub guess_mode: fn(&Code<'_>, u64) -> u64,
     /// The fixed addresses at which the kernel provides frameless helpers, which no file holds.
-    #[expect(dead_code)]
     pub kernel_helpers: &'static [Range<u64>],
     /// The GOT slot through which the PLT stub at an address jumps.
     pub got_slot: fn(&Code<'_>, u64) -> Option<u64>,
@@ -113,17 +119,26 @@ impl Arch {
         &self.instruction_sets[usize::from(address & self.mode_mask != 0)]
     }
 
-    /// What a return address may be without its signature, the likeliest first. No recording says how many bits a
-    /// signature takes, so the caller takes the first candidate that is code.
+    /// The bits of a return address that are likeliest to be its signature; none where addresses are not signed.
     #[inline]
-    pub fn unsigned(&self, address: u64) -> impl Iterator<Item = u64> + use<> {
+    pub fn likely_signature_bits(&self) -> u64 {
+        self.address_bits.first().map_or(0, |&bits| u64::MAX << bits)
+    }
+
+    #[inline]
+    pub fn without_signature(address: u64, signature_bits: u64) -> u64 {
         /// It says whether the address is in the user's or the kernel's half, and is never part of a signature.
         const HALF_BIT: u64 = 1 << 55;
-        let widths = if self.address_bits.is_empty() { &[64] } else { self.address_bits };
-        widths.iter().map(move |&bits| {
-            let signature = u64::MAX.checked_shl(bits.into()).unwrap_or(0);
-            if address & HALF_BIT == 0 { address & !signature } else { address | signature }
-        })
+        if address & HALF_BIT == 0 { address & !signature_bits } else { address | signature_bits }
+    }
+
+    /// What a return address may be without its signature, the likeliest first.
+    #[inline]
+    pub fn unsigned(&self, address: u64) -> impl Iterator<Item = u64> + use<> {
+        let other_widths = self.address_bits.iter().skip(1).map(|&bits| u64::MAX << bits);
+        core::iter::once(self.likely_signature_bits())
+            .chain(other_widths)
+            .map(move |bits| Self::without_signature(address, bits))
     }
 
     /// The register that holds the return address at entry; the pc stands in where it is pushed.

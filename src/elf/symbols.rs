@@ -12,6 +12,8 @@ use super::dynamic::{Binding, Dynamic};
 use super::file::{File, RawSymbol, string_at};
 use super::go::Pclntab;
 use super::plt::Stub;
+use crate::Region;
+use crate::eh_frame_hdr::FrameIndex;
 
 /// A function's other entry points are symbols inside it. A look-up steps back over this many of them.
 const MAX_NESTED: usize = 16;
@@ -249,7 +251,9 @@ impl Table {
 
     /// Gives a size to the symbols that have none, as far as there is evidence that no other function lies there.
     fn close_open_ends(&mut self, file: &File) {
-        let frames = FrameIndex::of(file);
+        let frames = file.segment(elf::PT_GNU_EH_FRAME).and_then(|segment| {
+            FrameIndex::parse(file.order, Region::new(segment.address, file.slice(segment.offset, segment.size)?))
+        });
         let mut sections: Vec<_> = file.sections.iter().filter(|section| section.is_code()).collect();
         sections.sort_by_key(|section| (section.address, section.size));
         for index in 0..self.entries.len() {
@@ -258,7 +262,8 @@ impl Table {
             let is_alone = section.is_some_and(|section| matches!(file.section_name(section), b".init" | b".fini"));
             let section_end = section.map(|section| section.addresses().end).filter(|_| from_full_table || is_alone);
             let unlisted = frames.as_ref().and_then(|frames| frames.start_after(start)).unwrap_or(u64::MAX);
-            let end = frames.as_ref().and_then(|frames| frames.end_of(start));
+            let described = frames.and_then(|frames| frames.extent(start, |address| file.bytes_from(address)));
+            let end = described.filter(|extent| extent.addresses.start == start).map(|extent| extent.addresses.end);
             let end = end.or(section_end.map(|end| end.min(unlisted))).unwrap_or(start);
             let end = self.entries.get(index + 1).map_or(end, |next| end.min(next.start));
             self.entries[index].size = u32::try_from(end.saturating_sub(start)).unwrap_or(0);
@@ -325,45 +330,5 @@ impl Table {
 
     pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = Symbol<'_>> {
         (0..self.entries.len()).map(|index| self.symbol(index))
-    }
-}
-
-/// The search table of `.eh_frame_hdr`, which knows where functions start even when they have no symbol.
-struct FrameIndex<'a> {
-    file: &'a File,
-    base: u64,
-    rows: &'a [[u8; 8]],
-}
-
-impl<'a> FrameIndex<'a> {
-    /// Version 1, with the 4-byte encodings that every linker uses.
-    const HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
-
-    fn of(file: &'a File) -> Option<Self> {
-        let segment = file.segment(elf::PT_GNU_EH_FRAME)?;
-        let rest = file.slice(segment.offset, segment.size)?.strip_prefix(&Self::HEADER)?;
-        let rows = rest.get(8..)?.as_chunks().0.get(..file.order.u32(rest, 4)? as usize)?;
-        Some(Self { file, base: segment.address, rows })
-    }
-
-    fn relative(&self, base: u64, bytes: &[u8], offset: usize) -> Option<u64> {
-        Some(base.wrapping_add_signed(self.file.order.u32(bytes, offset)?.cast_signed().into()))
-    }
-
-    fn count_up_to(&self, address: u64) -> usize {
-        self.rows.partition_point(|row| self.relative(self.base, row, 0) <= Some(address))
-    }
-
-    fn start_after(&self, address: u64) -> Option<u64> {
-        self.relative(self.base, self.rows.get(self.count_up_to(address))?, 0)
-    }
-
-    /// The end of the frame description that begins exactly at `start`.
-    fn end_of(&self, start: u64) -> Option<u64> {
-        let address = self.relative(self.base, self.rows[..self.count_up_to(start)].last()?, 4)?;
-        let description = self.file.bytes_from(address)?;
-        // A match also proves the usual pc-relative 4-byte encoding.
-        (self.relative(address.wrapping_add(8), description, 8)? == start).then_some(())?;
-        start.checked_add(self.file.order.u32(description, 12)?.into())
     }
 }

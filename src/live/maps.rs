@@ -2,55 +2,13 @@
 
 use core::ops::ControlFlow;
 
-use crate::Region;
+use crate::maps::Vma;
 
 /// Enough for the columns and any usual path. Longer lines are cut, and lose their path.
 const LONGEST_LINE: usize = 512;
 
-/// One line of the file.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Area<'a> {
-    pub start: u64,
-    pub end: u64,
-    pub readable: bool,
-    pub executable: bool,
-    pub offset: u64,
-    /// 0 if no file is mapped.
-    pub inode: u64,
-    pub path: &'a [u8],
-}
-
-impl<'a> Area<'a> {
-    fn parse(line: &'a [u8], is_whole: bool) -> Option<Self> {
-        let hex = |digits| u64::from_str_radix(core::str::from_utf8(digits).ok()?, 16).ok();
-        let mut columns = line.splitn(6, |&byte| byte == b' ');
-        let mut range = columns.next()?.split(|&byte| byte == b'-');
-        let (start, end) = (hex(range.next()?)?, hex(range.next()?)?);
-        let (permissions, offset) = (columns.next()?, hex(columns.next()?)?);
-        let inode = core::str::from_utf8(columns.nth(1)?).ok()?.parse().ok()?;
-        let path = columns.next().filter(|_| is_whole).unwrap_or_default();
-        let (readable, executable) = (permissions.contains(&b'r'), permissions.contains(&b'x'));
-        Some(Self { start, end, readable, executable, offset, inode, path: path.trim_ascii_start() })
-    }
-
-    /// The area's bytes from `address` up; none if it can't be read.
-    ///
-    /// # Safety
-    ///
-    /// The area must stay mapped while the region is in use.
-    pub unsafe fn bytes_from(&self, address: u64) -> Region<'static> {
-        let start = address.clamp(self.start, self.end);
-        if !self.readable || start == 0 {
-            return Region::new(start, &[]);
-        }
-        let pointer = core::ptr::with_exposed_provenance(start as usize);
-        // SAFETY: the kernel lists these bytes as readable, and the caller keeps them so.
-        Region::new(start, unsafe { core::slice::from_raw_parts(pointer, (self.end - start) as usize) })
-    }
-}
-
 /// Shows each area to `visit` in address order, until it breaks. Without /proc there are none.
-pub(super) fn scan<T>(visit: impl FnMut(Area<'_>) -> ControlFlow<T>) -> Option<T> {
+pub(super) fn scan<T>(visit: impl FnMut(Vma<'_>) -> ControlFlow<T>) -> Option<T> {
     // SAFETY: the path ends in a NUL.
     let file = unsafe { libc::open(c"/proc/self/maps".as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC) };
     if file < 0 {
@@ -66,7 +24,7 @@ pub(super) fn scan<T>(visit: impl FnMut(Area<'_>) -> ControlFlow<T>) -> Option<T
 
 fn scan_text<T>(
     mut read: impl FnMut(&mut [u8]) -> usize,
-    mut visit: impl FnMut(Area<'_>) -> ControlFlow<T>,
+    mut visit: impl FnMut(Vma<'_>) -> ControlFlow<T>,
 ) -> Option<T> {
     let (mut chunk, mut line, mut length) = ([0; 1024], [0; LONGEST_LINE], 0);
     loop {
@@ -77,7 +35,8 @@ fn scan_text<T>(
                 length += 1;
                 continue;
             }
-            let area = Area::parse(&line[..length.min(LONGEST_LINE)], length <= LONGEST_LINE);
+            let area = Vma::parse(&line[..length.min(LONGEST_LINE)]);
+            let area = area.map(|area| if length <= LONGEST_LINE { area } else { Vma { path: &[], ..area } });
             if let Some(ControlFlow::Break(found)) = area.map(&mut visit) {
                 return Some(found);
             }
@@ -103,7 +62,13 @@ mod tests {
         scan_text::<()>(
             |buffer| rest.read(&mut buffer[..7]).unwrap(),
             |area| {
-                areas.push((area.start..area.end, area.readable, area.executable, area.offset, area.path.to_vec()));
+                areas.push((
+                    area.start..area.end,
+                    area.is_readable(),
+                    area.is_executable(),
+                    area.offset,
+                    area.path.to_vec(),
+                ));
                 ControlFlow::Continue(())
             },
         );

@@ -3,15 +3,16 @@
 use core::cell::Cell;
 use core::ops::ControlFlow;
 
+use super::stack::RunningStack;
 use super::{extents, maps, native};
 use crate::code::Code;
+use crate::maps::Vma;
+use crate::walk::Stack;
 use crate::{Frame, Function, Program, Region, Registers, Stop, Target, Walker};
 
 /// The most stack that [`walk`] needs for itself.
 pub const STACK_BYTES: usize = 128 * 1024;
 
-/// After a stack overflow, sp lies in the gap below its stack.
-const LARGEST_OVERFLOW: u64 = 1 << 20;
 /// The entry point calls a helper and then libc, within so many bytes.
 const CALLS_AT_ENTRY: u32 = 2;
 const LONGEST_ENTRY: u64 = 192;
@@ -43,25 +44,25 @@ const REMEMBERED_SEGMENTS: usize = 8;
 pub unsafe fn walk(registers: &Registers, visit: impl FnMut(Frame) -> ControlFlow<()>) -> Stop {
     let Some(target) = native::target() else { return Stop::UnknownArchitecture };
     let sp = registers.get(target.sp_register()).unwrap_or(0);
-    // SAFETY: the caller keeps the stack and the code mapped.
-    let (stack, memory) = unsafe { (stack_from(sp), Memory::new(target)) };
-    Walker::new(target).walk(registers, stack, &memory, visit)
+    // SAFETY: the walker asks for the thread's stacks and what adjoins them, which the caller keeps mapped.
+    let stacks = |address| unsafe { RunningStack::at(address) };
+    // SAFETY: the caller keeps the code mapped.
+    let memory = unsafe { Memory::new(target) };
+    Walker::new(target).walk_from(registers, stacks(sp).unwrap_or(RunningStack::empty(sp)), &stacks, &memory, visit)
 }
 
-/// The bytes from `sp` to the end of its mapping.
+/// The bytes of a mapping of code, or of a file's headers or tables; none if it can't be read.
 ///
 /// # Safety
 ///
-/// The stack must stay mapped while the region is in use.
-pub(super) unsafe fn stack_from(sp: u64) -> Region<'static> {
-    let stack = maps::scan(|area| match area.readable && area.end > sp {
-        // SAFETY: the caller's promise.
-        true => ControlFlow::Break(
-            (area.start.saturating_sub(sp) < LARGEST_OVERFLOW).then(|| unsafe { area.bytes_from(sp) }),
-        ),
-        false => ControlFlow::Continue(()),
-    });
-    stack.flatten().unwrap_or(Region::new(sp, &[]))
+/// The area must stay mapped while the region is in use, and nothing may write to it.
+unsafe fn bytes_of(area: &Vma<'_>) -> Region<'static> {
+    if !area.is_readable() || area.start == 0 {
+        return Region::new(area.start, &[]);
+    }
+    let pointer = core::ptr::with_exposed_provenance(area.start as usize);
+    // SAFETY: the kernel lists these bytes as readable, and the caller keeps them so and unchanged.
+    Region::new(area.start, unsafe { core::slice::from_raw_parts(pointer, (area.end - area.start) as usize) })
 }
 
 /// An executable mapping.
@@ -97,19 +98,24 @@ impl Memory {
 
     #[inline(never)]
     fn look_up(&self, address: u64) -> Option<Segment> {
-        // SAFETY: promised to `new`. Only code, and the other mappings of its file, are read.
-        let bytes = |area: &maps::Area<'_>| unsafe { area.bytes_from(area.start) };
+        // A writable mapping may be a running stack or a JIT compiler's arena, which no reference may cover. Its frame
+        // records are followed unchecked.
+        let bytes = |area: &Vma<'_>| match area.is_writable() {
+            true => Region::new(area.start, &[]),
+            // SAFETY: nothing can write to the area, and `new` was promised that code stays mapped.
+            false => unsafe { bytes_of(area) },
+        };
         let mut header = (0, Region::default());
         let (code, inode) = maps::scan(|area| {
             if area.offset == 0 && area.inode != 0 {
                 header = (area.inode, bytes(&area));
             }
-            let is_wanted = area.executable && (area.start..area.end).contains(&address);
+            let is_wanted = area.is_executable() && area.contains(address);
             if is_wanted { ControlFlow::Break((bytes(&area), area.inode)) } else { ControlFlow::Continue(()) }
         })?;
         let index = (header.0 == inode).then(|| extents::index_address(self.target, header.1)).flatten();
         let tables = index.and_then(|index| {
-            maps::scan(|area| match area.inode == inode && (area.start..area.end).contains(&index) {
+            maps::scan(|area| match area.inode == inode && area.contains(index) {
                 true => ControlFlow::Break(bytes(&area)),
                 false => ControlFlow::Continue(()),
             })

@@ -11,13 +11,11 @@ mod native;
 mod process;
 #[cfg(feature = "std")]
 mod snapshot;
+mod stack;
 
 pub use memory::{STACK_BYTES, walk};
 pub use native::{context_registers, registers, target};
 #[cfg(feature = "std")]
 pub use snapshot::{Backtrace, NamedFrame};
 #[cfg(feature = "command-line")]
-pub(crate) use {
-    native::raw_registers,
-    snapshot::{DEFAULT_STACK_BYTES, Passes, Snapshot},
-};
+pub(crate) use {native::raw_registers, process::Passes, snapshot::Snapshot};

@@ -9,12 +9,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use super::maps;
-use super::snapshot::Passes;
+use crate::binary::Binary;
 use crate::code::{Code, first_pass};
 use crate::elf::Image;
 use crate::symbols::readable;
-use crate::unwind::{Binary, Study};
-use crate::walk::{Next, Pc};
+use crate::walk::{Next, Pc, Row, Rows};
 use crate::{Region, Stop, Target};
 
 /// Code without a file, such as the vDSO or a page of trampolines, is copied if it is no larger.
@@ -22,8 +21,19 @@ const LARGEST_COPY: u64 = 256 * 1024;
 /// Every pipe holds this much.
 const PAGE: u64 = 4096;
 
+/// Which passes a walk uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Passes {
+    /// Frame records and code.
+    First,
+    /// Tables wherever there are any, and the first pass elsewhere.
+    Second,
+    /// As for a recording.
+    Both,
+}
+
 enum Contents {
-    File(Binary),
+    File(Box<Binary>),
     /// Empty if the bytes could not be had.
     Memory(Vec<u8>),
 }
@@ -57,7 +67,7 @@ impl Segment {
     }
 
     fn load(&self, tables: bool) -> Contents {
-        let binary = |image| Binary::new(Arc::new(image), tables).map(Contents::File);
+        let binary = |image| Binary::new(Arc::new(image), tables).map(Box::new).map(Contents::File);
         self.path.starts_with(b"/").then(|| binary(self.open()?)).flatten().unwrap_or_else(|| {
             let is_small = self.range.end - self.range.start <= LARGEST_COPY;
             let bytes = is_small.then(|| copy_memory(self.range.clone())).flatten().unwrap_or_default();
@@ -75,62 +85,83 @@ pub(super) struct Process {
     pub target: Target,
     passes: Passes,
     segments: Vec<Segment>,
+    last_row: Row,
 }
 
 impl Process {
     pub fn new(target: Target, passes: Passes) -> Self {
         let mut segments = Vec::new();
         maps::scan::<()>(|area| {
-            if area.executable {
+            if area.is_executable() {
                 let (range, path) = (area.start..area.end, area.path.to_vec());
                 segments.push(Segment { range, offset: area.offset, path, contents: OnceCell::new() });
             }
             ControlFlow::Continue(())
         });
-        Self { target, passes, segments }
+        Self { target, passes, segments, last_row: Row::refused(Stop::NotCode) }
     }
 
-    fn find(&self, address: u64) -> Option<(&Segment, &Contents)> {
+    fn mapped_at(&self, address: u64) -> Option<(&Segment, &Contents)> {
         let segment = self.segments.iter().find(|segment| segment.range.contains(&address))?;
         Some((segment, segment.contents.get_or_init(|| segment.load(self.passes != Passes::First))))
     }
 
-    pub fn helper_depth(&self, pc: u64, return_address: u64) -> Option<u32> {
-        let (segment, Contents::File(binary)) = self.find(pc)? else { return None };
-        binary.helper_depth(segment.address_in(binary, pc)?, return_address.wrapping_sub(pc))
+    /// The file that holds the instruction at `pc`, and `pc` as an address in it.
+    fn binary_at(&self, pc: Pc) -> Option<(&Binary, Pc)> {
+        let (inside, segment, Contents::File(binary)) = self.segment_at(pc)? else { return None };
+        let address = segment.address_in(binary, inside)?.wrapping_add(pc.address.wrapping_sub(inside));
+        Some((binary, Pc { address, ..pc }))
     }
 
-    pub fn study(&self, pc: Pc) -> Study {
-        // A signal trampoline may be the first thing in its segment.
-        let places = [self.target.arch.code_address(pc.address), self.target.arch.lookup_address(pc)];
-        let study = places.into_iter().find_map(|inside| match self.find(inside)? {
-            (segment, Contents::File(binary)) => {
-                let address = segment.address_in(binary, inside)?.wrapping_add(pc.address.wrapping_sub(inside));
-                Some(self.study_file(binary, Pc { address, ..pc }))
-            }
-            (segment, Contents::Memory(bytes)) => {
-                let code = Code { target: self.target, region: Region::new(segment.range.start, bytes) };
-                Some(Study::settled(first_pass(&code, pc, None)))
-            }
-        });
-        study.unwrap_or(Study::settled(Err(Stop::NotCode)))
+    /// An address of the instruction at `pc`, and what is mapped there.
+    fn segment_at(&self, pc: Pc) -> Option<(u64, &Segment, &Contents)> {
+        // A signal trampoline may be the first thing in its segment, and a call the last.
+        let addresses = [self.target.arch.code_address(pc.address), self.target.arch.lookup_address(pc)];
+        addresses
+            .into_iter()
+            .find_map(|inside| self.mapped_at(inside).map(|(segment, contents)| (inside, segment, contents)))
     }
 
-    fn study_file(&self, binary: &Binary, pc: Pc) -> Study {
-        let study = binary.study(pc);
-        let is_ordinary = matches!(study.next, Ok(Next::Rule(..)));
-        let second = (is_ordinary && self.passes == Passes::Second).then(|| binary.second_pass(pc)).flatten();
-        second.map_or(study, |next| Study { next: Ok(next), ..study })
+    fn row_at(&self, pc: Pc) -> Option<Row> {
+        if let (_, segment, Contents::Memory(bytes)) = self.segment_at(pc)? {
+            let code = Code { target: self.target, region: Region::new(segment.range.start, bytes) };
+            return Some(first_pass(&code, pc, None).into());
+        }
+        let (binary, pc) = self.binary_at(pc)?;
+        let row = *binary.row(pc);
+        let prefers_tables = self.passes == Passes::Second && matches!(row.next, Next::Rule(..));
+        Some(Row { next: prefers_tables.then(|| binary.second_pass(pc)).flatten().unwrap_or(row.next), ..row })
     }
 
     /// The file that holds `address`, and the function.
     pub fn names(&self, address: u64) -> (Arc<str>, Option<Arc<str>>) {
-        let Some((segment, contents)) = self.find(address) else { return ("".into(), None) };
+        let Some((segment, contents)) = self.mapped_at(address) else { return ("".into(), None) };
         let function = || {
             let Contents::File(binary) = contents else { return None };
             let symbol = binary.image.symbol_at(segment.address_in(binary, address)?)?;
             (!symbol.name.is_empty()).then(|| readable(symbol.name).into())
         };
         (String::from_utf8_lossy(&segment.path).into(), function())
+    }
+}
+
+impl Rows for Process {
+    type Key = ();
+
+    fn find(&mut self, pc: Pc) {
+        self.last_row = self.row_at(pc).unwrap_or(Row::refused(Stop::NotCode));
+    }
+
+    fn row(&self, (): ()) -> &Row {
+        &self.last_row
+    }
+
+    fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {
+        let (binary, in_file) = self.binary_at(Pc::interrupted(pc))?;
+        binary.helper_depth(in_file.address, return_address.wrapping_sub(pc))
+    }
+
+    fn may_call_thrower(&mut self, return_address: u64) -> bool {
+        self.binary_at(Pc::returning_to(return_address)).is_none_or(|(binary, pc)| binary.calls_thrower(pc.address))
     }
 }

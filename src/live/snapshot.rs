@@ -4,25 +4,15 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::process::Process;
-use super::{memory, native};
+use super::native;
+use super::process::{Passes, Process};
+use super::stack::RunningStack;
 use crate::text::printable;
-use crate::walk::{Guide, MAX_DEPTH, Next, Pc, Walk};
-use crate::{Frame, Origin, Region, Registers, Stop};
+use crate::walk::{Limits, Stack, UnwindState, walk_stackframe};
+use crate::{Frame, Region, Registers, Stop};
 
 /// As much as `perf record --call-graph dwarf` takes.
-pub(crate) const DEFAULT_STACK_BYTES: usize = 8192;
-
-/// Which passes a walk uses.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Passes {
-    /// Frame records and code.
-    First,
-    /// Tables wherever there are any, and the first pass elsewhere.
-    Second,
-    /// As for a recording.
-    Both,
-}
+const DEFAULT_STACK_BYTES: usize = 8192;
 
 pub(crate) struct Snapshot {
     pub registers: Box<Registers>,
@@ -39,13 +29,11 @@ impl Snapshot {
     #[inline(never)]
     fn copy(registers: &Registers, stack_bytes: usize) -> Self {
         let sp = native::target().and_then(|target| registers.get(target.sp_register())).unwrap_or(0);
-        // SAFETY: the stack is this thread's.
-        let Region { address, bytes } = unsafe { memory::stack_from(sp) };
-        Self {
-            registers: Box::new(*registers),
-            stack_address: address,
-            stack: bytes[..bytes.len().min(stack_bytes)].to_vec(),
-        }
+        // SAFETY: the stack is this thread's, so it stays mapped.
+        let running = unsafe { RunningStack::at(sp) }.unwrap_or(RunningStack::empty(sp));
+        let stack =
+            running.addresses().take(stack_bytes).filter_map(|at| running.read(at).map(u8::from_ne_bytes)).collect();
+        Self { registers: Box::new(*registers), stack_address: running.addresses().start, stack }
     }
 
     pub fn stack(&self) -> Region<'_> {
@@ -56,34 +44,17 @@ impl Snapshot {
         let Some(target) = native::target() else {
             return Backtrace { frames: Vec::new(), stop: Stop::UnknownArchitecture };
         };
-        let mut guide = Namer { process: Process::new(target, passes), frames: Vec::new(), complete: false };
-        let stop = Walk::new(target, &self.registers, self.stack()).run(MAX_DEPTH, &mut guide);
-        Backtrace { frames: guide.frames, stop: if guide.complete { Stop::Root } else { stop } }
-    }
-}
-
-struct Namer {
-    process: Process,
-    frames: Vec<NamedFrame>,
-    complete: bool,
-}
-
-impl Guide for Namer {
-    fn enter(&mut self, pc: Pc, origin: Origin, next: &mut Next) -> Result<ControlFlow<()>, Stop> {
-        let study = self.process.study(pc);
-        *next = match study.next {
-            Err(stop) if origin == Origin::Sampled => Next::Stop(stop),
-            next => next?,
-        };
-        self.complete |= study.completes;
-        let frame = Frame::at(self.process.target, pc, origin, next);
-        let (file, function) = self.process.names(frame.lookup_address);
-        self.frames.push(NamedFrame { frame, function, file });
-        Ok(ControlFlow::Continue(()))
-    }
-
-    fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {
-        self.process.helper_depth(pc, return_address)
+        let (mut process, mut frames) = (Process::new(target, passes), Vec::new());
+        let mut state = UnwindState::new(target, &self.registers, self.stack(), &|_| None);
+        let stop = walk_stackframe(&mut state, &mut process, Limits::USUAL, |pc, origin, (), row| {
+            frames.push(Frame::at(target.arch.code_address(u64::MAX), pc, origin, row));
+            ControlFlow::Continue(())
+        });
+        let named = frames.into_iter().map(|frame| {
+            let (file, function) = process.names(frame.lookup_address);
+            NamedFrame { frame, function, file }
+        });
+        Backtrace { frames: named.collect(), stop }
     }
 }
 

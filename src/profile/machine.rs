@@ -287,6 +287,7 @@ impl Machine {
             chain_limit: if event.sample_max_stack == 0 { DEFAULT_CHAIN_LIMIT } else { event.sample_max_stack }.into(),
             registers: registers.as_ref(),
             stack: sample.stack,
+            memory: None,
             target: self.target,
         };
         self.unwinder.unwind(&input, spaces[0], spaces[1], &mut self.objects, frames)

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use super::{Inode, Recording};
 use crate::abi::ByteOrder;
 use crate::elf::{BuildId, Bytes, File};
+use crate::maps::Vma;
 
 fn kernel_says(setting: &str, recorded: Option<&str>) -> bool {
     let path = Path::new("/proc/sys/kernel").join(setting);
@@ -58,9 +59,7 @@ fn status_changed(file: &fs::Metadata) -> SystemTime {
 /// A copy of this process's vDSO.
 pub(crate) fn vdso() -> Option<Bytes> {
     let maps = fs::read("/proc/self/maps").ok()?;
-    let maps = String::from_utf8_lossy(&maps);
-    let (start, end) = maps.lines().find(|line| line.ends_with(" [vdso]"))?.split(' ').next()?.split_once('-')?;
-    let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
+    let Vma { start, end, .. } = Vma::all_in(&maps).find(|area| area.path == b"[vdso]")?;
     let mut image = vec![0; usize::try_from(end.checked_sub(start)?).ok()?];
     fs::File::open("/proc/self/mem").ok()?.read_exact_at(&mut image, start).ok()?;
     Some(image.into())

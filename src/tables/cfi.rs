@@ -1,15 +1,15 @@
 //! DWARF call frame information, from `.eh_frame` and `.debug_frame`.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use gimli::{
-    BaseAddresses, CallFrameInstruction, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, EndianSlice,
-    FrameDescriptionEntry, Register, RegisterRule, RunTimeEndian, UnwindContext, UnwindSection, UnwindTableRow, Vendor,
+    BaseAddresses, CallFrameInstruction, CfaRule, CieOrFde, DebugFrame, EhFrame, EndianSlice, FrameDescriptionEntry,
+    Register, RegisterRule, RunTimeEndian, UnwindContext, UnwindSection, UnwindTableRow, Vendor,
 };
 
 use super::expression;
+use crate::eh_frame_hdr::{FrameIndex, Opening};
 use crate::elf::Image;
 use crate::walk::{Next, Rule, Source};
 use crate::{ByteOrder, Function, Origin, Region, Stop, Target};
@@ -21,11 +21,9 @@ type Index = Vec<(Range<u64>, usize)>;
 
 pub(super) struct Cfi {
     target: Target,
-    context: RefCell<UnwindContext<usize>>,
-    eh_index: OnceCell<Index>,
-    debug_index: OnceCell<Index>,
-    /// The rows that have been read, by their start, each with its end. One row covers most of a function's calls.
-    rows: RefCell<BTreeMap<u64, (u64, Next)>>,
+    context: Mutex<UnwindContext<usize>>,
+    eh_index: OnceLock<Index>,
+    debug_index: OnceLock<Index>,
 }
 
 /// A description with what it takes to read it.
@@ -61,7 +59,7 @@ fn index_of<'a, S: UnwindSection<Slice<'a>>>(section: &S, bases: &BaseAddresses)
 fn search<'a, S: UnwindSection<Slice<'a>>>(
     section: S,
     bases: BaseAddresses,
-    index: &OnceCell<Index>,
+    index: &OnceLock<Index>,
     address: u64,
 ) -> Option<Entry<'a, S>> {
     let index = index.get_or_init(|| index_of(&section, &bases));
@@ -73,8 +71,8 @@ fn search<'a, S: UnwindSection<Slice<'a>>>(
 
 impl Cfi {
     pub fn new(target: Target) -> Self {
-        let (context, eh_index, debug_index, rows) = Default::default();
-        Self { target, context, eh_index, debug_index, rows }
+        let (context, eh_index, debug_index) = Default::default();
+        Self { target, context, eh_index, debug_index }
     }
 
     fn endian(&self) -> RunTimeEndian {
@@ -86,15 +84,13 @@ impl Cfi {
         if self.target.arch.address_bits.is_empty() { Vendor::Default } else { Vendor::AArch64 }
     }
 
-    fn header<'a>(&self, image: &'a Image) -> Option<(gimli::ParsedEhFrameHdr<Slice<'a>>, BaseAddresses)> {
-        let header = image.section(".eh_frame_hdr")?;
-        let bases = BaseAddresses::default().set_eh_frame_hdr(header.address);
-        Some((EhFrameHdr::new(header.bytes, self.endian()).parse(&bases, self.target.arch.word).ok()?, bases))
+    fn header<'a>(&self, image: &'a Image) -> Option<FrameIndex<'a>> {
+        FrameIndex::parse(self.target.order(), image.section(".eh_frame_hdr")?)
     }
 
     fn eh_frame<'a>(&self, image: &'a Image) -> Option<(EhFrame<Slice<'a>>, BaseAddresses)> {
         let region = image.section(".eh_frame").or_else(|| {
-            let address = self.header(image)?.0.eh_frame_ptr().direct().ok()?;
+            let address = self.header(image)?.eh_frame;
             Some(Region::new(address, image.data_at(address)?.from(address)))
         })?;
         let mut section = EhFrame::new(region.bytes, self.endian());
@@ -111,33 +107,32 @@ impl Cfi {
     }
 
     fn in_eh_frame<'a>(&self, image: &'a Image, address: u64) -> Option<Entry<'a, EhFrame<Slice<'a>>>> {
-        let (section, mut bases) = self.eh_frame(image)?;
-        let header = self.header(image);
-        let Some((table, header_bases)) = header.as_ref().and_then(|(header, bases)| Some((header.table()?, bases)))
-        else {
+        let (section, bases) = self.eh_frame(image)?;
+        let Some(header) = self.header(image).filter(FrameIndex::has_table) else {
             return search(section, bases, &self.eh_index, address);
         };
-        bases.eh_frame_hdr = header_bases.eh_frame_hdr.clone();
-        let fde = table.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset).ok()?;
-        Some(Entry { section, bases, fde })
+        let offset = usize::try_from(header.entry_for(address)?.1.checked_sub(header.eh_frame)?).ok()?;
+        let fde = section.fde_from_offset(&bases, offset.into(), EhFrame::cie_from_offset).ok()?;
+        fde.contains(address).then_some(Entry { section, bases, fde })
     }
 
     fn in_debug_frame<'a>(&self, image: &'a Image, address: u64) -> Option<Entry<'a, DebugFrame<Slice<'a>>>> {
         search(self.debug_frame(image)?, BaseAddresses::default(), &self.debug_index, address)
     }
 
-    pub fn next(&self, image: &Image, address: u64) -> Option<Next> {
-        if let Some((_, &(_, next))) = self.rows.borrow().range(..=address).next_back().filter(|row| address < row.1.0)
-        {
-            return Some(next);
-        }
-        let (next, valid) = with_entry!(self, image, address, |entry| self.next_in(&entry, address))?;
-        self.rows.borrow_mut().insert(valid.start, (valid.end, next));
-        Some(next)
+    /// The answer, and the instructions that share it.
+    pub fn next(&self, image: &Image, address: u64) -> Option<(Next, Range<u64>)> {
+        with_entry!(self, image, address, |entry| self.next_in(&entry, address))
     }
 
+    /// The index alone answers for most functions, so that no rule is parsed for code with frame records.
     pub fn function(&self, image: &Image, address: u64) -> Option<Function> {
-        with_entry!(self, image, address, |entry| Some(self.function_of(&entry)))
+        let indexed =
+            self.header(image).and_then(|index| index.extent(address, |at| Some(image.data_at(at)?.from(at))));
+        match indexed.filter(|extent| extent.opening == Opening::Entry).map(|extent| extent.addresses) {
+            Some(Range { start, end }) => Some(Function::new(start, end - start)),
+            None => with_entry!(self, image, address, |entry| Some(self.function_of(&entry))),
+        }
     }
 
     pub fn starts(&self, image: &Image) -> Vec<u64> {
@@ -162,7 +157,7 @@ impl Cfi {
     ) -> Option<(Next, Range<u64>)> {
         let Entry { section, bases, fde } = entry;
         let (arch, column) = (self.target.arch, fde.cie().return_address_register());
-        let mut context = self.context.borrow_mut();
+        let mut context = self.context.lock().unwrap_or_else(PoisonError::into_inner);
         let row = fde.unwind_info_for_address(section, bases, &mut context, address).ok()?;
         // An expression may read the pc.
         let has_expression = matches!(row.cfa(), CfaRule::Expression(_))

@@ -34,7 +34,8 @@ fn add(left: Term, right: Term) -> Option<Term> {
         (Term::Source(source), Term::Number(amount)) | (Term::Number(amount), Term::Source(source)) => {
             add_to_source(source, amount).map(Term::Source)
         }
-        (Term::Source(Source::Register(base, offset)), Term::Words(index)) => {
+        (Term::Source(Source::Register(base, offset)), Term::Words(index))
+        | (Term::Words(index), Term::Source(Source::Register(base, offset))) => {
             Some(Term::Element { base, offset, index })
         }
         _ => None,

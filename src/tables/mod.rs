@@ -4,6 +4,8 @@ mod cfi;
 pub(crate) mod ehabi;
 mod expression;
 
+use std::ops::Range;
+
 use crate::elf::Image;
 use crate::walk::{Next, Pc};
 use crate::{Function, Origin, Target};
@@ -19,12 +21,16 @@ impl Tables {
         Self { target, cfi: cfi::Cfi::new(target) }
     }
 
-    /// How to leave the frame at `pc`, an ELF address.
-    pub fn next(&self, image: &Image, pc: Pc) -> Option<Next> {
+    /// How to leave the frame at `pc`, an ELF address, and the pcs of its kind for which that holds.
+    pub fn next(&self, image: &Image, pc: Pc) -> Option<(Next, Range<u64>)> {
         let address = self.target.arch.lookup_address(pc);
+        if let Some((next, instructions)) = self.cfi.next(image, address) {
+            // A return address is looked up inside its call, and carries its mode bit.
+            let distance = pc.address.wrapping_sub(address);
+            return Some((next, instructions.start.wrapping_add(distance)..instructions.end.wrapping_add(distance)));
+        }
         // EHABI describes a function's body only, so it is wrong in prologues and epilogues.
-        let at_call = || self.ehabi(image, address).filter(|_| pc.after_call);
-        self.cfi.next(image, address).or_else(at_call)
+        pc.after_call.then(|| self.ehabi(image, address))?.map(|next| (next, pc.address..pc.address))
     }
 
     fn ehabi(&self, image: &Image, address: u64) -> Option<Next> {

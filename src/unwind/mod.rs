@@ -1,29 +1,20 @@
 //! Turns one sample into frames and a stop reason, by whichever means the sample allows.
 
-#[cfg(all(test, feature = "dwarf"))]
-mod agreement;
-mod binaries;
-mod binary;
-mod locations;
-mod roots;
-mod stack;
-mod studies;
 #[cfg(feature = "doctor")]
-mod survey;
+mod facts;
+mod stack;
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use binary::{Binary, Study};
-pub(crate) use locations::{Location, LocationId, Locations, Space, StackFrame};
-pub(crate) use roots::starts_kernel_thread;
 #[cfg(feature = "doctor")]
-pub(crate) use survey::{FunctionFacts, survey};
-
-use crate::chain::{self, Parts, Repairs};
+pub(crate) use crate::binary::{FunctionFacts, survey};
+use crate::chain::{self, Findings, Parts, Repair};
+use crate::location::{Location, Locations, Lookup, Space, UnnamedCode};
+pub(crate) use crate::location::{LocationId, StackFrame};
 use crate::symbols::Objects;
 use crate::task::AddressSpace;
-use crate::walk::{MAX_DEPTH, Pc};
-use crate::{Origin, Registers, Stop, Target};
+use crate::walk::{Limits, MAX_DEPTH, Pc, Stacks};
+use crate::{Origin, Region, Registers, Stop, Target};
 
 /// Past this many address spaces, their targets are looked up afresh.
 const REMEMBERED_SPACES: usize = 4096;
@@ -34,11 +25,15 @@ pub(crate) struct Options {
     pub(crate) tables: bool,
     /// The most user frames that a walk of stack bytes yields.
     pub(crate) max_depth: usize,
+    /// Every mapping is known, as in a core file, so a pc outside them all was called through a wild pointer.
+    pub(crate) mappings_are_complete: bool,
+    /// Keep the callers in generated code that has no names yet. A recorder must: the perf map is read later.
+    pub(crate) keeps_unnamed_code: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { tables: true, max_depth: MAX_DEPTH }
+        Self { tables: true, max_depth: MAX_DEPTH, mappings_are_complete: false, keeps_unnamed_code: false }
     }
 }
 
@@ -53,79 +48,16 @@ pub(crate) struct Input<'a> {
     pub(crate) registers: Option<&'a Registers>,
     /// The bytes from the user sp upward.
     pub(crate) stack: &'a [u8],
+    /// Any other stack memory. It also gives the first stack, if `stack` is empty.
+    pub(crate) memory: Option<Stacks<'a, Region<'a>>>,
     /// The recording's. A process may run another ABI.
     pub(crate) target: Option<Target>,
 }
 
-/// The state of one sample's unwinding.
-pub(crate) struct Job<'a> {
-    pub locations: &'a mut Locations,
-    pub objects: &'a mut Objects,
-    pub repairs: &'a mut Repairs,
-    pub frames: &'a mut Vec<StackFrame>,
-    pub space: Space<'a>,
-    /// A frame so far is `main` or a start routine.
-    pub complete: bool,
-    /// The last frame's return address may have been overwritten.
-    is_throwing: bool,
-}
-
-impl Job<'_> {
-    #[inline(always)]
-    pub fn frame(&mut self, pc: Pc, origin: Origin) -> StackFrame {
-        self.locations.frame(self.space, pc, origin, self.objects)
-    }
-
-    #[inline(always)]
-    pub fn study(&mut self, frame: StackFrame) -> &Study {
-        self.locations.study(frame.location, self.objects)
-    }
-
-    /// Appends a user frame, if it passes the checks.
-    #[inline(always)]
-    pub fn report(&mut self, frame: StackFrame) -> Result<(), Stop> {
-        if !self.study(frame).is_ordinary() || self.is_throwing {
-            return self.report_with_care(frame);
-        }
-        self.frames.push(frame);
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn report_with_care(&mut self, frame: StackFrame) -> Result<(), Stop> {
-        let &Study { ref next, completes, anonymous, rewrites_return, .. } = self.study(frame);
-        let fault = next.as_ref().err().copied();
-        if std::mem::replace(&mut self.is_throwing, rewrites_return) && !self.may_call_thrower(frame) {
-            return Err(Stop::Trampoline);
-        }
-        self.complete |= completes;
-        match fault {
-            _ if frame.origin == Origin::Sampled => self.frames.push(frame),
-            Some(stop) => return Err(stop),
-            None if anonymous => self.mark_missing(),
-            None => self.frames.push(frame),
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn may_call_thrower(&mut self, frame: StackFrame) -> bool {
-        let place = self.locations.in_binary(frame.location, self.objects).filter(|(_, pc)| pc.after_call);
-        place.is_none_or(|(binary, pc)| binary.calls_thrower(pc.address))
-    }
-
-    /// Marks lost callers, once.
-    pub fn mark_missing(&mut self) {
-        if self.frames.last() != Some(&StackFrame::MISSING) {
-            self.frames.push(StackFrame::MISSING);
-        }
-    }
-}
-
 pub(crate) struct Unwinder {
     locations: Locations,
-    repairs: Repairs,
-    max_depth: usize,
+    findings: Findings,
+    options: Options,
     /// By the version of an address space: the target of its files, if any was found.
     targets: FxHashMap<u64, Option<Option<Target>>>,
 }
@@ -134,8 +66,8 @@ impl Unwinder {
     pub(crate) fn new(options: Options) -> Self {
         Self {
             locations: Locations::new(options.tables),
-            repairs: Repairs::default(),
-            max_depth: options.max_depth,
+            findings: Findings::default(),
+            options,
             targets: FxHashMap::default(),
         }
     }
@@ -172,7 +104,7 @@ impl Unwinder {
             Origin::Sampled | Origin::Signal | Origin::Inferred => false,
             _ => true,
         };
-        self.locations.frame(Space { mappings, kernel, mode_mask: 0 }, Pc { address, after_call }, origin, objects)
+        self.locations.frame(Space::new(mappings, kernel), Pc { address, after_call }, origin, objects)
     }
 
     fn target_of(&mut self, process: &AddressSpace, objects: &mut Objects) -> Option<Option<Target>> {
@@ -197,47 +129,48 @@ impl Unwinder {
         let parts = Parts::of(input.chain.unwrap_or_default(), input.in_kernel, input.chain_limit);
         let has_user_part = !input.in_kernel || !parts.user.is_empty() || input.registers.is_some();
         let target = if has_user_part { self.target_of(process, objects).unwrap_or(input.target) } else { None };
-        let space = Space { mappings: kernel, kernel: true, mode_mask: 0 };
-        let mut job = Job {
-            locations: &mut self.locations,
-            objects,
-            repairs: &mut self.repairs,
-            frames,
-            space,
-            complete: false,
-            is_throwing: false,
-        };
+        let thread_stack = self.options.keeps_unnamed_code.then(|| {
+            let sp = input.registers.zip(target).and_then(|(registers, target)| registers.get(target.sp_register()));
+            sp.and_then(|sp| process.find(sp)).map_or(0..0, |mapping| mapping.start..mapping.end)
+        });
+        let lookup = Lookup { locations: &mut self.locations, objects, space: Space::new(kernel, true) };
+        let mut repair = Repair { lookup, findings: &mut self.findings, frames, is_complete: false };
         let mut stop = Stop::NotRecorded;
         if input.in_kernel {
-            stop = chain::follow_kernel(&mut job, input.target, input.ip, parts.kernel);
+            stop = chain::follow_kernel(&mut repair, input.target, input.ip, parts.kernel);
         }
-        job.space =
-            Space { mappings: process, kernel: false, mode_mask: target.map_or(0, |target| target.arch.mode_mask) };
+
+        repair.lookup.space = Space {
+            mode_mask: target.map_or(0, |target| target.arch.mode_mask),
+            unnamed_code: thread_stack.as_ref().map_or(UnnamedCode::Dropped, UnnamedCode::KeptOutside),
+            ..Space::new(process, false)
+        };
+        let has_stack = !input.stack.is_empty() || input.memory.is_some();
         let walkable = input.registers.zip(target).filter(|(registers, target)| {
-            !input.stack.is_empty()
-                && [target.pc_register(), target.sp_register()].iter().all(|&number| registers.get(number).is_some())
+            has_stack && [target.pc_register(), target.sp_register()].iter().all(|&it| registers.get(it).is_some())
         });
         let in_registers = || input.registers?.get(target?.pc_register());
         let pc = parts.user.first().copied().or((!input.in_kernel).then_some(input.ip)).or_else(in_registers);
-        match (walkable, pc, target) {
-            (Some((registers, target)), ..) => {
-                stop = stack::walk(&mut job, target, input, registers, parts.user, self.max_depth)
-            }
-            (None, Some(pc), Some(target)) => {
-                stop = chain::follow_user(&mut job, target, pc, parts.user, input.registers)
-            }
-            (None, Some(pc), None) => {
-                let frame = job.frame(Pc::interrupted(pc), Origin::Sampled);
-                job.frames.push(frame);
-                stop = Stop::UnknownArchitecture;
-            }
-            (None, None, _) => {}
-        }
-        if job.frames.len() > 1 && job.frames.last() == Some(&StackFrame::MISSING) {
-            job.frames.pop();
+        let Options { max_depth, mappings_are_complete, .. } = self.options;
+        stop = match (walkable, pc, target) {
+            (Some((registers, target)), ..) => stack::walk(
+                &mut repair,
+                target,
+                input,
+                registers,
+                parts.user,
+                Limits { max_depth, mappings_are_complete },
+            ),
+            (None, Some(pc), Some(target)) => chain::follow_user(&mut repair, target, pc, parts.user, input.registers),
+            (None, Some(pc), None) => chain::follow_unchecked(&mut repair, pc, parts.user),
+            (None, None, _) => stop,
+        };
+
+        if repair.frames.len() > 1 && repair.frames.last() == Some(&StackFrame::MISSING) {
+            repair.frames.pop();
         }
         match stop {
-            _ if job.complete => Stop::Root,
+            _ if repair.is_complete => Stop::Root,
             Stop::ChainEnded | Stop::NotRecorded if parts.at_limit => Stop::ChainLimit,
             _ => stop,
         }

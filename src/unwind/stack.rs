@@ -1,89 +1,58 @@
-//! Walks a sample's registers and stack bytes.
+//! Walks a sample's registers and stack bytes, and goes on with the kernel's chain where the bytes end.
 
 use std::ops::ControlFlow;
 
-use super::{Input, Job, StackFrame};
-use crate::chain;
+use super::Input;
+use crate::chain::{self, Repair};
 use crate::code::Flow;
-use crate::walk::{Guide, Next, Pc, Stride, Walk};
-use crate::{Origin, Region, Registers, Stop, Target};
+use crate::location::{Lookup, StackFrame, append_frame};
+use crate::walk::{Limits, Pc, UnwindState, walk_stackframe};
+use crate::{Region, Registers, Stop, Target};
 
-impl Guide for Job<'_> {
-    #[inline(always)]
-    fn enter(&mut self, pc: Pc, origin: Origin, next: &mut Next) -> Result<ControlFlow<()>, Stop> {
-        let frame = self.frame(pc, origin);
-        self.report(frame)?;
-        match &self.study(frame).next {
-            Ok(known) => *next = *known,
-            Err(stop) => *next = Next::Stop(*stop),
-        }
-        Ok(ControlFlow::Continue(()))
-    }
-
-    #[inline(always)]
-    fn stride(&self, address: u64) -> Option<&Stride> {
-        self.locations
-            .stride(self.locations.recent(self.space, Pc::returning_to(address))?)
-            .filter(|_| !self.is_throwing)
-    }
-
-    #[inline(always)]
-    fn pass(&mut self, address: u64, origin: Origin) -> ControlFlow<()> {
-        let frame = self.frame(Pc::returning_to(address), origin);
-        self.frames.push(frame);
-        ControlFlow::Continue(())
-    }
-
-    fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {
-        let frame = self.frame(Pc::interrupted(pc), Origin::Sampled);
-        let (binary, Pc { address, .. }) = self.locations.in_binary(frame.location, self.objects)?;
-        binary.helper_depth(address, return_address.wrapping_sub(pc))
-    }
-}
-
-/// `entries` is the user part of the kernel's chain, which carries on where the bytes end.
+/// `entries` is the user part of the kernel's chain.
 pub(super) fn walk(
-    job: &mut Job<'_>,
+    repair: &mut Repair<'_>,
     target: Target,
     input: &Input<'_>,
     sampled: &Registers,
     entries: &[u64],
-    max_depth: usize,
+    limits: Limits,
 ) -> Stop {
-    let (arch, first) = (target.arch, job.frames.len());
-    let mut registers = *sampled;
-    let [pc, sp] = [arch.pc, arch.sp].map(|number| registers.get(number.into()).unwrap_or(0) & arch.word_mask());
-    if input.in_kernel && arch.stale_in_syscall != 0 && may_be_in_syscall(job, pc) {
-        registers.forget(arch.stale_in_syscall);
+    let (arch, first) = (target.arch, repair.frames.len());
+    let [pc, sp] = [arch.pc, arch.sp].map(|number| sampled.get(number.into()).unwrap_or(0) & arch.word_mask());
+    let stacks = |address| input.memory?(address);
+    let stack = if input.stack.is_empty() { stacks(sp).unwrap_or_default() } else { Region::new(sp, input.stack) };
+    let mut state = UnwindState::new(target, sampled, stack, &stacks);
+    if input.in_kernel && arch.stale_in_syscall != 0 && may_be_in_syscall(&mut repair.lookup, pc) {
+        state.forget_registers(arch.stale_in_syscall);
     }
-    let stack = Region::new(sp, input.stack);
-    let mut walk = Walk::new(target, &registers, stack);
-    let stop = walk.run(max_depth, job);
-    // Strides pass `main` without a look.
-    if stop != Stop::Root && !job.complete {
-        let Job { frames, locations, objects, .. } = job;
-        job.complete = frames[first..].iter().any(|frame| locations.study(frame.location, objects).completes);
-    }
+
+    let (frames, space) = (&mut *repair.frames, repair.lookup.space);
+    let stop = walk_stackframe(&mut state, &mut repair.lookup, limits, |pc, origin, location, row| {
+        let frame = StackFrame { address: pc.address & !space.mode_mask, location, origin };
+        append_frame(frames, frame, row, space.unnamed_code);
+        ControlFlow::Continue(())
+    });
     if stop != Stop::StackEnded || entries.len() < 2 {
         return stop;
     }
-    if job.frames.len() == first + 1 {
-        job.frames.truncate(first);
-        return chain::follow_user(job, target, pc, entries, Some(sampled));
+
+    if repair.frames.len() == first + 1 {
+        repair.frames.truncate(first);
+        return chain::follow_user(repair, target, pc, entries, Some(sampled));
     }
-    let reached = arch.frame_pointers.first().and_then(|&pointer| walk.register(pointer));
+    let reached = arch.kernel_chain.record.and_then(|record| state.register(record.pointer));
     let passed = reached.and_then(|reached| records_below(target, sampled, stack, reached, entries.len()));
-    let walked = job.frames.len();
-    let spliced = passed.map(|passed| chain::splice(job, target, entries, passed));
+    let walked = repair.frames.len();
+    let spliced = passed.map(|passed| chain::splice(repair, target, entries, passed));
     // A chain that adds nothing says nothing either: more bytes are still what the stack lacks.
-    let has_added = job.frames[walked..].iter().any(|&frame| frame != StackFrame::MISSING);
+    let has_added = repair.frames[walked..].iter().any(|&frame| frame != StackFrame::MISSING);
     spliced.filter(|stop| has_added || stop.is_complete()).unwrap_or(stop)
 }
 
 /// The kernel moves the pc past a system call as it begins.
-fn may_be_in_syscall(job: &mut Job<'_>, pc: u64) -> bool {
-    let frame = job.frame(Pc::interrupted(pc), Origin::Sampled);
-    let Some((binary, pc)) = job.locations.in_binary(frame.location, job.objects) else { return true };
+fn may_be_in_syscall(lookup: &mut Lookup<'_>, pc: u64) -> bool {
+    let Some((binary, pc)) = lookup.binary_at(Pc::interrupted(pc)) else { return true };
     let nearby =
         [0, binary.target.arch.instruction_set(pc.address).alignment].map(|back| pc.address.wrapping_sub(back.into()));
     nearby

@@ -1,7 +1,6 @@
 //! What a walk reports for each frame.
 
-use super::{Next, Pc};
-use crate::Target;
+use super::{Next, Pc, Row};
 
 /// One frame of a call stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,12 +15,12 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// The frame at `pc`, which `next` leaves. No call precedes a signal trampoline, so it is named at its own address.
-    #[inline]
-    pub(crate) fn at(target: Target, pc: Pc, origin: Origin, next: &Next) -> Self {
-        let address = target.arch.code_address(pc.address);
-        let lookup_address = if matches!(next, Next::Signal(_)) { address } else { target.arch.lookup_address(pc) };
-        Self { address, lookup_address, origin }
+    /// The frame at `pc`. No call precedes a signal trampoline, so it is named at its own address.
+    #[inline(always)]
+    pub(crate) fn at(address_mask: u64, pc: Pc, origin: Origin, row: &Row) -> Self {
+        let address = pc.address & address_mask;
+        let follows_call = pc.after_call && !matches!(row.next, Next::Signal(_));
+        Self { address, lookup_address: address.wrapping_sub(follows_call.into()), origin }
     }
 }
 
@@ -49,7 +48,7 @@ pub enum Origin {
     Chain,
     /// A caller that the kernel's chain lost, named from the direct call to it. The address is its start.
     Inferred,
-    /// A place where the kernel's chain lost one or more callers that cannot be named.
+    /// A point at which the kernel's chain lost one or more callers that cannot be named.
     Missing,
 }
 
@@ -70,4 +69,16 @@ impl Origin {
             Self::Missing => "missing",
         }
     }
+}
+
+/// What [`Program::return_address`](crate::Program::return_address) knows of a return address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ReturnAddress {
+    /// It is what the call left.
+    Genuine,
+    /// It is a trampoline that stands in for this address.
+    Replaces(u64),
+    /// It is a trampoline, and what it replaced is not known. The walk stops.
+    Hidden,
 }

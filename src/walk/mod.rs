@@ -1,22 +1,23 @@
-//! The walker: one rule type, one step, and the checks that every method's result must pass.
+//! The walker: one kind of row, one step, one loop, and the checks that every step must pass.
+//!
+//! It knows nothing of where rows or stack bytes come from. Start reading at [`walk_stackframe`].
 
-mod engine;
 mod frame;
-mod program;
+mod row;
 mod rule;
+mod stackframe;
+mod state;
 mod stop;
-mod stride;
-mod walker;
 mod window;
 
 pub(crate) use crate::abi::Pc;
-pub(crate) use engine::{Guide, Next, Walk};
-pub use frame::{Frame, Origin};
-pub use program::{Program, ReturnAddress};
+pub use frame::{Frame, Origin, ReturnAddress};
+pub(crate) use row::{Next, RecordState, Row, Rows};
 pub(crate) use rule::{Rule, Source};
+pub(crate) use stackframe::{Limits, walk_stackframe};
+pub(crate) use state::UnwindState;
 pub use stop::Stop;
-pub(crate) use stride::Stride;
-pub use walker::Walker;
+pub(crate) use window::{Stack, Stacks};
 
 /// The most frames that a walk reports.
 pub(crate) const MAX_DEPTH: usize = 1024;

@@ -53,6 +53,7 @@ stops! {
     ChainEnded "chain-ended" "the kernel's chain ends short of the root",
     ChainLimit "chain-limit" "the kernel's chain was cut at its depth limit",
     Cancelled "cancelled" "the caller ended the walk",
+    StackUnreadable "stack-unreadable" "the kernel's copy of the stack ends at a page that was never touched or is swapped out",
 }
 
 impl Stop {

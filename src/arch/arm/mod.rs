@@ -5,6 +5,7 @@ mod frame;
 mod insn;
 mod mode;
 mod plt;
+mod native;
 mod regs;
 mod remedy;
 mod signal;
@@ -70,6 +71,7 @@ static ARM: Arch = Arch {
     sp: regs::SP,
     link: Some(regs::LR),
     resolver_link: None,
+    saves_link_in_caller: false,
     wide_saves: false,
     millicode_link: None,
     exact_tables: false,
@@ -87,6 +89,7 @@ static ARM: Arch = Arch {
     instruction_sets: &[ARM_CODE, THUMB_CODE],
     guess_mode: mode::guess,
     kernel_helpers: &[FRAMELESS_HELPERS],
+    native: native::NATIVE,
     got_slot: plt::got_slot,
     signal_frame: signal::frame,
 };

@@ -6,7 +6,7 @@ use crate::descriptor::{Code, SignalFrame};
 
 const SIGRETURN: u32 = 119;
 const RT_SIGRETURN: u32 = 173;
-const CPSR_THUMB_BIT: u8 = 5;
+pub const CPSR_THUMB_BIT: u8 = 5;
 
 // Instructions without their low byte. The 32-bit `mov.w` has two halves.
 const ARM_MOV_R7: u32 = 0xe3a070;

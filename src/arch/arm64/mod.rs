@@ -2,6 +2,7 @@
 
 mod frame;
 mod insn;
+mod native;
 mod regs;
 mod remedy;
 mod signal;
@@ -33,6 +34,7 @@ static ARM64: Arch = Arch {
     sp: regs::SP,
     link: Some(regs::LR),
     resolver_link: None,
+    saves_link_in_caller: false,
     wide_saves: false,
     millicode_link: None,
     exact_tables: false,
@@ -50,6 +52,7 @@ static ARM64: Arch = Arch {
     instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 4, literal_reach: 0, call_lengths: &[4], depends_on_flags: |_, _| false }],
     guess_mode: |_, _| 0,
     kernel_helpers: &[],
+    native: native::NATIVE,
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
 };

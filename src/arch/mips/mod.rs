@@ -7,6 +7,7 @@ mod micromips;
 mod micromips_encoding;
 mod mips16;
 mod plt;
+mod native;
 mod regs;
 mod release6;
 mod remedy;
@@ -106,6 +107,7 @@ const COMMON: Arch = Arch {
     sp: regs::SP,
     link: Some(regs::RA),
     resolver_link: Some(regs::T7),
+    saves_link_in_caller: false,
     wide_saves: false,
     millicode_link: None,
     exact_tables: false,
@@ -124,6 +126,7 @@ const COMMON: Arch = Arch {
     // The kernel leaves the mode bit in a sampled pc.
     guess_mode: |_, _| 0,
     kernel_helpers: &[],
+    native: native::NATIVE,
     got_slot: plt::got_slot,
     signal_frame: signal::frame,
 };
@@ -133,6 +136,8 @@ static O32: Arch = COMMON;
 static N32: Arch = Arch {
     name: "mips-n32",
     wide_saves: true,
+    // Rust has no n32 target.
+    native: None,
     is_uname: |_| false,
     is_elf: |machine, is_64_bit, flags| machine == EM_MIPS && !is_64_bit && flags & EF_MIPS_ABI2 != 0,
     ..COMMON

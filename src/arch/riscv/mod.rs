@@ -3,6 +3,7 @@
 mod compressed;
 mod frame;
 mod insn;
+mod native;
 mod regs;
 mod remedy;
 mod signal;
@@ -35,6 +36,7 @@ const COMMON: Arch = Arch {
     sp: regs::SP,
     link: Some(regs::RA),
     resolver_link: None,
+    saves_link_in_caller: false,
     wide_saves: false,
     millicode_link: Some(regs::T0),
     exact_tables: false,
@@ -52,6 +54,7 @@ const COMMON: Arch = Arch {
     instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 2, literal_reach: 0, call_lengths: &[4, 2], depends_on_flags: |_, _| false }],
     guess_mode: |_, _| 0,
     kernel_helpers: &[],
+    native: native::NATIVE,
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
 };

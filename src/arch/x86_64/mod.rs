@@ -3,6 +3,7 @@
 mod encoding;
 mod frame;
 mod insn;
+mod native;
 mod regs;
 mod remedy;
 mod signal;
@@ -34,6 +35,7 @@ static X86_64: Arch = Arch {
     sp: regs::SP,
     link: None,
     resolver_link: None,
+    saves_link_in_caller: false,
     wide_saves: false,
     millicode_link: None,
     exact_tables: true,
@@ -52,6 +54,7 @@ static X86_64: Arch = Arch {
     instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 1, literal_reach: 0, call_lengths: &[5, 2, 3, 6, 4, 7, 8], depends_on_flags: |_, _| false }],
     guess_mode: |_, _| 0,
     kernel_helpers: &[],
+    native: native::NATIVE,
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
 };

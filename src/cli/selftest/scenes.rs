@@ -12,7 +12,7 @@ const LARGEST_BSEARCH: u64 = 512;
 /// `raise` and the functions that it calls.
 const MOST_FRAMES_IN_RAISE: usize = 4;
 /// A signal frame alone can take 11 KiB.
-const STACK_BYTES_UNDER_A_SIGNAL: usize = 32 * 1024;
+const STACK_BYTES: usize = 32 * 1024;
 
 pub(super) enum Expected {
     /// One frame, whose address is in the range.
@@ -110,7 +110,7 @@ fn searching() -> Option<Box<Scene>> {
 
 #[inline(never)]
 unsafe extern "C" fn compare(_: *const c_void, _: *const c_void) -> c_int {
-    let (scene, frame) = bracketed!("compare", capture(live::DEFAULT_STACK_BYTES));
+    let (scene, frame) = bracketed!("compare", capture());
     PASSED.set(extended(scene, [frame]));
     0
 }
@@ -125,7 +125,7 @@ fn raising() -> Option<Box<Scene>> {
 /// It may allocate, as the signal comes from this thread's own `raise`.
 #[inline(never)]
 extern "C" fn handler(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
-    let (scene, frame) = bracketed!("handler", capture(STACK_BYTES_UNDER_A_SIGNAL));
+    let (scene, frame) = bracketed!("handler", capture());
     // SAFETY: the kernel supplies the context.
     PASSED.set(extended(scene, [frame]).map(|scene| unsafe { with_context(scene, context) }));
 }
@@ -151,7 +151,7 @@ unsafe fn with_context(mut scene: Box<Scene>, context: *const c_void) -> Box<Sce
 pub(super) const INTERRUPTED: &str = "interrupted pc";
 
 #[inline(never)]
-fn capture(stack_bytes: usize) -> Option<Box<Scene>> {
-    let (snapshot, frame) = bracketed!("capture", Snapshot::take(stack_bytes));
+fn capture() -> Option<Box<Scene>> {
+    let (snapshot, frame) = bracketed!("capture", Snapshot::take(STACK_BYTES));
     Some(Box::new(Scene { snapshot, expected: vec![frame], from_context: Vec::new() }))
 }

@@ -1,17 +1,17 @@
 //! The files that locations lie in, each opened once.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Binary;
+use crate::binary::Binary;
 use crate::symbols::{ObjectId, Objects};
 
 /// A file that was not asked for during so many requests leaves resident memory.
 const ROUND: u64 = 8192;
 
 struct Opened {
-    binary: Option<Rc<Binary>>,
+    binary: Option<Arc<Binary>>,
     /// The last round in which it was asked for.
     round: u64,
 }
@@ -27,20 +27,16 @@ impl Binaries {
         Self { opened: FxHashMap::default(), tables, requests: 0 }
     }
 
-    pub fn get(&mut self, object: ObjectId, objects: &mut Objects) -> Option<Rc<Binary>> {
+    pub fn get(&mut self, object: ObjectId, objects: &mut Objects) -> Option<Arc<Binary>> {
         self.requests += 1;
         let round = self.requests / ROUND;
         if self.requests.is_multiple_of(ROUND) {
             let idle = self.opened.values().filter(|opened| opened.round + 2 == round);
             idle.flat_map(|opened| &opened.binary).for_each(|binary| binary.image.release());
         }
-        let mut open = || Binary::new(objects.image(object)?, self.tables).map(Rc::new);
+        let mut open = || Binary::new(objects.image(object)?, self.tables).map(Arc::new);
         let opened = self.opened.entry(object).or_insert_with(|| Opened { binary: open(), round });
         opened.round = round;
         opened.binary.clone()
-    }
-
-    pub fn if_open(&self, object: ObjectId) -> Option<&Binary> {
-        self.opened.get(&object)?.binary.as_deref()
     }
 }

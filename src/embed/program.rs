@@ -1,6 +1,6 @@
 //! What the caller of a walk tells it about the running program.
 
-use crate::{Function, Region};
+use crate::{Function, Region, ReturnAddress};
 
 /// The code that a thread runs, at its run-time addresses.
 pub trait Program {
@@ -30,16 +30,4 @@ impl Program for Region<'_> {
     fn code(&self, address: u64) -> Option<Region<'_>> {
         self.contains(address).then_some(*self)
     }
-}
-
-/// What [`Program::return_address`] knows of a return address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ReturnAddress {
-    /// It is what the call left.
-    Genuine,
-    /// It is a trampoline that stands in for this address.
-    Replaces(u64),
-    /// It is a trampoline, and what it replaced is not known. The walk stops.
-    Hidden,
 }

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Binary, LocationId, Unwinder};
+use super::Binary;
 use crate::Function;
 use crate::code::{self, Code, Transfer};
 use crate::elf::Image;
-use crate::symbols::Objects;
 use crate::walk::{Next, Pc};
 
 #[derive(Clone, Copy, Debug)]
@@ -49,21 +48,14 @@ pub(crate) fn survey(image: Arc<Image>) -> Option<Vec<FunctionFacts>> {
     Some(facts)
 }
 
-impl Unwinder {
-    /// The facts of the function that a location lies in.
-    pub(crate) fn facts(&mut self, id: LocationId, objects: &mut Objects) -> Option<FunctionFacts> {
-        let (binary, pc) = self.locations.in_binary(id, objects)?;
-        let (arch, start) = (binary.target.arch, binary.function_start(pc)?);
-        let code = binary.code(start)?;
+impl Binary {
+    /// The facts of the function that `pc` lies in.
+    pub(crate) fn facts_at(&self, pc: Pc) -> Option<FunctionFacts> {
+        let (arch, start) = (self.target.arch, self.function_start(pc)?);
+        let code = self.code(start)?;
         let mode = if pc.after_call { pc.address } else { (arch.guess_mode)(&code, pc.address) } & arch.mode_mask;
-        let function = binary.function(start).unwrap_or(Function::entered_at(start | mode));
-        (!function.is_fragment).then(|| facts_of(&binary, &code, function, &mut Vec::new()))
-    }
-
-    /// Whether a location lies in `main` or in the routine that starts a thread.
-    pub(crate) fn is_start_routine(&mut self, id: LocationId, objects: &mut Objects) -> bool {
-        let study = self.locations.study(id, objects);
-        study.completes || matches!(study.next, Ok(Next::Stop(crate::Stop::Root)))
+        let function = self.function(start).unwrap_or(Function::entered_at(start | mode));
+        (!function.is_fragment).then(|| facts_of(self, &code, function, &mut Vec::new()))
     }
 }
 
@@ -71,15 +63,14 @@ impl Unwinder {
 const CALLS_TRIED: usize = 4;
 
 fn facts_of(binary: &Binary, code: &Code<'_>, function: Function, callees: &mut Vec<u64>) -> FunctionFacts {
-    let mut places = vec![Pc::interrupted(function.start)];
+    let mut pcs = vec![Pc::interrupted(function.start)];
     let outline = code::outline(code, function, |transfer| match transfer {
         Transfer::Call(callee) => callees.push(callee),
-        Transfer::ReturnsTo(address) if places.len() <= CALLS_TRIED => places.push(Pc::returning_to(address)),
+        Transfer::ReturnsTo(address) if pcs.len() <= CALLS_TRIED => pcs.push(Pc::returning_to(address)),
         _ => {}
     });
-    let has_way_out = |&pc: &Pc| {
-        matches!(binary.study(pc).next, Ok(Next::Rule(..) | Next::Signal(_) | Next::Stop(crate::Stop::Root)))
-    };
+    let has_way_out =
+        |&pc: &Pc| matches!(binary.row(pc).next, Next::Rule(..) | Next::Signal(_) | Next::Stop(crate::Stop::Root));
     let start = binary.target.arch.code_address(function.start);
     #[cfg(feature = "dwarf")]
     let has_tables = binary.tables.as_ref().is_some_and(|tables| tables.covers(&binary.image, start));
@@ -88,12 +79,12 @@ fn facts_of(binary: &Binary, code: &Code<'_>, function: Function, callees: &mut 
     let full_record = outline.record.filter(|record| record.return_address.is_some());
     FunctionFacts {
         start,
-        is_leaf: places.len() == 1,
+        is_leaf: pcs.len() == 1,
         keeps_record: full_record.is_some() || outline.floats,
         short_leaf_record: outline.record.is_some() && full_record.is_none(),
         kernel_follows: full_record.is_some_and(|record| record.kernel_follows),
         has_tables,
         // At an entry the link register is right in any encoding, which says nothing of the rest.
-        walkable: code.decode(function.start).is_some() && places.iter().all(has_way_out),
+        walkable: code.decode(function.start).is_some() && pcs.iter().all(has_way_out),
     }
 }

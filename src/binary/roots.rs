@@ -1,6 +1,6 @@
 //! Recognises the functions in which threads begin.
 
-use super::binary::Binary;
+use super::Binary;
 use crate::Function;
 use crate::code::{self, Code, Transfer};
 use crate::elf::Symbol;
@@ -14,16 +14,6 @@ const THREAD_STARTERS: [&str; 7] =
     ["clone", "__clone", "clone3", "__clone3", "__GI___clone", "thread_start", "__thread_start"];
 /// Runtimes plant a return into these under each stack, with no call.
 const PLANTED: [&str; 4] = ["runtime.goexit", "runtime.goexit.abi0", "__start_context", "__startcontext"];
-const KERNEL_STARTERS: [&str; 8] = [
-    "ret_from_fork",
-    "ret_from_kernel_thread",
-    "kthread",
-    "start_kernel",
-    "cpu_startup_entry",
-    "secondary_start",
-    "start_secondary",
-    "smp_callin",
-];
 
 /// How far from the entry point, and from `clone`, their unnamed first frames lie.
 const STUB_LENGTH: u64 = 192;
@@ -32,11 +22,6 @@ const CALLS_AT_ENTRY: u32 = 2;
 
 pub(super) fn is_named(symbol: Option<Symbol<'_>>, names: &[&str]) -> bool {
     symbol.is_some_and(|symbol| !symbol.is_plt && names.iter().any(|name| symbol.name == name.as_bytes()))
-}
-
-pub(crate) fn starts_kernel_thread(name: &[u8]) -> bool {
-    let mut starters = KERNEL_STARTERS.iter().map(|starter| starter.as_bytes());
-    starters.any(|starter| name == starter || (starter.len() > "kthread".len() && name.starts_with(starter)))
 }
 
 pub(super) fn is_planted(binary: &Binary, pc: Pc) -> bool {

@@ -1,0 +1,68 @@
+//! The methods that fill a row, in their order: the frame record, then the tables, then the code alone.
+
+use std::ops::Range;
+
+use super::Binary;
+use crate::code::{self, Code, Layout};
+use crate::walk::{Next, Pc, RecordState, Row, Source};
+use crate::{Function, Origin, Stop};
+
+/// A row, and the addresses for which it holds.
+type Filling = (Range<u64>, Row);
+
+fn only(pc: Pc) -> Range<u64> {
+    pc.address..pc.address.saturating_add(1)
+}
+
+fn row_of(layout: &Layout, origin: Origin) -> Row {
+    Row { record: RecordState::new(layout.record, layout.pointer_intact), ..Row::new(Next::Rule(layout.rule, origin)) }
+}
+
+impl Binary {
+    /// A frame record needs no second opinion. At a call the tables are exact, since exceptions rely on them.
+    /// Elsewhere most compilers leave them out of date, and then they serve only if the code gives no answer.
+    pub(super) fn fill(&self, code: &Code<'_>, pc: Pc, function: Option<Function>) -> Filling {
+        let tables_are_exact = pc.after_call || self.target.arch.exact_tables;
+        match code::read(code, pc, function) {
+            Ok(layout) => {
+                let from_code = (only(pc), row_of(&layout, layout.origin));
+                let is_vouched = layout.origin == Origin::FrameRecord || !tables_are_exact;
+                if is_vouched { from_code } else { self.fill_from_tables(pc).unwrap_or(from_code) }
+            }
+            // The function has given up its frame, as `longjmp` does, which its tables don't say.
+            Err(Stop::UnknownRegister) => (only(pc), Row::new(Next::Stop(Stop::UnknownRegister))),
+            Err(stop) => self.fill_from_tables(pc).unwrap_or((only(pc), Row::new(Next::Stop(stop)))),
+        }
+    }
+
+    fn fill_from_tables(&self, pc: Pc) -> Option<Filling> {
+        let (next, range) = self.second_pass_with_range(pc)?;
+        let Next::Rule(rule, origin) = next else { return Some((only(pc), Row::new(next))) };
+        let layout = Layout::new(self.target.arch, rule);
+        // Tables speak for other addresses only where the first pass would not: they are exact, and show no record.
+        let is_shared = (pc.after_call || self.target.arch.exact_tables) && layout.record.is_none();
+        Some((if is_shared { range } else { only(pc) }, row_of(&layout, origin)))
+    }
+
+    /// What the tables alone say about `pc`.
+    pub fn second_pass(&self, pc: Pc) -> Option<Next> {
+        self.second_pass_with_range(pc).map(|(next, _)| next)
+    }
+
+    fn second_pass_with_range(&self, pc: Pc) -> Option<(Next, Range<u64>)> {
+        cfg_select! {
+            feature = "dwarf" => self.tables.as_ref()?.next(&self.image, pc).filter(|(next, _)| is_possible(next, pc)),
+            _ => { _ = pc; None }
+        }
+    }
+}
+
+/// Tables that were written by hand can put the return address where it cannot be.
+fn is_possible(next: &Next, pc: Pc) -> bool {
+    let Next::Rule(rule, _) = next else { return true };
+    match (rule.cfa, rule.return_address) {
+        (Source::Register(base, top), Source::Memory(slot_base, slot)) => base != slot_base || slot < top,
+        (_, Source::Memory(..)) => true,
+        _ => !pc.after_call,
+    }
+}

@@ -1,0 +1,142 @@
+//! One ELF file as the walker sees it: its functions, and its table of rows. All addresses here are the file's own.
+
+#[cfg(all(test, feature = "dwarf"))]
+mod agreement;
+mod methods;
+mod roots;
+#[cfg(feature = "doctor")]
+mod survey;
+mod table;
+
+use std::sync::Arc;
+
+#[cfg(feature = "doctor")]
+pub(crate) use survey::{FunctionFacts, survey};
+use table::RowTable;
+
+use crate::code::{self, Code, Standing};
+use crate::elf::{Image, Symbol};
+#[cfg(feature = "dwarf")]
+use crate::tables::Tables;
+use crate::walk::{Next, Pc, Row, Rule, Source};
+use crate::{Function, Origin, Stop, Target};
+
+/// The unwinder's entry points. Each ends by putting a handler's address where its own return address was.
+const THROWERS: [&str; 4] =
+    ["_Unwind_RaiseException", "_Unwind_Resume", "_Unwind_Resume_or_Rethrow", "_Unwind_ForcedUnwind"];
+
+pub(crate) struct Binary {
+    pub image: Arc<Image>,
+    pub target: Target,
+    #[cfg(feature = "dwarf")]
+    pub tables: Option<Tables>,
+    rows: RowTable,
+}
+
+impl Binary {
+    /// `None` for an unknown architecture.
+    pub fn new(
+        image: Arc<Image>,
+        #[cfg_attr(not(feature = "dwarf"), expect(unused_variables))] tables: bool,
+    ) -> Option<Self> {
+        let target = image.target()?;
+        let attributes = target.arch.attributes_section.and_then(|name| image.section(name));
+        let target = attributes.map_or(target, |section| target.with_attributes(section.bytes));
+        Some(Self {
+            image,
+            target,
+            #[cfg(feature = "dwarf")]
+            tables: tables.then(|| Tables::new(target)),
+            rows: RowTable::default(),
+        })
+    }
+
+    pub fn code(&self, address: u64) -> Option<Code<'_>> {
+        Some(Code { target: self.target, region: self.image.code_at(self.target.arch.code_address(address))? })
+    }
+
+    /// The function that holds `address`, by its symbol or else by the tables.
+    pub fn function(&self, address: u64) -> Option<Function> {
+        self.function_under(self.image.symbol_at(address), address)
+    }
+
+    fn function_under(&self, symbol: Option<Symbol<'_>>, address: u64) -> Option<Function> {
+        let symbol = symbol.filter(|symbol| symbol.size != 0 && !symbol.is_label);
+        let named = symbol.map(|symbol| Function {
+            is_fragment: symbol.is_plt || symbol.is_cold_part,
+            ..Function::new(symbol.start | u64::from(symbol.mode), symbol.size)
+        });
+        named.or_else(|| self.described_function(address))
+    }
+
+    #[cfg(feature = "dwarf")]
+    fn described_function(&self, address: u64) -> Option<Function> {
+        let function = self.tables.as_ref()?.function(&self.image, address)?;
+        let mode = (self.target.arch.guess_mode)(&self.code(address)?, self.target.arch.code_address(address) & !1);
+        Some(Function { start: function.start | mode, ..function })
+    }
+
+    #[cfg(not(feature = "dwarf"))]
+    fn described_function(&self, _: u64) -> Option<Function> {
+        None
+    }
+
+    /// Where the function around `pc` starts, from the code if nothing else says.
+    pub fn function_start(&self, pc: Pc) -> Option<u64> {
+        let inside = self.target.arch.lookup_address(pc);
+        let function = self.function(inside).map(|function| self.target.arch.code_address(function.start));
+        function.or_else(|| {
+            let code = self.code(inside)?;
+            let Ok(Standing::InFunction(pc)) = code::standing(&code, pc, None) else { return None };
+            code::likely_start(&code, pc)
+        })
+    }
+
+    /// How far the millicode helper at `pc` has lowered sp. Its return address lies `distance` further on.
+    pub fn helper_depth(&self, pc: u64, distance: u64) -> Option<u32> {
+        code::helper_depth(&self.code(pc)?, pc, pc.wrapping_add(distance))
+    }
+
+    /// Whether the call before a return address is seen to lead to a function that throws.
+    pub fn calls_thrower(&self, return_address: u64) -> bool {
+        self.callee_before(return_address).is_some_and(|callee| THROWERS.iter().any(|name| callee == name.as_bytes()))
+    }
+
+    fn callee_before(&self, return_address: u64) -> Option<&[u8]> {
+        let (arch, code) = (self.target.arch, self.code(return_address)?);
+        match code.call_before(return_address)? {
+            (_, Some(target)) => Some(self.image.symbol_at(arch.code_address(target))?.name),
+            (call, None) => {
+                self.image.name_in_got((arch.linking.implicit_got.as_ref()?.offset_of_callee)(&code, call)?)
+            }
+        }
+    }
+
+    /// The row of `pc`. What can be said of this one address is checked first, and the rest comes from the table.
+    pub fn row(&self, pc: Pc) -> Arc<Row> {
+        let inside = self.target.arch.lookup_address(pc);
+        let Some(code) = self.code(inside).or_else(|| self.code(pc.address)) else {
+            return self.rows.share(Row::refused(Stop::NotCode));
+        };
+        let symbol = self.image.symbol_at(inside);
+        let function = self.function_under(symbol, inside);
+        let root = || self.rows.share(Row::new(Next::Stop(Stop::Root)));
+        let row = match code::standing(&code, pc, function) {
+            Err(_) if roots::is_planted(self, pc) => root(),
+            Err(stop) => return self.rows.share(Row::refused(stop)),
+            Ok(Standing::Settled(next)) => self.rows.share(Row::new(next)),
+            Ok(Standing::InFunction(pc)) if roots::is_first_frame(self, &code, pc, symbol) => root(),
+            Ok(Standing::InFunction(pc)) => self.rows.get_or_fill(pc, || self.fill(&code, pc, function)),
+        };
+        let (completes, rewrites_return) =
+            (roots::completes(self, &code, pc, symbol), roots::is_named(symbol, &THROWERS));
+        if completes || rewrites_return { self.rows.share(Row { completes, rewrites_return, ..*row }) } else { row }
+    }
+
+    /// A rule for `pc` that needs no frame pointer's value.
+    pub fn rule_from_sp(&self, pc: Pc) -> Option<(Rule, Origin)> {
+        let Next::Rule(rule, origin) = self.second_pass(pc)? else { return None };
+        let is_from_sp = matches!(rule.cfa, Source::Register(base, _) if base == self.target.arch.sp);
+        (is_from_sp && pc.after_call).then_some((rule, origin))
+    }
+}

@@ -1,0 +1,102 @@
+//! One binary's table of rows.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use rustc_hash::FxHashSet;
+
+use crate::walk::{Pc, Row};
+
+/// Rows for ranges of a file's addresses, filled on first use. A filled row never changes, so threads share the table.
+#[derive(Default)]
+pub(super) struct RowTable(RwLock<Filled>);
+
+#[derive(Default)]
+struct Filled {
+    /// By the start of a range: its end and its row. The ranges of interrupted pcs come first, then those of return
+    /// addresses, because one address can be both and have two rows.
+    ranges: [BTreeMap<u64, (u64, Arc<Row>)>; 2],
+    /// A program has few distinct rows. Kept once each, they stay in the processor's cache.
+    distinct: FxHashSet<Arc<Row>>,
+}
+
+impl Filled {
+    fn get(&self, pc: Pc) -> Option<&Arc<Row>> {
+        let (_, (end, row)) = self.ranges[usize::from(pc.after_call)].range(..=pc.address).next_back()?;
+        (pc.address < *end).then_some(row)
+    }
+
+    fn share(&mut self, row: Row) -> Arc<Row> {
+        self.distinct.get(&row).cloned().unwrap_or_else(|| {
+            let row = Arc::new(row);
+            self.distinct.insert(row.clone());
+            row
+        })
+    }
+
+    /// Adds the part of `range` around `pc` that has no row yet.
+    fn insert(&mut self, pc: Pc, range: Range<u64>, row: Row) -> Arc<Row> {
+        let row = self.share(row);
+        let ranges = &mut self.ranges[usize::from(pc.after_call)];
+        let gap_start = ranges.range(..pc.address).next_back().map_or(0, |(_, &(end, _))| end);
+        let gap_end = ranges.range(pc.address..).next().map_or(u64::MAX, |(&start, _)| start);
+        let start = range.start.min(pc.address).max(gap_start);
+        let end = range.end.max(pc.address.saturating_add(1)).min(gap_end);
+        ranges.insert(start, (end, row.clone()));
+        row
+    }
+}
+
+impl RowTable {
+    /// The row of `pc`. If there is none yet, `fill` gives it, with the addresses for which it holds.
+    pub fn get_or_fill(&self, pc: Pc, fill: impl FnOnce() -> (Range<u64>, Row)) -> Arc<Row> {
+        if let Some(row) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(pc) {
+            return row.clone();
+        }
+        // No lock is held while code is read, so another thread may be first. Its row stands.
+        let (range, row) = fill();
+        let mut filled = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        filled.get(pc).cloned().unwrap_or_else(|| filled.insert(pc, range, row))
+    }
+
+    /// The shared copy of a row that belongs to no range.
+    pub fn share(&self, row: Row) -> Arc<Row> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner).share(row)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::walk::Next;
+
+    /// A row that is told from others by `number`.
+    fn row(number: u8) -> Row {
+        Row::new(Next::Millicode(number))
+    }
+
+    #[test]
+    fn a_filled_range_answers_for_its_own_kind_of_pc_and_never_changes() {
+        let table = RowTable::default();
+        let fill = |pc, range, number| *table.get_or_fill(pc, || (range, row(number)));
+        assert_eq!(fill(Pc::returning_to(24), 20..30, 1), row(1));
+        assert_eq!(fill(Pc::returning_to(29), 0..100, 2), row(1));
+        assert_eq!(fill(Pc::interrupted(24), 24..25, 3), row(3));
+        assert_eq!(fill(Pc::returning_to(30), 0..100, 4), row(4));
+        let found = [19, 20, 99].map(|address| fill(Pc::returning_to(address), 0..100, 5));
+        assert_eq!(found, [row(5), row(1), row(4)]);
+    }
+
+    #[test]
+    fn threads_that_fill_one_range_at_once_get_the_same_row() {
+        let table = RowTable::default();
+        let rows: Vec<_> = std::thread::scope(|scope| {
+            let table = &table;
+            let fill = |number| scope.spawn(move || table.get_or_fill(Pc::interrupted(8), || (0..16, row(number))));
+            let threads: Vec<_> = (0..4).map(fill).collect();
+            threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+        });
+        assert!(rows.iter().all(|row| Arc::ptr_eq(row, &rows[0])));
+    }
+}

@@ -1,0 +1,43 @@
+//! The state of one chain's repair.
+
+use super::infer::Findings;
+use crate::location::{Lookup, StackFrame, append_frame, mark_missing};
+use crate::walk::{Pc, Row};
+use crate::{Origin, Stop};
+
+pub(crate) struct Repair<'a> {
+    pub lookup: Lookup<'a>,
+    pub findings: &'a mut Findings,
+    pub frames: &'a mut Vec<StackFrame>,
+    /// A frame so far is `main` or a start routine.
+    pub is_complete: bool,
+}
+
+impl Repair<'_> {
+    #[inline(always)]
+    pub(super) fn frame(&mut self, pc: Pc, origin: Origin) -> StackFrame {
+        self.lookup.frame(pc, origin)
+    }
+
+    #[inline(always)]
+    pub(super) fn row(&mut self, frame: StackFrame) -> &Row {
+        self.lookup.row_of(frame.location)
+    }
+
+    /// Appends a user frame, unless its row refuses it. A sampled pc is appended whatever it is.
+    #[inline(always)]
+    pub(super) fn report(&mut self, frame: StackFrame) -> Result<(), Stop> {
+        let unnamed_code = self.lookup.space.unnamed_code;
+        let row = self.lookup.row_of(frame.location);
+        if let Some(stop) = row.refusal().filter(|_| frame.origin != Origin::Sampled) {
+            return Err(stop);
+        }
+        self.is_complete |= row.completes;
+        append_frame(self.frames, frame, row, unnamed_code);
+        Ok(())
+    }
+
+    pub(super) fn mark_missing(&mut self) {
+        mark_missing(self.frames);
+    }
+}

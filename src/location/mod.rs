@@ -1,0 +1,219 @@
+//! Locations: offsets in mapped objects, each with a number and a row. They outlive ASLR, forks and mmap events.
+
+mod binaries;
+mod lookup;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub(crate) use lookup::{Lookup, Space, UnnamedCode, append_frame, mark_missing};
+
+use crate::binary::Binary;
+use crate::symbols::{Kind, MmapFields, ObjectId, Objects};
+use crate::task::Mapping;
+use crate::walk::{Next, Pc, RecordState, Row, Rule};
+use crate::{Origin, Stop, Target};
+use binaries::Binaries;
+
+/// The mappings of uprobes' return trampolines.
+const TRAMPOLINE_MAPPINGS: [&[u8]; 2] = [b"[uprobes]", b"[uprobes-trampoline]"];
+/// What /proc/PID/maps calls the page of the kernel's helpers. No MMAP record announces it.
+const HELPER_MAPPING: &[u8] = b"[vectors]";
+const RECENT_SLOTS: usize = 1 << 14;
+
+static NOT_CODE: Row = Row::refused(Stop::NotCode);
+
+/// Dense, from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct LocationId(pub(crate) u32);
+
+/// One frame of a sample's finished stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StackFrame {
+    pub(crate) address: u64,
+    pub(crate) location: LocationId,
+    pub(crate) origin: Origin,
+}
+
+impl StackFrame {
+    pub(crate) const MISSING: Self = Self { address: 0, location: LocationId(0), origin: Origin::Missing };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Location {
+    /// The offset at which to look up a name: inside the call, for a caller. `None` outside all mappings.
+    pub(crate) lookup: Option<(ObjectId, u64)>,
+    /// The offset of the frame's address itself.
+    pub(crate) offset_in_object: u64,
+    pub(crate) kernel: bool,
+    /// With the offset for an address.
+    pub(crate) pc: Pc,
+    executable: bool,
+}
+
+/// A run-time address that was looked up lately. This spares most frames the search of their mappings.
+#[derive(Clone, Copy)]
+struct Recent {
+    address: u64,
+    /// The address space's version, and in the low bits the kind of lookup.
+    tag: u64,
+    location: LocationId,
+}
+
+/// What tells locations apart, in the fewest bytes: a large program has hundreds of thousands.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    offset: [u32; 2],
+    /// The object's number from 1, and below it the kinds of the pc and of the mapping.
+    object_and_kinds: u32,
+}
+
+pub(crate) struct Locations {
+    locations: Vec<Location>,
+    /// By location: its row in its binary's table, once a walk has needed it.
+    rows: Vec<Option<Arc<Row>>>,
+    ids: FxHashMap<Key, LocationId>,
+    recent: Box<[Recent; RECENT_SLOTS]>,
+    binaries: Binaries,
+}
+
+impl Locations {
+    pub fn new(use_tables: bool) -> Self {
+        let missing =
+            Location { lookup: None, offset_in_object: 0, kernel: false, pc: Pc::interrupted(0), executable: false };
+        let unused = vec![Recent { address: 0, tag: u64::MAX, location: LocationId(0) }; RECENT_SLOTS];
+        let recent = unused.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
+        let (ids, binaries) = (FxHashMap::default(), Binaries::new(use_tables));
+        Self { locations: vec![missing], rows: vec![None], ids, recent, binaries }
+    }
+
+    #[inline]
+    pub fn get(&self, id: LocationId) -> &Location {
+        &self.locations[id.0 as usize]
+    }
+
+    pub fn binary(&mut self, object: ObjectId, objects: &mut Objects) -> Option<Arc<Binary>> {
+        self.binaries.get(object, objects)
+    }
+
+    /// A location's file, and its pc as an address in that file.
+    pub fn in_binary(&mut self, id: LocationId, objects: &mut Objects) -> Option<(Arc<Binary>, Pc)> {
+        let Location { lookup, pc, .. } = *self.get(id);
+        let (object, inside) = lookup?;
+        let binary = self.binary(object, objects)?;
+        let address = binary.image.address_of_offset(inside)?.wrapping_add(pc.address.wrapping_sub(inside));
+        Some((binary, Pc { address, ..pc }))
+    }
+
+    #[inline(always)]
+    pub fn frame(&mut self, space: Space<'_>, pc: Pc, origin: Origin, objects: &mut Objects) -> StackFrame {
+        StackFrame { address: pc.address & !space.mode_mask, location: self.id_of(space, pc, objects), origin }
+    }
+
+    #[inline(always)]
+    fn id_of(&mut self, space: Space<'_>, pc: Pc, objects: &mut Objects) -> LocationId {
+        let kinds = space.mode_mask << 2 | u64::from(space.kernel) << 1 | u64::from(pc.after_call);
+        let tag = space.mappings.version() << 3 | kinds;
+        let slot = Pc { address: pc.address ^ tag << 20, ..pc }.hash_below(RECENT_SLOTS);
+        let recent = &self.recent[slot];
+        if recent.address == pc.address && recent.tag == tag {
+            return recent.location;
+        }
+        let location = self.intern(&space, pc, objects);
+        self.recent[slot] = Recent { address: pc.address, tag, location };
+        location
+    }
+
+    #[inline(never)]
+    fn intern(&mut self, space: &Space<'_>, pc: Pc, objects: &mut Objects) -> LocationId {
+        let address = pc.address & !space.mode_mask;
+        let inside = address.wrapping_sub(pc.after_call.into());
+        let mapping = mapping_of(space, pc, objects);
+        let executable = mapping.is_some_and(|mapping| mapping.executable);
+        let pc = Pc { address: mapping.map_or(0, |mapping| mapping.offset_of(pc.address)), ..pc };
+        let kinds = u32::from(pc.after_call) << 2 | u32::from(space.kernel) << 1 | u32::from(executable);
+        let key = Key {
+            offset: bytemuck::cast(pc.address),
+            object_and_kinds: mapping.map_or(0, |mapping| mapping.object.0 + 1) << 3 | kinds,
+        };
+        if let Some(&id) = self.ids.get(&key) {
+            return id;
+        }
+        let (id, offset_in_object) = (LocationId(self.locations.len() as u32), pc.address & !space.mode_mask);
+        let lookup = mapping.map(|mapping| (mapping.object, mapping.offset_of(inside.max(mapping.start))));
+        self.locations.push(Location { lookup, offset_in_object, kernel: space.kernel, pc, executable });
+        self.rows.push(None);
+        self.ids.insert(key, id);
+        // No call precedes a signal trampoline, so it is named at its own address.
+        if pc.after_call && !space.kernel && self.is_signal_trampoline(id, objects) {
+            self.locations[id.0 as usize].lookup = lookup.map(|(object, _)| (object, offset_in_object));
+        }
+        id
+    }
+
+    fn is_signal_trampoline(&mut self, id: LocationId, objects: &mut Objects) -> bool {
+        self.in_binary(id, objects).is_some_and(|(binary, pc)| {
+            binary.code(pc.address).and_then(|code| (binary.target.arch.signal_frame)(&code, pc.address)).is_some()
+        })
+    }
+
+    #[inline(always)]
+    pub fn row(&mut self, id: LocationId, objects: &mut Objects) -> &Row {
+        if self.rows[id.0 as usize].is_none() {
+            self.rows[id.0 as usize] = Some(self.find_row(id, objects));
+        }
+        self.filled_row(id)
+    }
+
+    #[inline(always)]
+    fn filled_row(&self, id: LocationId) -> &Row {
+        self.rows[id.0 as usize].as_deref().unwrap_or(&NOT_CODE)
+    }
+
+    #[inline(never)]
+    fn find_row(&mut self, id: LocationId, objects: &mut Objects) -> Arc<Row> {
+        match self.in_binary(id, objects).filter(|_| self.get(id).executable) {
+            Some((binary, pc)) => binary.row(pc),
+            None => Arc::new(self.row_without_code(id, objects)),
+        }
+    }
+
+    fn row_without_code(&mut self, id: LocationId, objects: &mut Objects) -> Row {
+        let Location { lookup: Some((object, offset)), executable: true, pc, .. } = *self.get(id) else {
+            return NOT_CODE;
+        };
+        if self.binary(object, objects).is_some() {
+            NOT_CODE
+        } else if TRAMPOLINE_MAPPINGS.contains(&objects.path(object)) {
+            Row::refused(Stop::Trampoline)
+        } else if let Some(target) = owner_of_kernel_helper(pc).filter(|_| objects.path(object) == HELPER_MAPPING) {
+            let next = Next::Rule(Rule::at_entry(target.arch), Origin::LinkRegister);
+            Row { record: RecordState::Callers, ..Row::new(next) }
+        } else {
+            let is_anonymous =
+                objects.kind(object) == Kind::Generated && objects.symbol_start(object, offset).is_none();
+            Row { is_anonymous, ..Row::new(Next::Unchecked) }
+        }
+    }
+}
+
+/// The mapping of the instruction at `pc`.
+fn mapping_of(space: &Space<'_>, pc: Pc, objects: &mut Objects) -> Option<Mapping> {
+    let address = pc.address & !space.mode_mask;
+    // A trampoline may be the first thing in its mapping, and a call the last.
+    let in_code = space.mappings.find(address).filter(|mapping| mapping.executable);
+    let mapping = in_code.or_else(|| space.mappings.find(address.wrapping_sub(pc.after_call.into()))).copied();
+    let is_unclaimed = !space.kernel && mapping.is_none_or(|mapping| objects.path(mapping.object) == HELPER_MAPPING);
+    if is_unclaimed && owner_of_kernel_helper(pc).is_some() {
+        let object = objects.register(HELPER_MAPPING, None, false, MmapFields::default());
+        return Some(Mapping { start: address, end: address + 1, offset: address, object, executable: true });
+    }
+    mapping
+}
+
+/// The target whose kernel has a helper at `pc`. Helpers make no calls, so no return address leads into one.
+fn owner_of_kernel_helper(pc: Pc) -> Option<Target> {
+    let has_helper = |target: &Target| target.arch.kernel_helpers.iter().any(|helpers| helpers.contains(&pc.address));
+    Target::all().find(has_helper).filter(|_| !pc.after_call)
+}

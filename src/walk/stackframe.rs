@@ -1,0 +1,147 @@
+//! The one loop of every walk: find the row, report the frame, step.
+
+use core::ops::ControlFlow;
+
+use super::{MAX_DEPTH, Next, Origin, Pc, Row, Rows, Rule, Stack, Stop, UnwindState};
+use crate::descriptor::Arch;
+
+/// How far a walk may go.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    /// The most frames that are reported.
+    pub max_depth: usize,
+    /// Every mapping is known, as in a core file. A pc outside them all is then the target of a call through a wild
+    /// pointer, and the walk goes on to the caller.
+    pub mappings_are_complete: bool,
+}
+
+impl Limits {
+    pub const USUAL: Self = Self { max_depth: MAX_DEPTH, mappings_are_complete: false };
+}
+
+/// Shows each frame to `consume_entry`, innermost first, and returns why the stack ends.
+///
+/// Every frame has passed the checks of the kernel's `walk_stackframe`: the words that led to it were aligned, inside
+/// a known stack and above the frame before (see `Window`), its address is in executable code, and the depth is
+/// bounded. A return address also follows a call instruction. The checks on code are made as a row is filled.
+#[inline]
+pub(crate) fn walk_stackframe<R: Rows>(
+    state: &mut UnwindState<'_, impl Stack>,
+    rows: &mut R,
+    limits: Limits,
+    mut consume_entry: impl FnMut(Pc, Origin, R::Key, &Row) -> ControlFlow<()>,
+) -> Stop {
+    let arch = state.arch;
+    let Some(address) = state.register(arch.pc) else { return Stop::UnknownRegister };
+    let (mut pc, mut origin) = (Pc::interrupted(address), Origin::Sampled);
+    let signature_bits = arch.likely_signature_bits();
+    let (mut is_complete, mut is_throwing) = (false, false);
+
+    let mut room = limits.max_depth;
+    let stop = loop {
+        if room == 0 {
+            break Stop::TooDeep;
+        }
+        room -= 1;
+        let signed = pc;
+        if pc.address & signature_bits != 0 && pc.after_call {
+            pc.address = Arch::without_signature(pc.address, signature_bits);
+        }
+        let mut key = rows.find(pc);
+
+        if !rows.row(key).is_ordinary() || is_throwing {
+            if rows.row(key).refusal() == Some(Stop::NotCode) && pc.after_call {
+                (pc, key) = find_with_other_signature(arch, rows, signed);
+            }
+            let row = *rows.row(key);
+            // A handler's address has taken the place of the return address, unless the call leads to the thrower.
+            if is_throwing && pc.after_call && !rows.may_call_thrower(pc.address) {
+                break Stop::Trampoline;
+            }
+            (is_complete, is_throwing) = (is_complete | row.completes, row.rewrites_return);
+            // A sampled pc is reported whatever it is.
+            if let Some(stop) = row.refusal().filter(|_| origin != Origin::Sampled && !is_wild_call(&row, pc, limits)) {
+                break stop;
+            }
+        }
+
+        let row = rows.row(key);
+        if consume_entry(pc, origin, key, row).is_break() {
+            return Stop::Cancelled;
+        }
+        let stepped = match &row.next {
+            Next::Rule(rule, method) => match state.unwind_next(rule, pc, rows) {
+                Ok(return_address) => Ok((Pc::returning_to(return_address), *method)),
+                Err(stop) => after_failed_step(state, *rule, pc, stop, rows),
+            },
+            _ => leave_special_frame(state, *row, pc, limits, rows),
+        };
+        match stepped {
+            Ok(caller) => (pc, origin) = caller,
+            Err(stop) => break stop,
+        }
+    };
+    if is_complete { Stop::Root } else { stop }
+}
+
+/// No recording says how many bits of an address a signature takes, so the first width that leaves code wins.
+fn find_with_other_signature<R: Rows>(arch: &Arch, rows: &mut R, signed: Pc) -> (Pc, R::Key) {
+    for pc in arch.unsigned(signed.address).map(Pc::returning_to) {
+        let key = rows.find(pc);
+        if rows.row(key).refusal() != Some(Stop::NotCode) {
+            return (pc, key);
+        }
+    }
+    (signed, rows.find(signed))
+}
+
+fn is_wild_call(row: &Row, pc: Pc, limits: Limits) -> bool {
+    limits.mappings_are_complete && !pc.after_call && row.refusal() == Some(Stop::NotCode)
+}
+
+/// Tries again without the frame pointer if that was unknown, and tells a cycle from a mere descent.
+#[cold]
+#[inline(never)]
+fn after_failed_step(
+    state: &mut UnwindState<'_, impl Stack>,
+    rule: Rule,
+    pc: Pc,
+    stop: Stop,
+    rows: &mut impl Rows,
+) -> Result<(Pc, Origin), Stop> {
+    match stop {
+        Stop::UnknownRegister if state.register(state.arch.sp).is_some() => {
+            let (rule, method) = rows.rule_from_sp(pc).ok_or(stop)?;
+            Ok((Pc::returning_to(state.unwind_next(&rule, pc, rows)?), method))
+        }
+        Stop::Descending if state.is_cycle(&rule) => Err(Stop::Cycle),
+        _ => Err(stop),
+    }
+}
+
+/// Leaves a frame whose row holds no rule.
+#[inline(never)]
+fn leave_special_frame(
+    state: &mut UnwindState<'_, impl Stack>,
+    row: Row,
+    pc: Pc,
+    limits: Limits,
+    rows: &mut impl Rows,
+) -> Result<(Pc, Origin), Stop> {
+    let (rule, method) = match row.next {
+        Next::Signal(frame) => return Ok((Pc::interrupted(state.leave_handler(frame)?), Origin::Signal)),
+        Next::Millicode(link) => {
+            return Ok((Pc::returning_to(state.leave_helper(pc, link, rows)?), Origin::LinkRegister));
+        }
+        Next::Rule(rule, method) => (rule, method),
+        Next::Unchecked => (state.unchecked_rule(pc)?, Origin::UncheckedRecord),
+        Next::Stop(_) if is_wild_call(&row, pc, limits) => {
+            (Rule::at_entry(state.arch), if state.arch.link.is_some() { Origin::LinkRegister } else { Origin::Code })
+        }
+        Next::Stop(stop) => return Err(stop),
+    };
+    match state.unwind_next(&rule, pc, rows) {
+        Ok(return_address) => Ok((Pc::returning_to(return_address), method)),
+        Err(stop) => after_failed_step(state, rule, pc, stop, rows),
+    }
+}
