@@ -13,7 +13,7 @@ for target in "$@"; do
     elf) find tests/demo/sysroot -type f -exec cp {} "$corpus" \; ;;
     esac
     case $target in
-    perf_data | elf) length=32768 ;;
+    perf_data | elf | core_file) length=32768 ;;
     *) length=1024 ;;
     esac
     # The parsers have no unsafe code for a sanitizer to watch. Overflow checks and debug assertions are on.

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use crate::binary::Binary;
 use crate::code::{self, Code};
+use crate::coredump::{Core, Input};
 use crate::elf::{Bytes, File, Image};
 use crate::profile::{Filters, Method, Options, Session};
 use crate::symbols::{Kallsyms, PerfMap};
 use crate::walk::{MAX_DEPTH, Pc};
-use crate::{ByteOrder, Function, Region, Registers, Target, Walker, perf, store, tables, unwind};
+use crate::{ByteOrder, Function, Region, Registers, Target, Walker, dump, perf, store, tables, unwind};
 
 /// Where regions start: the usual, and the edges at which arithmetic overflows.
 const BASES: [u64; 4] = [0x1_0000, 0, 0xffff_ff00, u64::MAX - 0xff];
@@ -74,6 +75,21 @@ pub fn elf(bytes: &[u8]) {
             let _ = (binary.row(pc), binary.second_pass(pc));
         }
     }
+}
+
+/// A core, as a file and as a pipe, with its threads walked and printed. Both must find the same threads.
+pub fn core_file(mut bytes: &[u8]) {
+    let threads = |input| {
+        let core = Core::read(input).ok()?;
+        let store = store::Store::open(&store::Options::default(), core.describe()).expect("a store without options");
+        let mut machine = dump::new_machine(store);
+        let (dump, _) = core.dump(&mut machine, &|_| {});
+        dump.write_text(true, &mut machine, &mut std::io::sink()).expect("a sink takes all");
+        Some(dump.threads.iter().map(|thread| thread.tid).collect::<Vec<_>>())
+    };
+    let from_file = threads(Input::Mapped(bytes.to_vec().into()));
+    // A pipe can't be rewound, so it may be refused where a file is not.
+    assert!(threads(Input::stream(&mut bytes)).is_none_or(|from_pipe| Some(from_pipe) == from_file));
 }
 
 /// An exception index that also holds the entries that it points to.
@@ -143,10 +159,11 @@ pub fn walker(bytes: &[u8]) {
 #[test]
 fn seeds_and_inputs_that_once_failed_pass() {
     type Entry = fn(&[u8]);
-    let targets: [(_, Entry); 6] = [
+    let targets: [(_, Entry); 7] = [
         ("perf_data", perf_data),
         ("symbol_lists", symbol_lists),
         ("elf", elf),
+        ("core_file", core_file),
         ("ehabi", ehabi),
         ("code", code),
         ("walker", walker),

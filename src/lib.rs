@@ -32,10 +32,14 @@ mod binary;
 #[cfg(feature = "std")]
 mod chain;
 #[cfg(feature = "std")]
+mod coredump;
+#[cfg(feature = "std")]
 #[allow(dead_code)]
 mod destination;
 #[cfg(feature = "doctor")]
 mod doctor;
+#[cfg(feature = "std")]
+mod dump;
 #[cfg(feature = "std")]
 mod elf;
 #[cfg(feature = "std")]

@@ -28,6 +28,16 @@ pub(crate) fn printable(bytes: impl AsRef<[u8]>) -> String {
     text
 }
 
+/// A thread's name as the first word of a line in `script`'s layout. Parsers take a line that starts with a blank for a
+/// frame, and one that starts with `#` for a comment.
+pub(crate) fn line_start(comm: String) -> String {
+    match comm.as_bytes().first() {
+        None => "[unnamed]".into(),
+        Some(first @ (b' ' | b'#')) => format!("\\x{first:02x}{}", &comm[1..]),
+        Some(_) => comm,
+    }
+}
+
 /// `1 sample` or `2 samples`.
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

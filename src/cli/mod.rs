@@ -34,6 +34,7 @@ mod report;
 #[cfg(feature = "cli")]
 mod script;
 mod selftest;
+mod stack;
 mod unsupported;
 mod version;
 #[cfg(feature = "cli")]
@@ -78,6 +79,7 @@ pub(crate) struct Cli {
 enum Command {
     #[cfg(all(feature = "recorder", target_os = "linux"))]
     Record(record::Args),
+    Stack(stack::Args),
     #[cfg(feature = "cli")]
     Report(report::Args),
     #[cfg(feature = "views")]
@@ -113,6 +115,7 @@ impl Command {
         match self {
             #[cfg(all(feature = "recorder", target_os = "linux"))]
             Self::Record(args) => record::run(args),
+            Self::Stack(args) => stack::run(args),
             #[cfg(feature = "cli")]
             Self::Report(args) => report::run(args),
             #[cfg(feature = "views")]

@@ -40,6 +40,9 @@ pub(super) struct Args {
     /// Take a sample every N events; for the clocks, N nanoseconds [default for tracepoints: 1]
     #[arg(short, long, value_name = "N", value_parser = values::positive)]
     count: Option<u64>,
+    /// Sample threads by the clock, whether they run or wait, at 99 Hz. It needs no perf events
+    #[arg(long, conflicts_with_all = ["event", "all_cpus", "data", "mmap_pages"])]
+    wall: bool,
     /// Accepted for perf's sake: stacks are always recorded
     #[arg(short = 'g', overrides_with = "stacks")]
     stacks: bool,
@@ -104,6 +107,7 @@ impl Args {
                 () if !self.tid.is_empty() => Scope::Threads(self.tid),
                 () => Scope::Command,
             },
+            wall: self.wall,
             command: self.command,
             stack_bytes: if let Some(CallGraph::Dwarf(bytes)) = self.call_graph { bytes } else { None },
             needs_stack_bytes: matches!(self.call_graph, Some(CallGraph::Dwarf(_))),

@@ -6,6 +6,7 @@ mod frame;
 mod insn;
 mod linking;
 mod native;
+mod ptrace;
 mod remedy;
 mod segment;
 mod target;
@@ -15,6 +16,7 @@ pub(crate) use insn::{Delay, Effect, Flow, Insn, JumpTable, bits, displaced, sig
 pub(crate) use linking::{ImplicitGot, Linking};
 #[allow(unused_imports)]
 pub(crate) use native::{Native, assemble_regs_load};
+pub(crate) use ptrace::{Ptrace, Table};
 pub(crate) use remedy::Remedy;
 pub(crate) use segment::{Code, InstructionSet};
 pub use target::Target;
@@ -40,6 +42,7 @@ pub(crate) struct Arch {
     pub remedy: Remedy,
     /// Only for the architecture that this build runs on.
     pub native: Option<&'static Native>,
+    pub ptrace: Ptrace,
     pub orders: &'static [ByteOrder],
     /// The size of a pointer.
     pub word: u8,

@@ -41,8 +41,8 @@ pub(crate) struct Machine {
     lost: (u64, u64),
     pub(super) method: Method,
     /// Whether `names` looks up inlined functions, and source lines.
-    pub(super) inline: bool,
-    pub(super) source_lines: bool,
+    pub(crate) inline: bool,
+    pub(crate) source_lines: bool,
     /// The current chain, in the host's byte order.
     chain: Vec<u64>,
     /// The pieces so far of an embedded image.

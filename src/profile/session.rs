@@ -24,6 +24,7 @@ pub(crate) trait Progress {
     fn finish(&mut self, warnings: &[String]);
 }
 
+#[derive(Default)]
 pub(crate) struct Options {
     pub(crate) store: store::Options,
     pub(crate) unwind: unwind::Options,

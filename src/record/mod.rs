@@ -22,6 +22,7 @@ mod perf_events;
 mod pmu;
 pub(crate) mod processes;
 pub(crate) mod procfs;
+pub(crate) mod ptrace;
 pub(crate) mod recorder;
 mod refusal;
 mod request;
@@ -40,6 +41,7 @@ use command::Command;
 pub(crate) use options::{FIRST_STACK_BYTES, MAX_STACK_BYTES, Options, Rate, Remark, Scope};
 pub(crate) use output::{OutputOptions, Switch, Written};
 use perf_events::PerfEvents;
+use ptrace::WallSampler;
 use recorder::{Recorder, Statistics};
 pub(crate) use ring::page_size;
 pub(crate) use sampler::{Progress, Sampler};
@@ -115,8 +117,21 @@ pub(crate) fn record(
 }
 
 /// Adds the sampler's events to `header`.
-fn open_sampler(options: &Options, header: &mut Header, remark: Remark) -> io::Result<Box<dyn Sampler>> {
-    Ok(Box::new(PerfEvents::open(options, header, remark)?))
+fn open_sampler<'a>(
+    options: &'a Options,
+    header: &mut Header,
+    remark: Remark<'a>,
+) -> io::Result<Box<dyn Sampler + 'a>> {
+    if !options.wall {
+        match PerfEvents::open(options, header, remark) {
+            Ok(sampler) => return Ok(Box::new(sampler)),
+            Err(error) if error.kind() == io::ErrorKind::Unsupported && WallSampler::can_stand_in(options) => {
+                remark(&format!("sampling running threads with ptrace, without kernel frames, since {error}"));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(Box::new(WallSampler::open(options, header, remark)))
 }
 
 fn sample(sampler: &mut dyn Sampler, recorder: &mut Recorder, mut command: Option<&mut Command>) -> io::Result<()> {

@@ -33,6 +33,8 @@ pub(crate) struct Options {
     /// `None` for each event's default.
     pub(crate) rate: Option<Rate>,
     pub(crate) scope: Scope,
+    /// Whether to sample by the clock, with ptrace, and to keep the samples of waiting threads.
+    pub(crate) wall: bool,
     pub(crate) command: Vec<OsString>,
     /// How much of the stack the kernel copies into each sample. `None` lets it grow as stacks need it.
     pub(crate) stack_bytes: Option<u32>,

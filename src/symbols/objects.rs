@@ -207,7 +207,6 @@ impl Objects {
     }
 
     /// For the recorder, where a running process's file is not the one at its path. `None` if it can't be read.
-    #[cfg(feature = "recorder")]
     pub(crate) fn provide(&mut self, id: ObjectId, image: Option<Image>) {
         let contents = image.map_or(Contents::Nothing, |image| Contents::Image(Arc::new(image)));
         self.objects[id.0 as usize].loaded = Some((contents, Search::default()));

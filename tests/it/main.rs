@@ -12,6 +12,7 @@ mod script;
 mod selftest;
 mod single_step;
 mod single_step_chains;
+mod stack;
 mod tools;
 
 mod views;

@@ -6,6 +6,7 @@ mod insn;
 mod mode;
 mod plt;
 mod native;
+mod ptrace;
 mod regs;
 mod remedy;
 mod signal;
@@ -57,6 +58,7 @@ static ARM: Arch = Arch {
     attributes_section: None,
     linking: Linking { machines: &[EM_ARM], table_segment: Some((".ARM.exidx", 0x7000_0001)), ..Linking::PLAIN },
     remedy: remedy::REMEDY,
+    ptrace: ptrace::PTRACE,
     orders: &[ByteOrder::Little, ByteOrder::Big],
     word: 4,
     // Under a 64-bit kernel a process has all four gigabytes.

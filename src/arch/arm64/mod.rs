@@ -3,6 +3,7 @@
 mod frame;
 mod insn;
 mod native;
+mod ptrace;
 mod regs;
 mod remedy;
 mod signal;
@@ -21,6 +22,7 @@ static ARM64: Arch = Arch {
     attributes_section: None,
     linking: Linking { machines: &[EM_AARCH64, EM_ARM], ..Linking::PLAIN },
     remedy: remedy::REMEDY,
+    ptrace: ptrace::PTRACE,
     orders: &[ByteOrder::Little, ByteOrder::Big],
     word: 8,
     kernel_start: 1 << 63,

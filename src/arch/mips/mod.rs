@@ -8,6 +8,7 @@ mod micromips_encoding;
 mod mips16;
 mod plt;
 mod native;
+mod ptrace;
 mod regs;
 mod release6;
 mod remedy;
@@ -94,6 +95,7 @@ const COMMON: Arch = Arch {
     attributes_section: None,
     linking: LINKING,
     remedy: remedy::REMEDY,
+    ptrace: ptrace::O32,
     orders: &[ByteOrder::Little, ByteOrder::Big],
     word: 4,
     kernel_start: 0x8000_0000,
@@ -135,6 +137,7 @@ static O32: Arch = COMMON;
 
 static N32: Arch = Arch {
     name: "mips-n32",
+    ptrace: ptrace::N32,
     wide_saves: true,
     // Rust has no n32 target.
     native: None,
@@ -145,6 +148,7 @@ static N32: Arch = Arch {
 
 static N64: Arch = Arch {
     name: "mips-n64",
+    ptrace: ptrace::N64,
     is_uname: |machine| machine.starts_with("mips64"),
     is_elf: |machine, is_64_bit, _| machine == EM_MIPS && is_64_bit,
     word: 8,

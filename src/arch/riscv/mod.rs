@@ -4,6 +4,7 @@ mod compressed;
 mod frame;
 mod insn;
 mod native;
+mod ptrace;
 mod regs;
 mod remedy;
 mod signal;
@@ -23,6 +24,7 @@ const COMMON: Arch = Arch {
     attributes_section: Some(".riscv.attributes"),
     linking: Linking { machines: &[EM_RISCV], ..Linking::PLAIN },
     remedy: remedy::REMEDY,
+    ptrace: ptrace::RV64,
     orders: &[ByteOrder::Little],
     word: 8,
     kernel_start: 1 << 63,
@@ -63,6 +65,7 @@ static RISCV64: Arch = COMMON;
 
 static RISCV32: Arch = Arch {
     name: "riscv32",
+    ptrace: ptrace::RV32,
     is_uname: |_| false,
     is_elf: |machine, is_64_bit, _| machine == EM_RISCV && !is_64_bit,
     word: 4,

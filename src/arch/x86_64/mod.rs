@@ -4,6 +4,7 @@ mod encoding;
 mod frame;
 mod insn;
 mod native;
+mod ptrace;
 mod regs;
 mod remedy;
 mod signal;
@@ -22,6 +23,7 @@ static X86_64: Arch = Arch {
     attributes_section: None,
     linking: Linking { machines: &[EM_X86_64, EM_386], stub_alignment: 8, ..Linking::PLAIN },
     remedy: remedy::REMEDY,
+    ptrace: ptrace::PTRACE,
     orders: &[ByteOrder::Little],
     word: 8,
     kernel_start: 1 << 63,
