@@ -1,5 +1,8 @@
 //! The architectures. Each folder exports the descriptors of its ABIs, and one line here registers it.
 
+#[cfg(all(test, feature = "std"))]
+mod listing;
+
 use crate::descriptor::Arch;
 use crate::{ByteOrder, Target};
 

@@ -11,6 +11,8 @@ mod regs;
 mod remedy;
 mod signal;
 mod switch;
+#[cfg(all(test, feature = "std"))]
+mod tests;
 mod thumb;
 mod thumb_wide;
 mod transfer;

@@ -13,6 +13,8 @@ mod regs;
 mod release6;
 mod remedy;
 mod signal;
+#[cfg(all(test, feature = "std"))]
+mod tests;
 
 use crate::descriptor::{Arch, Code, Insn, ImplicitGot, InstructionSet, KernelChain, Linking, WithoutPc};
 use crate::ByteOrder;
