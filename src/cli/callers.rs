@@ -2,15 +2,14 @@
 
 use std::io::Write;
 
+use super::Result;
 use super::input::InputArgs;
 use super::view::{self, StackArgs};
-use super::{Error, Result};
 use crate::output::style::Style;
 use crate::output::{callers, report};
 use crate::summary::Detail;
 use crate::summary::labels::{Labels, Paths, Root};
-use crate::summary::neighbours::{self, Found, Neighbours};
-use crate::text::printable;
+use crate::summary::neighbours::{self, Neighbours};
 
 /// A short name such as `new` can stand for hundreds of functions.
 const MOST_FUNCTIONS: usize = 10;
@@ -45,28 +44,14 @@ pub(super) fn run(args: Args) -> Result {
     let mut labels = Labels::default();
     let paths = Paths::by_function(&summary, Root::None, &mut labels);
 
-    let wanted = printable(&args.function);
-    let matches = match neighbours::find(&labels, &neighbours::heaviest_first(&summary, event, &paths), &wanted) {
-        Found::Functions(matches) => matches,
-        Found::Nearest(names) => {
-            let (recording, names) = (&summary.name, names.join("\n  "));
-            return Err(Error::failed(format_args!(
-                "{recording}: no stack holds {wanted}. The nearest names are:\n  {names}"
-            )));
-        }
-    };
-    if matches.len() > MOST_FUNCTIONS {
-        let count = matches.len();
-        super::remark(format_args!(
-            "showing the {MOST_FUNCTIONS} heaviest of {count} functions called {wanted}; give a fuller name"
-        ));
-    }
+    let candidates = neighbours::heaviest_first(&summary, event, &paths);
+    let matches = view::find_function(&summary, &labels, &candidates, &args.function, MOST_FUNCTIONS)?;
 
     let (mut out, style) = (super::stdout(), Style::for_stdout());
     report::write_header(&view::facts(&mut session, &summary, &[event]), style, &mut out)?;
     let view =
         callers::View { labels: &labels, whole: summary.events[event].total, percent_limit: args.percent_limit, style };
-    for &function in matches.iter().take(MOST_FUNCTIONS) {
+    for function in matches {
         view.write(&Neighbours::of(&summary, event, &paths, function, args.depth.into()), &mut out)?;
     }
     Ok(out.flush()?)

@@ -1,11 +1,11 @@
 //! `fpwalk check`
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::{Error, Result, remark};
+use super::{Error, Result, remark, view};
 use crate::doctor::{Audit, Measure};
 use crate::output::check::{self, percent, shown};
 use crate::output::style::Style;
@@ -52,10 +52,7 @@ pub(super) fn run(args: Args) -> Result {
         true => writeln!(out, "{:#}", check::json(&audit)),
         false => check::write(&audit, Style::for_stdout(), &mut out),
     };
-    // A closed pipe must not turn a failed check into a pass.
-    written
-        .and_then(|()| out.flush())
-        .or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+    view::ignore_closed_pipe(written.and_then(|()| out.flush()))?;
     let mut passes = true;
     for program in &audit.programs {
         for &(measure, floor) in &args.fail_under {

@@ -7,7 +7,6 @@ use super::input::InputArgs;
 use crate::doctor::Diagnosis;
 use crate::output::doctor;
 use crate::output::style::Style;
-use crate::profile::Session;
 
 const SHOWN: usize = 8;
 
@@ -33,7 +32,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result {
     let options = args.input.read.options()?;
     let uses_tables = options.unwind.tables;
-    let diagnosis = Diagnosis::of(Session::open(args.input.path(), options)?, uses_tables)?;
+    let diagnosis = Diagnosis::of(args.input.open_with(options)?, uses_tables)?;
     let mut out = super::stdout();
     if args.json {
         writeln!(out, "{:#}", doctor::json(&diagnosis))?;

@@ -25,7 +25,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The recordings; only pprof can merge several [default: perf.data]
+    /// The recordings. Several are read as one; for pprof they may come from different boards [default: perf.data]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The same, as perf spells it; may be repeated
@@ -55,19 +55,19 @@ pub(super) fn run(args: Args) -> Result {
     if paths.is_empty() {
         paths.push(Path::new("perf.data"));
     }
-    if paths.len() > 1 && !matches!(format.writer, Writer::Recordings(_)) {
-        return Err(Error::usage(format_args!(
-            "{} holds one recording. Only pprof (.pb.gz) merges several",
-            format.name
-        )));
-    }
-    let destination = Destination::new(&args.output, &paths)?;
+    let destination = Destination::new(&args.output, &args.read.files(&paths))?;
     if gzip && destination.is_terminal() {
         return Err(Error::usage("compressed data isn't written to a terminal. Pipe it on, or name a file with -o"));
     }
 
-    let summarize = |path: &&Path| args.stacks.summarize(&mut args.read.open(path)?, format.detail);
-    let summaries = paths.iter().map(summarize).collect::<Result<Vec<_>>>()?;
+    // pprof's recordings may come from different boards. The other formats take several files as parts of one.
+    let files_per_summary = if matches!(format.writer, Writer::Recordings(_)) { 1 } else { paths.len() };
+    let summarize = |paths| args.stacks.summarize(&mut args.read.open_all(paths, args.read.options()?)?, format.detail);
+    let mut summaries = paths.chunks(files_per_summary).map(summarize).collect::<Result<Vec<_>>>()?;
+    if args.read.no_inline {
+        let locations = summaries.iter_mut().flat_map(|summary| &mut summary.locations);
+        locations.for_each(|location| location.lines.truncate(1));
+    }
     let summary = &summaries[0];
     if summaries.iter().all(|summary| summary.samples() == 0) {
         return Err(view::nothing_to_show(summary));

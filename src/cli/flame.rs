@@ -56,7 +56,7 @@ impl GraphArgs {
 
 pub(super) fn run(args: Args) -> Result {
     let usual = Path::new(if io::stdout().is_terminal() { "flame.svg" } else { "-" });
-    let destination = Destination::new(args.output.as_deref().unwrap_or(usual), &[args.input.path()])?;
+    let destination = Destination::new(args.output.as_deref().unwrap_or(usual), &args.input.files())?;
     let summary = args.stacks.summarize(&mut args.input.open()?, args.root.detail())?;
     let profile = Profile { summary: &summary, event: view::one_event(&summary)? };
     destination.write_view(|out| flame::write(profile, &args.graph.options(args.root), out))

@@ -34,7 +34,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result {
-    let destination = Destination::new(&args.output, &[args.input.path()])?;
+    let destination = Destination::new(&args.output, &args.input.files())?;
     let mut session = args.input.open()?;
     let summary = args.stacks.summarize(&mut session, args.root.detail())?;
     if summary.samples() == 0 {

@@ -17,6 +17,7 @@ Examples:
   fpwalk report perf.data --symfs rootfs/     An overview
   fpwalk report --no-children -n              Every function by its own samples
   fpwalk report --sort comm,dso               Which program, in which library
+  fpwalk report -s srcline --no-children      The hottest source lines
   fpwalk report -g callee --percent-limit 2   Hot functions, and who calls them";
 
 /// Show where the time went: functions by total and self, and the hottest paths
@@ -57,20 +58,31 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result {
     let usual =
         CallTree { from_leaves: args.no_children, percent_limit: args.percent_limit.unwrap_or(TREE_PERCENT_LIMIT) };
-    let (tree, path) = match args.call_graph.as_deref().map(|text| (call_tree(text, usual), text)) {
-        None => (None, args.input.path()),
-        Some((Ok(tree), _)) => (tree, args.input.path()),
+    let mut paths = args.input.paths();
+    let tree = match args.call_graph.as_deref().map(|text| (call_tree(text, usual), text)) {
+        None => None,
+        Some((Ok(tree), _)) => tree,
         // In `report -g FILE`, the recording has been taken for the value of -g.
-        Some((Err(_), text)) if !args.input.is_named() && (text == "-" || Path::new(text).exists()) => {
-            (Some(usual), Path::new(text))
+        Some((Err(_), text)) if text == "-" || Path::new(text).exists() => {
+            paths.retain(|_| args.input.is_named());
+            paths.insert(0, Path::new(text));
+            Some(usual)
         }
         Some((Err(error), _)) => return Err(error),
     };
     let is_table = !args.sort.is_empty() || args.children || args.no_children || args.percent_limit.is_some();
     let keys = if args.sort.is_empty() { vec![Key::Dso, Key::Symbol] } else { args.sort };
 
-    let mut session = args.input.read.open(path)?;
-    let summary = args.stacks.summarize(&mut session, Key::detail(&keys))?;
+    let detail = Key::detail(&keys);
+    if detail.locations && !cfg!(feature = "inline") {
+        return Err(Error::usage("this build can't read source lines. Run `fpwalk report` on the host for them"));
+    }
+
+    let mut session = args.input.read.open_all(&paths, args.input.read.options()?)?;
+    let summary = args.stacks.summarize(&mut session, detail)?;
+    if detail.locations && summary.source_files.is_empty() && summary.samples() > 0 {
+        super::remark(format_args!("warning: no sampled code has source lines; {}", view::GET_DEBUG_INFO));
+    }
     let table = Table { keys, children: !args.no_children, percent_limit: args.percent_limit.unwrap_or(0.0) };
     let options =
         Options { table: is_table.then_some(table), tree, counts: args.show_nr_samples, style: Style::for_stdout() };

@@ -8,7 +8,7 @@ use super::input::InputArgs;
 use super::progress::Reporter;
 use super::{Error, Result};
 use crate::output::script::{Layout, Printer, Selection};
-use crate::profile::{Method, Options, Session};
+use crate::profile::{Method, Options};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,7 +21,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// The fields to print, or +FIELD and -FIELD to change the usual ones: comm, pid, tid, cpu, time, period, event,
-    /// addr, ip, sym, symoff, dso, dsoff, srcline, uregs
+    /// addr, ip, sym, symoff, dso, dsoff, srcline, uregs, trace
     #[arg(short = 'F', long, value_name = "FIELD,...", allow_hyphen_values = true)]
     fields: Vec<Selection>,
     /// Add how each frame was found, and why each stack ends
@@ -46,7 +46,9 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result {
     let fields = args.fields.iter().copied().fold(Selection::default(), Selection::then);
     if fields.wants_source_lines() && !cfg!(feature = "inline") {
-        return Err(Error::usage("this build can't read debug information, which srcline needs. Use a full build"));
+        return Err(Error::usage(
+            "this build can't read debug information, which srcline needs. Run `fpwalk script` on the host",
+        ));
     }
     // Straight to the descriptor: `Stdout` would search every buffer for its last line.
     let mut stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
@@ -58,7 +60,7 @@ pub(super) fn run(args: Args) -> Result {
         progress: Some(Box::new(reporter)),
         ..args.input.read.options()?
     };
-    let mut session = Session::open(args.input.path(), options)?;
+    let mut session = args.input.open_with(options)?;
     fields.check(&session.header.events).map_err(|fault| Error::failed(format_args!("{}: {fault}", session.name)))?;
     let Args { ns: nanoseconds, explain, hide_call_graph: hide_stacks, max_stack, .. } = args;
     let layout = Layout { fields, nanoseconds, explain, hide_stacks, max_stack };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Cause, Coverage};
+use super::{Cause, Coverage, Recorder};
 use crate::perf::layout::{field, flag};
 use crate::profile::{Machine, Sample, StackFrame};
 use crate::symbols::{Kind, ObjectId};
@@ -15,6 +15,8 @@ use crate::{Origin, Stop, Target};
 /// The samples that one cause affects.
 pub(super) struct Count {
     pub(super) samples: u64,
+    /// Those of them whose stack it cuts short or leaves a gap in.
+    pub(super) broken_stacks: u64,
     /// The frames to blame, each with its samples.
     pub(super) frames: FxHashMap<LocationId, (StackFrame, u64)>,
     /// Of the first sample.
@@ -23,8 +25,14 @@ pub(super) struct Count {
     pub(super) target: Option<Target>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Harm {
+    BreaksStack,
+    CostsName,
+}
+
 #[derive(Clone, Copy)]
-struct SiteFacts {
+struct LocationFacts {
     object: Option<ObjectId>,
     kernel: bool,
     /// Why it has no name, or a doubtful one.
@@ -39,22 +47,31 @@ pub(super) struct Tally {
     pub(super) complete: u64,
     pub(super) gapless: u64,
     pub(super) named: u64,
-    locations: FxHashMap<LocationId, SiteFacts>,
+    locations: FxHashMap<LocationId, LocationFacts>,
     functions: FxHashMap<LocationId, Option<FunctionFacts>>,
     /// For each object: whether its file is missing, and whether it is unverified.
     files: FxHashMap<ObjectId, (bool, bool)>,
     /// Whether most of an object's functions keep no frame record.
     frameless: FxHashMap<ObjectId, bool>,
+    /// Whether `fpwalk record` made the recording. It is known from the first sample on.
+    is_own_recording: Option<bool>,
     /// The findings that the current sample has been counted in.
     counted: Vec<(Cause, Option<ObjectId>)>,
 }
 
-/// Whether the user frames came from the kernel's walker alone.
-fn is_chain_only(sample: &Sample) -> bool {
-    match sample.header.stored {
-        Some(_) => sample.record.stack.is_empty() && !sample.frames.iter().any(is_walked) && is_chain_stop(sample.stop),
-        None => !sample.recorded_event.has(field::STACK_USER),
-    }
+/// Whether a stack ends in the routines that throw exceptions. They overwrite their own return address.
+fn is_throwing(sample: &Sample, machine: &mut Machine) -> bool {
+    const OUTERMOST_FRAMES: usize = 3;
+    let is_unwinder = |frame| machine.names(frame).symbol.is_some_and(|symbol| symbol.readable().contains("_Unwind_"));
+    sample.frames.iter().rev().take(OUTERMOST_FRAMES).any(is_unwinder)
+}
+
+/// Whether the kernel copied less of the stack than it was asked to.
+fn has_short_copy(sample: &Sample) -> bool {
+    // It also shortens the copy to leave room for the rest of the sample.
+    const ROOM_FOR_REST: usize = 2048;
+    let (copied, wanted) = (sample.record.stack.len(), sample.recorded_event.sample_stack_user as usize);
+    copied < wanted.min(usize::from(u16::MAX) - ROOM_FOR_REST)
 }
 
 fn is_walked(frame: &StackFrame) -> bool {
@@ -72,7 +89,7 @@ impl Tally {
         if !sample.stop.is_complete()
             && let Some((cause, frame)) = self.blame_stop(sample, machine)
         {
-            self.count(cause, frame, sample, machine);
+            self.count(cause, frame, Harm::BreaksStack, sample, machine);
         }
         let mut is_start_up = false;
         for (index, &frame) in sample.frames.iter().enumerate() {
@@ -80,7 +97,7 @@ impl Tally {
                 is_gapless = false;
                 if let Some(&callee) = sample.frames[..index].last() {
                     let cause = self.blame_gap(callee, machine);
-                    self.count(cause, callee, sample, machine);
+                    self.count(cause, callee, Harm::BreaksStack, sample, machine);
                 }
                 continue;
             }
@@ -88,7 +105,7 @@ impl Tally {
             is_start_up |= facts.is_start;
             if let Some(cause) = facts.naming.filter(|_| !is_start_up) {
                 is_named &= cause == Cause::Unverified;
-                self.count(cause, frame, sample, machine);
+                self.count(cause, frame, Harm::CostsName, sample, machine);
             }
         }
         self.complete += u64::from(sample.stop.is_complete());
@@ -96,7 +113,7 @@ impl Tally {
         self.named += u64::from(is_named);
     }
 
-    fn count(&mut self, cause: Cause, frame: StackFrame, sample: &Sample, machine: &mut Machine) {
+    fn count(&mut self, cause: Cause, frame: StackFrame, harm: Harm, sample: &Sample, machine: &mut Machine) {
         let object = self.location(frame, machine).object;
         let key = (cause, object.filter(|_| cause.lies_in_file()));
         if self.counted.contains(&key) {
@@ -105,16 +122,18 @@ impl Tally {
         self.counted.push(key);
         let count = self.counts.entry(key).or_insert_with(|| Count {
             samples: 0,
+            broken_stacks: 0,
             frames: FxHashMap::default(),
             event: sample.event,
             stop: sample.stop,
             target: target_of(object, machine),
         });
         count.samples += 1;
+        count.broken_stacks += u64::from(harm == Harm::BreaksStack);
         count.frames.entry(frame.location).or_insert((frame, 0)).1 += 1;
     }
 
-    fn location(&mut self, frame: StackFrame, machine: &mut Machine) -> SiteFacts {
+    fn location(&mut self, frame: StackFrame, machine: &mut Machine) -> LocationFacts {
         *self.locations.entry(frame.location).or_insert_with(|| {
             let (location, objects) = (*machine.unwinder.location(frame.location), &mut machine.objects);
             let naming = location.lookup.map_or(Some(Cause::Unmapped), |(object, offset)| {
@@ -129,7 +148,12 @@ impl Tally {
                 }
             });
             let is_start = !location.kernel && machine.unwinder.is_start_routine(frame.location, objects);
-            SiteFacts { object: location.lookup.map(|(object, _)| object), kernel: location.kernel, naming, is_start }
+            LocationFacts {
+                object: location.lookup.map(|(object, _)| object),
+                kernel: location.kernel,
+                naming,
+                is_start,
+            }
         })
     }
 
@@ -138,6 +162,18 @@ impl Tally {
             .functions
             .entry(frame.location)
             .or_insert_with(|| machine.unwinder.facts(frame.location, &mut machine.objects))
+    }
+
+    /// Whether the kernel's chain was all that there was to go by.
+    fn is_chain_only(&mut self, sample: &Sample) -> bool {
+        let is_own = || matches!(Recorder::of(sample.header, sample.recorded_event), Recorder::Fpwalk { .. });
+        match sample.header.stored {
+            Some(_) if *self.is_own_recording.get_or_insert_with(is_own) => false,
+            Some(_) => {
+                sample.record.stack.is_empty() && !sample.frames.iter().any(is_walked) && is_chain_stop(sample.stop)
+            }
+            None => !sample.recorded_event.has(field::STACK_USER),
+        }
     }
 
     fn lacks_file(&mut self, frame: StackFrame, machine: &mut Machine) -> bool {
@@ -168,8 +204,8 @@ impl Tally {
 
     fn blame_gap(&mut self, callee: StackFrame, machine: &mut Machine) -> Cause {
         match self.location(callee, machine) {
-            SiteFacts { kernel: true, .. } => Cause::KernelStack,
-            SiteFacts { naming: Some(Cause::MissingFile), .. } => Cause::MissingFile,
+            LocationFacts { kernel: true, .. } => Cause::KernelStack,
+            LocationFacts { naming: Some(Cause::MissingFile), .. } => Cause::MissingFile,
             _ => self.chain_fault(callee, machine).unwrap_or(Cause::LostCaller),
         }
     }
@@ -183,19 +219,26 @@ impl Tally {
             _ if !has_user_chains && !event.has(field::STACK_USER) => Cause::NoStacks,
             Stop::ChainLimit => Cause::ChainLimit,
             Stop::TooDeep => Cause::TooDeep,
+            Stop::Trampoline if is_throwing(sample, machine) => Cause::ExceptionInFlight,
             Stop::Trampoline => Cause::Trampoline,
-            Stop::StackEnded if !self.lacks_file(last, machine) => Cause::SmallStackDump,
+            Stop::StackEnded if !self.lacks_file(last, machine) && !facts.kernel => match has_short_copy(sample) {
+                true => Cause::UntouchedStackPage,
+                false => Cause::SmallStackDump,
+            },
             _ if facts.kernel => {
                 let has_no_walker = machine.target.is_some_and(|target| target.arch.kernel_chain.record.is_none());
                 match facts.naming {
-                    _ if has_no_walker && is_chain_only(sample) && sample.pid != 0 => Cause::KernelCannotWalk,
+                    _ if has_no_walker && self.is_chain_only(sample) && sample.pid != 0 => Cause::KernelCannotWalk,
                     // A kernel thread's root is recognised by its name.
                     Some(Cause::MissingFile) => Cause::MissingFile,
                     _ => Cause::KernelStack,
                 }
             }
             _ if facts.object.is_none() => Cause::Unmapped,
-            _ if is_chain_only(sample) => return Some(self.blame_chain(sample, last, machine)),
+            _ if facts.object.is_some_and(|object| machine.objects.kind(object) == Kind::Generated) => {
+                Cause::GeneratedCode
+            }
+            _ if self.is_chain_only(sample) => return Some(self.blame_chain(sample, last, machine)),
             _ if self.lacks_file(last, machine) => Cause::MissingFile,
             Stop::MissingCode | Stop::UnknownLayout | Stop::NotRecorded => Cause::UnknownLayout,
             Stop::UnknownEncoding => Cause::UnknownEncoding,

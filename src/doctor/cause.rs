@@ -34,6 +34,8 @@ macro_rules! causes {
 }
 
 causes! {
+    LittleCpuTime "little-cpu-time" Recording,
+    LostSamples "lost-samples" Recording,
     NoStacks "no-stacks" Recording,
     UnknownArchitecture "unknown-architecture" Recording,
     KernelCannotWalk "kernel-cannot-walk" Recording,
@@ -44,11 +46,14 @@ causes! {
     BrokenChain "broken-chain" Recording,
     ChainLimit "chain-limit" Recording,
     SmallStackDump "small-stack-dump" Recording,
+    UntouchedStackPage "untouched-stack-page" Recording,
+    GeneratedCode "generated-code" Recording,
     UnknownLayout "unknown-layout" File,
     UnknownEncoding "unknown-encoding" File,
     UnknownRegister "unknown-register" File,
     BadStack "bad-stack" File,
     TooDeep "too-deep" Recording,
+    ExceptionInFlight "exception-in-flight" Recording,
     Trampoline "trampoline" Recording,
     KernelStack "kernel-stack" Recording,
     Unmapped "unmapped" Recording,

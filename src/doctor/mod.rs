@@ -4,17 +4,22 @@ mod audit;
 mod blame;
 mod cause;
 mod explain;
+mod recorder;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 pub(crate) use audit::{Audit, Coverage, Measure};
-use blame::Tally;
+use blame::{Count, Tally};
 pub(crate) use cause::Cause;
+pub(crate) use explain::Explanation;
+use recorder::Recorder;
 
 use crate::perf;
-use crate::profile::Session;
-use crate::symbols::Status;
+use crate::profile::{Machine, Session};
+use crate::summary::quality::Lost;
+use crate::summary::{LittleCpuTime, Weight};
+use crate::symbols::{ObjectId, Status};
 
 /// A finding lists this many functions.
 const MAX_CULPRITS: usize = 5;
@@ -26,17 +31,18 @@ pub(crate) struct Diagnosis {
     pub(crate) complete: u64,
     pub(crate) gapless: u64,
     pub(crate) named: u64,
-    /// Most samples first.
+    pub(crate) lost: Lost,
+    /// What spoils the whole recording, then what breaks stacks, and last what only costs names. Within each, the
+    /// finding with the most samples comes first.
     pub(crate) findings: Vec<Finding>,
 }
 
-/// All text is safe to print.
 pub(crate) struct Finding {
     pub(crate) cause: Cause,
     pub(crate) samples: u64,
-    pub(crate) summary: String,
-    pub(crate) evidence: String,
-    pub(crate) remedy: String,
+    /// Those of them whose stack it cuts short or leaves a gap in.
+    broken_stacks: u64,
+    pub(crate) explanation: Explanation,
     /// The file to be mended, unless the cause lies in the way of recording.
     pub(crate) file: Option<Status>,
     /// Most samples first.
@@ -52,43 +58,80 @@ pub(crate) struct Culprit {
 
 impl Diagnosis {
     pub(crate) fn of(mut session: Session, uses_tables: bool) -> Result<Self, perf::Error> {
-        let mut tally = Tally::default();
+        let (mut tally, mut running, mut has_waits) = (Tally::default(), Vec::new(), false);
+        session.weigh_waits();
         session.read(|sample, machine| {
             tally.add(sample, machine);
+            has_waits |= sample.wait.is_some();
+            running.resize(sample.header.events.len(), Weight::default());
+            // Process 0 is the kernel's idle task.
+            if sample.pid != 0 {
+                running[sample.counted_as] += Weight { period: sample.period, samples: 1 };
+            }
             Ok::<_, perf::Error>(())
         })?;
-        let machine = &mut session.machine;
         let mut findings = Vec::new();
-        for ((cause, object), count) in tally.counts {
-            let mut functions = BTreeMap::new();
-            for (frame, samples) in count.frames.into_values() {
-                let place = machine.names(&frame);
-                let mut start = || machine.unwinder.function_start(frame.location, &mut machine.objects);
-                let function =
-                    place.symbol.map(|symbol| symbol.readable()).or_else(|| start().map(|start| format!("{start:#x}")));
-                *functions.entry((place.file, function)).or_insert(0) += samples;
-            }
-            let culprits = functions.into_iter().map(|((file, function), samples)| Culprit { file, function, samples });
-            let mut culprits: Vec<_> = culprits.collect();
-            culprits.sort_by_key(|culprit| Reverse(culprit.samples));
-            culprits.truncate(MAX_CULPRITS);
-            let file = object.map(|object| machine.objects.status(object));
-            let image = object.and_then(|object| machine.objects.image(object));
-            let case = explain::Case {
-                file: file.as_ref(),
-                target: count.target.or(machine.target),
-                image,
-                stop: count.stop,
-                event: &session.header.events[count.event],
-                is_stored: session.header.stored.is_some(),
-                lost: machine.lost(),
-                uses_tables,
-            };
-            let [summary, evidence, remedy] = case.explain(cause).map(crate::text::printable);
-            findings.push(Finding { cause, samples: count.samples, summary, evidence, remedy, file, culprits });
+        let running = running.into_iter().chain(std::iter::repeat(Weight::default()));
+        if let Some(little) = LittleCpuTime::of(&session, running).filter(|_| !has_waits) {
+            findings.push(Finding::of_recording(
+                Cause::LittleCpuTime,
+                session.totals.kept,
+                explain::little_cpu_time(little),
+            ));
         }
-        findings.sort_by_key(|finding| Reverse(finding.samples));
-        let Tally { complete, gapless, named, .. } = tally;
-        Ok(Self { recording: session.name, samples: session.totals.kept, complete, gapless, named, findings })
+        let lost = Lost { records: session.machine.lost(), arrived: session.totals.all };
+        if let (1.., Some(event)) = (lost.records, session.header.events.first()) {
+            findings.push(Finding::of_recording(Cause::LostSamples, lost.records, explain::lost_samples(lost, event)));
+        }
+        let Tally { counts, complete, gapless, named, .. } = tally;
+        let finding = |((cause, object), count)| Finding::of_samples(cause, object, count, &mut session, uses_tables);
+        let mut of_samples: Vec<_> = counts.into_iter().map(finding).collect();
+        of_samples.sort_by_key(|finding| Reverse((finding.broken_stacks, finding.samples)));
+        findings.extend(of_samples);
+        Ok(Self { recording: session.name, samples: session.totals.kept, complete, gapless, named, lost, findings })
     }
+}
+
+impl Finding {
+    fn of_recording(cause: Cause, samples: u64, explanation: Explanation) -> Self {
+        Finding { cause, samples, broken_stacks: 0, explanation, file: None, culprits: Vec::new() }
+    }
+
+    fn of_samples(
+        cause: Cause,
+        object: Option<ObjectId>,
+        count: Count,
+        session: &mut Session,
+        uses_tables: bool,
+    ) -> Self {
+        let (machine, event) = (&mut session.machine, &session.header.events[count.event]);
+        let file = object.map(|object| machine.objects.status(object));
+        let case = explain::Case {
+            file: file.as_ref(),
+            image: object.and_then(|object| machine.objects.image(object)),
+            target: count.target.or(machine.target),
+            stop: count.stop,
+            event,
+            recorder: Recorder::of(&session.header, event),
+            lost: machine.lost(),
+            uses_tables,
+        };
+        let (explanation, culprits) = (case.explain(cause), culprits(&count, machine));
+        Finding { cause, samples: count.samples, broken_stacks: count.broken_stacks, explanation, file, culprits }
+    }
+}
+
+fn culprits(count: &Count, machine: &mut Machine) -> Vec<Culprit> {
+    let mut functions = BTreeMap::new();
+    for (frame, samples) in count.frames.values() {
+        let names = machine.names(frame);
+        let mut start = || machine.unwinder.function_start(frame.location, &mut machine.objects);
+        let function = names.symbol.map(|symbol| symbol.readable()).or_else(|| Some(format!("{:#x}", start()?)));
+        *functions.entry((names.file, function)).or_insert(0) += samples;
+    }
+    let mut culprits: Vec<_> =
+        functions.into_iter().map(|((file, function), samples)| Culprit { file, function, samples }).collect();
+    culprits.sort_by_key(|culprit| Reverse(culprit.samples));
+    culprits.truncate(MAX_CULPRITS);
+    culprits
 }

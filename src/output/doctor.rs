@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::style::{Style, Tone};
-use crate::doctor::{Culprit, Diagnosis, Finding};
+use crate::doctor::{Cause, Culprit, Diagnosis, Explanation, Finding};
 use crate::text::{counted, printable};
 
 fn build_id(finding: &Finding) -> Option<String> {
@@ -19,19 +19,25 @@ fn searched(finding: &Finding) -> Vec<String> {
 
 /// Shows the first `limit` findings.
 pub(crate) fn write(diagnosis: &Diagnosis, limit: usize, style: Style, out: &mut impl Write) -> io::Result<()> {
-    let Diagnosis { recording, samples, complete, gapless, named, findings } = diagnosis;
+    let Diagnosis { recording, samples, complete, gapless, named, lost, findings } = diagnosis;
     // Rounded down, so that 100% means all.
     let share = |part: u64| format!("{:.1}%", (1000 * part).checked_div(*samples).unwrap_or(0) as f64 / 10.0);
     writeln!(out, "{}", style.paint(Tone::Heading, format!("{recording}: {}", counted(*samples, "sample"))))?;
-    for (&part, text) in [(complete, "reach their root"), (gapless, "also lack no caller"), (named, "have all names")] {
+    let measures = [(complete, "reach their root"), (gapless, "also lack no caller"), (named, "have all names")];
+    for (&part, text) in measures.into_iter().filter(|_| *samples > 0) {
         writeln!(out, "  {:>6} {text}", share(part))?;
     }
     if findings.is_empty() && *samples > 0 {
         writeln!(out, "\n{}", style.paint(Tone::Good, "Nothing is wrong."))?;
     }
     for (number, finding) in (1..).zip(findings).take(limit) {
-        let count = format!("{number}. {} ({})", counted(finding.samples, "sample"), share(finding.samples));
-        writeln!(out, "\n{}: {}", style.paint(Tone::Warning, count), style.paint(Tone::Heading, &finding.summary))?;
+        let Explanation { summary, evidence, remedy } = &finding.explanation;
+        let count = match finding.cause {
+            Cause::LittleCpuTime => format!("{number}. The whole recording"),
+            Cause::LostSamples => format!("{number}. {} ({})", counted(finding.samples, "lost sample"), lost.share()),
+            _ => format!("{number}. {} ({})", counted(finding.samples, "sample"), share(finding.samples)),
+        };
+        writeln!(out, "\n{}: {}", style.paint(Tone::Warning, count), style.paint(Tone::Heading, summary))?;
         let mut rows = |label: &str, texts: &[String]| {
             let labels = [label].into_iter().chain(std::iter::repeat(""));
             labels
@@ -45,15 +51,15 @@ pub(crate) fn write(diagnosis: &Diagnosis, limit: usize, style: Style, out: &mut
         };
         let culprits: Vec<_> = finding.culprits.iter().filter_map(culprit).collect();
         rows("where", &culprits)?;
-        rows("evidence", std::slice::from_ref(&finding.evidence))?;
+        rows("evidence", std::slice::from_ref(evidence))?;
         if !searched(finding).is_empty() {
             rows("build id", &[build_id(finding).unwrap_or_else(|| "not in the recording".into())])?;
             rows("searched", &searched(finding))?;
         }
-        rows("remedy", std::slice::from_ref(&finding.remedy))?;
+        rows("remedy", std::slice::from_ref(remedy))?;
     }
     if let more @ 1.. = findings.len().saturating_sub(limit) {
-        writeln!(out, "\n--all shows {}.", counted(more as u64, "smaller cause"))?;
+        writeln!(out, "\n--all shows {}.", counted(more as u64, "more cause"))?;
     }
     Ok(())
 }
@@ -64,9 +70,9 @@ pub(crate) fn json(diagnosis: &Diagnosis) -> Value {
         json!({
             "cause": finding.cause.name(),
             "samples": finding.samples,
-            "summary": finding.summary,
-            "evidence": finding.evidence,
-            "remedy": finding.remedy,
+            "summary": finding.explanation.summary,
+            "evidence": finding.explanation.evidence,
+            "remedy": finding.explanation.remedy,
             "file": finding.file.as_ref().map(|file| printable(&file.path)),
             "build_id": build_id(finding),
             "searched": searched(finding),
@@ -79,6 +85,7 @@ pub(crate) fn json(diagnosis: &Diagnosis) -> Value {
         "complete_samples": diagnosis.complete,
         "gapless_samples": diagnosis.gapless,
         "named_samples": diagnosis.named,
+        "lost_samples": diagnosis.lost.records,
         "findings": Vec::from_iter(findings),
     })
 }

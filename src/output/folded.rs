@@ -24,7 +24,7 @@ impl Unit {
 pub(crate) fn write(summary: &Summary, event: usize, root: Root, unit: Unit, out: &mut dyn Write) -> io::Result<()> {
     let mut labels = Labels::default();
     let paths = Paths::by_name(summary, root, &mut labels);
-    let fields: Vec<String> = labels.all().iter().map(|label| field(&label.text, label.kind)).collect();
+    let fields: Vec<String> = labels.all().iter().map(|label| field(&label.full_text, label.kind)).collect();
 
     // Stacks are sorted and merged by the alphabetical ranks of their fields, not by text.
     let mut order: Vec<_> = fields.iter().map(String::as_str).zip(0..).collect();

@@ -24,7 +24,9 @@ pub(crate) enum Writer {
     Recordings(fn(&[Summary], &mut dyn Write) -> io::Result<()>),
 }
 
-const STACKS: Detail = Detail { threads: false, cpus: false, timeline: false, max_stack: None };
+const STACKS: Detail =
+    Detail { threads: false, cpus: false, locations: false, timeline: false, max_stack: None, full_names: false };
+const LOCATIONS: Detail = Detail { locations: true, ..STACKS };
 const TIMELINE: Detail = Detail { threads: true, timeline: true, ..STACKS };
 
 pub(crate) static FORMATS: &[Format] = &[
@@ -32,7 +34,7 @@ pub(crate) static FORMATS: &[Format] = &[
         name: "pprof",
         endings: &[".pb.gz", ".pb", ".pprof"],
         gzip: true,
-        detail: STACKS,
+        detail: LOCATIONS,
         writer: Writer::Recordings(pprof::write),
     },
     Format {
@@ -46,7 +48,7 @@ pub(crate) static FORMATS: &[Format] = &[
         name: "firefox",
         endings: &[".json"],
         gzip: false,
-        detail: TIMELINE,
+        detail: Detail { locations: true, ..TIMELINE },
         writer: Writer::Recording(firefox::write),
     },
     Format {

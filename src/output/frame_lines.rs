@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 use super::digits::hexadecimal;
 use crate::profile::{FrameNames, NewLocations, StackFrame};
 
-/// Which of a frame's columns are printed after its address.
+/// Which of a frame's columns are printed.
 #[derive(Clone, Copy)]
 pub(super) struct Columns {
+    pub(super) address: bool,
     pub(super) symbol: bool,
     pub(super) offset_in_symbol: bool,
     pub(super) file: bool,
@@ -69,7 +70,9 @@ impl FrameLines {
 
     #[inline(always)]
     fn print(&self, line: Line, frame: &StackFrame, explain: bool, out: &mut Vec<u8>) {
-        out.extend_from_slice(&hexadecimal(frame.address));
+        if self.columns.address {
+            out.extend_from_slice(&hexadecimal(frame.address));
+        }
         out.extend_from_slice(self.text(line.name));
         if line.offset != Line::NO_OFFSET {
             // A copy of fixed length is quicker, so the digits go to the left and what follows them is cut off.
@@ -109,7 +112,9 @@ impl FrameLines {
         let mut line = |name: Option<&str>, file: String, source: Option<&str>| {
             let name = if columns.symbol { format!(" {}", name.unwrap_or("[unknown]")) } else { String::new() };
             let has_source = columns.source && !names.is_missing;
-            let rest = if has_source { format!("{file}\n  {}", source.unwrap_or("??:0")) } else { file };
+            // As in perf, the source line is a line of its own below the address.
+            let gap = if columns.address { "\n  " } else { " " };
+            let rest = if has_source { format!("{file}{gap}{}", source.unwrap_or("??:0")) } else { file };
             Line { name: self.intern(name), rest: self.intern(rest), offset: self.shown(names.offset_in_symbol) }
         };
         let file = match columns {

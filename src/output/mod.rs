@@ -1,5 +1,7 @@
 //! One file per output format.
 
+#[cfg(feature = "annotate")]
+pub(crate) mod annotate;
 #[cfg(feature = "views")]
 pub(crate) mod callers;
 #[cfg(feature = "doctor")]
@@ -26,3 +28,5 @@ mod script_batch;
 #[cfg(feature = "export")]
 mod speedscope;
 pub(crate) mod style;
+#[cfg(feature = "top")]
+pub(crate) mod top;

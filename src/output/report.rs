@@ -21,7 +21,7 @@ const WIDEST_COLUMN: usize = 48;
 
 #[derive(Default)]
 pub(crate) struct Options {
-    /// One full table, in place of the overview.
+    /// One full table, instead of the overview.
     pub(crate) table: Option<Table>,
     pub(crate) tree: Option<CallTree>,
     pub(crate) counts: bool,
@@ -168,7 +168,7 @@ impl Section<'_> {
         let (summary, style) = (self.summary, self.options.style);
         let mut merged: FxHashMap<&[FunctionId], Weight> = FxHashMap::default();
         for stack in summary.stacks_of(self.event) {
-            *merged.entry(stack.frames()).or_default() += stack.weight;
+            *merged.entry(stack.frames_and_wait()).or_default() += stack.weight;
         }
         let mut paths: Vec<_> = merged.into_iter().map(|(frames, weight)| (Reverse(weight), frames)).collect();
         keep_first(&mut paths, HOTTEST_PATHS, Ord::cmp);
@@ -233,7 +233,8 @@ fn abridge(summary: &Summary, frames: &[FunctionId]) -> Vec<(String, Tone)> {
     let runs: Vec<_> = frames.chunk_by(|a, b| a == b).collect();
     let step = |run: &&[FunctionId]| {
         let function = summary.function(run[0]);
-        let text = if run.len() > 1 { format!("{} (x{})", function.name, run.len()) } else { function.name.clone() };
+        let name = &function.short_name;
+        let text = if run.len() > 1 { format!("{name} (x{})", run.len()) } else { name.clone() };
         (text, Tone::of_code(function.kind))
     };
     if runs.len() <= PATH_FRAMES {
@@ -256,13 +257,13 @@ pub(super) fn heaviest_first(
 
 /// The lines that join a tree's nodes. An only child stands right below its parent, so deep stacks stay narrow.
 #[derive(Default)]
-struct Branches {
+pub(super) struct Branches {
     /// For each ancestor, what it puts before its descendants.
     margins: Vec<&'static str>,
 }
 
 impl Branches {
-    fn before(&mut self, line: &Line, only_child: bool) -> String {
+    pub(super) fn before(&mut self, line: &Line, only_child: bool) -> String {
         let (branch, margin) = match line {
             _ if only_child => ("", ""),
             Line { last: true, .. } => ("`- ", "   "),

@@ -23,9 +23,9 @@ const REMEMBERED_THREADS: usize = 1024;
 pub(crate) struct Fields(u16);
 
 impl Fields {
-    const NAMES: [&str; 15] = [
+    const NAMES: [&str; 16] = [
         "comm", "pid", "tid", "cpu", "time", "period", "event", "addr", "ip", "sym", "symoff", "dso", "dsoff",
-        "srcline", "uregs",
+        "srcline", "uregs", "trace",
     ];
     const COMM: u16 = 1 << 0;
     const PID: u16 = 1 << 1;
@@ -42,6 +42,10 @@ impl Fields {
     const DSOFF: u16 = 1 << 12;
     const SRCLINE: u16 = 1 << 13;
     const UREGS: u16 = 1 << 14;
+    /// A tracepoint's fields, or whether a thread ran or waited.
+    const TRACE: u16 = 1 << 15;
+    /// What can be printed of a frame, besides its address.
+    const NAMES_OF_FRAME: u16 = Self::SYM | Self::DSO | Self::DSOFF | Self::SRCLINE;
 
     /// Fields that need something in the samples, and the option of `perf record` that puts it there.
     const RECORDED: [(u16, u64, &str); 4] = [
@@ -108,13 +112,18 @@ impl Selection {
         Ok(())
     }
 
+    /// `-F -ip` hides the frames, as in perf. A list that names `sym` or `srcline` shows them without their addresses.
+    fn shows_frames(self, fields: Fields) -> bool {
+        fields.has(Fields::IP) || Fields(self.added.0 & fields.0).has(Fields::NAMES_OF_FRAME)
+    }
+
     fn for_event(self, event: &Event) -> Fields {
-        let place = Fields::IP | Fields::SYM | Fields::SYMOFF | Fields::DSO;
-        let header = Fields::COMM | Fields::TID | Fields::CPU | Fields::TIME | Fields::EVENT;
+        let frame = Fields::IP | Fields::SYM | Fields::SYMOFF | Fields::DSO;
+        let header = Fields::COMM | Fields::TID | Fields::CPU | Fields::TIME | Fields::EVENT | Fields::TRACE;
         let default = match (self.replaces, event.is_tracepoint()) {
             (true, _) => 0,
-            (false, true) => header | if event.has_stacks() { place } else { 0 },
-            (false, false) => header | Fields::PERIOD | place,
+            (false, true) => header | if event.has_stacks() { frame } else { 0 },
+            (false, false) => header | Fields::PERIOD | frame,
         };
         let absent = Fields::RECORDED.iter().filter(|&&(_, recorded, _)| !event.has(recorded));
         Fields(absent.fold((default | self.added.0) & !self.removed.0, |fields, (column, ..)| fields & !column))
@@ -133,6 +142,7 @@ pub(crate) struct Layout {
 /// What all samples of one event share.
 struct EventText {
     fields: Fields,
+    shows_frames: bool,
     has_stacks: bool,
     name: Vec<u8>,
 }
@@ -156,6 +166,7 @@ impl Printer {
         // A frame's fields are the same for all events that print one.
         let fields = layout.fields.for_event(&Event::default());
         let columns = Columns {
+            address: fields.has(Fields::IP),
             symbol: fields.has(Fields::SYM),
             offset_in_symbol: fields.has(Fields::SYMOFF),
             file: fields.has(Fields::DSO),
@@ -172,8 +183,8 @@ impl Printer {
             self.describe_events(sample.header);
         }
         self.print_columns(sample, machine, &mut batch.text);
-        let EventText { fields, has_stacks, .. } = self.events[sample.event];
-        let most = if has_stacks { self.layout.max_stack.unwrap_or(usize::MAX) } else { fields.has(Fields::IP).into() };
+        let EventText { fields, shows_frames, has_stacks, .. } = self.events[sample.event];
+        let most = if has_stacks { self.layout.max_stack.unwrap_or(usize::MAX) } else { shows_frames.into() };
         let shown = &sample.frames[..sample.frames.len().min(most)];
         shown.iter().for_each(|frame| self.seen.note(frame, machine, &mut batch.new_locations));
         batch.add_frames(shown, has_stacks);
@@ -192,14 +203,15 @@ impl Printer {
         let width = names.clone().map(|name| name.chars().count()).max().unwrap_or(0);
         let describe = |(event, name)| {
             let fields = self.layout.fields.for_event(event);
-            let has_stacks = event.has_stacks() && fields.has(Fields::IP) && !self.layout.hide_stacks;
-            EventText { fields, has_stacks, name: format!("{name:>width$}: ").into_bytes() }
+            let shows_frames = self.layout.fields.shows_frames(fields);
+            let has_stacks = event.has_stacks() && shows_frames && !self.layout.hide_stacks;
+            EventText { fields, shows_frames, has_stacks, name: format!("{name:>width$}: ").into_bytes() }
         };
         self.events = header.events.iter().zip(names).map(describe).collect();
     }
 
     fn print_columns(&mut self, sample: &Sample, machine: &Machine, out: &mut Vec<u8>) {
-        let EventText { fields, has_stacks, ref name } = self.events[sample.event];
+        let EventText { fields, has_stacks, ref name, .. } = self.events[sample.event];
         if self.threads.len() > REMEMBERED_THREADS {
             self.threads.clear();
         }
@@ -245,6 +257,9 @@ impl Printer {
         if fields.has(Fields::EVENT) {
             out.extend_from_slice(name);
         }
+        if fields.has(Fields::TRACE) {
+            print_trace(sample, machine, out);
+        }
         if let Some(address) = sample.record.address.filter(|_| fields.has(Fields::ADDR)) {
             out.extend(hexadecimal(address));
         }
@@ -262,6 +277,16 @@ impl Printer {
                 None => write!(out, "{:>5}:{value:#x} ", format!("r{index}")),
             };
         }
+    }
+}
+
+#[inline]
+fn print_trace(sample: &Sample, machine: &Machine, out: &mut Vec<u8>) {
+    match sample.wait.map(|wait| machine.wait_reason(wait)) {
+        Some(reason) if reason.is_empty() => out.extend(b"waiting"),
+        Some(reason) => _ = write!(out, "waiting: {reason}"),
+        None if sample.recorded_event.is_wall_clock() => out.extend(b"running"),
+        None => {}
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::summary::tracks::{self, Track};
-use crate::summary::{FunctionId, Kind, Summary};
+use crate::summary::{FunctionId, Summary};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,7 +45,7 @@ struct Profile<'a> {
 pub(crate) fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     let frames = summary.functions.iter().map(|function| SharedFrame {
         name: &function.name,
-        file: (function.kind != Kind::Gap).then(|| summary.files[function.file].path.as_str()),
+        file: function.kind.is_code().then(|| summary.files[function.file].path.as_str()),
     });
     let tracks = tracks::tracks(summary);
     let file = File {
@@ -60,13 +60,13 @@ pub(crate) fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn profile<'a>(summary: &'a Summary, track: &Track) -> Profile<'a> {
-    let weights: Vec<u64> = track.moments.iter().map(|moment| moment.period).collect();
+    let weights: Vec<u64> = track.samples.iter().map(|sample| sample.period).collect();
     Profile {
         name: format!("{} {}/{}", track.name(summary), track.thread.pid, track.thread.tid),
         unit: if track.event.is_clock() { "nanoseconds" } else { "none" },
         start_value: 0,
         end_value: weights.iter().copied().fold(0, u64::saturating_add),
-        samples: track.moments.iter().map(|moment| summary.stacks[moment.stack].frames()).collect(),
+        samples: track.samples.iter().map(|sample| summary.stacks[sample.stack].frames_and_wait()).collect(),
         weights,
     }
 }

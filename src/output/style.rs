@@ -28,6 +28,7 @@ impl Tone {
             Kind::User | Kind::Group => Tone::Plain,
             Kind::Kernel => Tone::Kernel,
             Kind::Gap => Tone::Warning,
+            Kind::Wait => Tone::Faint,
         }
     }
 

@@ -1,147 +1,270 @@
 //! Fills a summary from a recording. A sample costs a table look-up for each frame and one hash of its stack.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
-use super::builder::{Builder, Occasion};
-use super::{Detail, FunctionId, INCOMPLETE, Kind, MISSING, Summary};
+use super::builder::{Builder, CallPath, SampleHeader};
+use super::quality::Lost;
+use super::{Address, Detail, FunctionId, INCOMPLETE, Kind, Line, LittleCpuTime, Location, LocationIndex, MISSING};
+use super::{SourceLine, Summary, Symbol};
 use crate::elf::BuildId;
-use crate::perf;
-use crate::profile::{FrameNames, Machine, NewLocations, Sample, SampleBatch, SeenLocations, Session, StackFrame};
+use crate::profile::{
+    FrameNames, Machine, NewLocations, Sample, SampleBatch, SeenLocations, Session, StackFrame, WaitId,
+};
+use crate::symbols::Kind as ObjectKind;
+use crate::{Origin, perf};
 
 impl Summary {
     /// Reads the rest of `session`.
     pub(crate) fn collect(session: &mut Session, detail: Detail) -> Result<Summary, perf::Error> {
-        let mut builder = Builder::new(session.name.clone(), detail);
-        let (mut seen, mut functions) = (SeenLocations::new(Described::at, true), Functions::default());
-        let pack = |sample: &Sample, machine: &mut Machine, batch: &mut Stacks| {
-            for frame in sample.frames.iter().rev() {
-                seen.note(frame, machine, &mut batch.new_locations);
-            }
-            batch.locations.extend(sample.frames.iter().rev().map(|frame| frame.location.0));
-            let &Sample { event, pid, tid, comm, cpu, period, stop, .. } = sample;
-            let occasion = Occasion { event, pid, tid, comm, cpu, time: sample.time.unwrap_or(0), period, stop };
-            batch.samples.push((occasion, sample.frames.len()));
-        };
-        let mut path = Vec::new();
-        session.read_in_batches(pack, |batch| {
-            functions.learn(&batch.new_locations, &mut builder);
-            let mut locations = &batch.locations[..];
-            for (occasion, depth) in &batch.samples {
-                functions.trace(locations.split_off(..*depth).unwrap_or_default(), &mut path);
-                builder.add(occasion, &path);
-            }
-            Ok::<_, perf::Error>(())
-        })?;
-        let summary = builder.finish(&session.header.events, |comm| session.machine.comm(comm));
-        let date =
-            session.header.wall_clock().and_then(|(wall, clock)| wall.checked_add(summary.span.0)?.checked_sub(clock));
-        Ok(Summary { date, ..summary })
+        let mut collector = Collector::new(session.name.clone(), detail);
+        read_batches(session, detail, |_, _| {}, |batch| collector.add(batch))?;
+        let Session { header, machine, totals, .. } = session;
+        let named =
+            |(index, event): (usize, &perf::Event)| perf::Event { name: header.merged_name(index), ..event.clone() };
+        let events: Vec<_> = header.events.iter().enumerate().map(named).collect();
+        let mut summary = collector.builder.finish(&events, |comm| machine.comm(comm));
+        summary.date =
+            header.wall_clock().and_then(|(wall, clock)| wall.checked_add(summary.span.0)?.checked_sub(clock));
+        summary.lost = Lost { records: machine.lost(), arrived: totals.all };
+        if summary.events.iter().all(|event| event.waiting.samples == 0) {
+            let running = summary.events.iter().map(|event| event.total.less(event.idle));
+            summary.little_cpu_time = LittleCpuTime::of(session, running);
+        }
+        Ok(summary)
     }
 }
 
-#[derive(Default)]
-struct Stacks {
-    new_locations: NewLocations<Described>,
-    /// Each with the number of its frames.
-    samples: Vec<(Occasion, usize)>,
-    /// The frames of one sample after another, outermost first.
-    locations: Vec<u32>,
+/// Gives `consume` the samples in batches, perhaps on another thread. `observe` sees each sample first.
+pub(super) fn read_batches(
+    session: &mut Session,
+    detail: Detail,
+    mut observe: impl FnMut(&Sample, &mut Machine),
+    mut consume: impl FnMut(&Batch) + Send,
+) -> Result<(), perf::Error> {
+    let describe = if detail.locations { Description::with_location } else { Description::of_function };
+    let mut seen = SeenLocations::new(describe, !detail.locations);
+    let mut described_waits = 0;
+    let pack = |sample: &Sample, machine: &mut Machine, batch: &mut Batch| {
+        observe(sample, machine);
+        for frame in sample.frames.iter().rev() {
+            seen.note(frame, machine, &mut batch.new_locations);
+        }
+        batch.locations.extend(sample.frames.iter().rev().map(|frame| frame.location.0));
+        if detail.locations {
+            batch.is_inferred.extend(sample.frames.iter().rev().map(|frame| frame.origin == Origin::Inferred));
+        }
+        while sample.wait.is_some_and(|wait| wait.0 >= described_waits) {
+            batch.new_waits.push(machine.wait_reason(WaitId(described_waits)));
+            described_waits += 1;
+        }
+        let &Sample { counted_as: event, pid, tid, comm, cpu, period, stop, wait, .. } = sample;
+        let header = SampleHeader { event, pid, tid, comm, cpu, time: sample.time.unwrap_or(0), period, stop };
+        batch.samples.push((header, wait, sample.frames.len()));
+    };
+    session.weigh_waits();
+    session.read_in_batches(pack, |batch| {
+        consume(batch);
+        Ok(())
+    })
 }
 
-impl SampleBatch for Stacks {
+#[derive(Default)]
+pub(super) struct Batch {
+    new_locations: NewLocations<Description>,
+    /// The reasons of the next few `WaitId`s.
+    new_waits: Vec<String>,
+    /// Each with the number of its frames.
+    samples: Vec<(SampleHeader, Option<WaitId>, usize)>,
+    /// The `LocationId`s of one sample after another, outermost first.
+    locations: Vec<u32>,
+    /// With [`Detail::locations`], for each of those frames. An inferred frame has its function's start for an address,
+    /// though its call is elsewhere.
+    is_inferred: Vec<bool>,
+}
+
+impl SampleBatch for Batch {
     fn size(&self) -> usize {
         self.new_locations.size() + size_of_val(&self.samples[..]) + size_of_val(&self.locations[..])
     }
 
     fn clear(&mut self) {
         self.new_locations.clear();
+        self.new_waits.clear();
         self.samples.clear();
         self.locations.clear();
+        self.is_inferred.clear();
     }
 }
 
-struct Described {
+/// What only the machine knows of a location.
+struct Description {
     names: FrameNames,
     build_id: Option<BuildId>,
-    /// Of a function without a symbol.
+    /// The offset at which its function starts.
     start: Option<u64>,
+    address: Option<Address>,
+    /// Outermost first.
+    source: Vec<SourceLevel>,
 }
 
-impl Described {
-    fn at(machine: &mut Machine, frame: &StackFrame) -> Self {
+/// An inlined function, or `None` for the symbol's own, with its source file and line.
+type SourceLevel = (Option<Symbol>, Option<(Arc<str>, u32)>);
+
+impl Description {
+    fn of_function(machine: &mut Machine, frame: &StackFrame) -> Self {
         let names = machine.names(frame);
-        let start =
-            names.symbol.is_none().then(|| machine.unwinder.function_start(frame.location, &mut machine.objects));
+        let start = match (names.offset_in_symbol, names.object) {
+            // A JIT compiler makes the same function again at another address.
+            (Some(_), Some(object)) if machine.objects.kind(object) == ObjectKind::Generated => None,
+            (Some(offset), _) => Some(names.offset_in_file.wrapping_sub(offset)),
+            (None, _) => machine.unwinder.function_start(frame.location, &mut machine.objects),
+        };
         Self {
             build_id: names.object.and_then(|object| machine.objects.build_id(object)),
-            start: start.flatten(),
+            start,
             names,
+            address: None,
+            source: Vec::new(),
         }
+    }
+
+    fn with_location(machine: &mut Machine, frame: &StackFrame) -> Self {
+        let mut description = Self::of_function(machine, frame);
+        if let Some((object, offset_in_file)) = machine.unwinder.location(frame.location).lookup {
+            let image = machine.objects.image(object);
+            let linked = |offset| image.as_ref()?.address_of_offset(offset);
+            description.address =
+                Some(Address { offset_in_file, linked: linked(offset_in_file), base: linked(0).unwrap_or(0) });
+            #[cfg(feature = "inline")]
+            for level in machine.objects.source(object, offset_in_file).into_iter().rev() {
+                let [name, signature] =
+                    [level.inlined, level.signature].map(|text| text.as_deref().map(crate::text::printable));
+                description.source.push((name.map(|name| Symbol { signature, ..Symbol::called(name) }), level.line));
+            }
+        }
+        description
+    }
+
+    fn symbol(&self) -> Symbol {
+        let Some(mangled) = &self.names.symbol else { return Symbol::made_up(&self.names.file, self.start) };
+        let name = mangled.readable();
+        // A function may have an entry in each of two PLT sections.
+        let start = self.start.filter(|_| !name.ends_with("@plt"));
+        Symbol { name, signature: mangled.signature(), start, is_made_up: false }
     }
 }
 
-/// The functions at each location.
-#[derive(Default)]
-struct Functions {
-    of_location: Vec<FunctionId>,
-    /// By location, the functions that were inlined there, outermost first.
+/// Turns batches into a summary's stacks. Its tables are indexed by `LocationId`.
+pub(super) struct Collector {
+    pub(super) builder: Builder,
+    keeps_locations: bool,
+    functions: Vec<FunctionId>,
+    /// With `--inline`, the functions that were inlined there, outermost first.
     inlined: FxHashMap<u32, Box<[FunctionId]>>,
+    locations: Vec<LocationIndex>,
+    /// By function, the location of its inferred frames.
+    inferred_locations: FxHashMap<FunctionId, LocationIndex>,
+    /// By `WaitId`.
+    waits: Vec<FunctionId>,
+    path: CallPath,
 }
 
-impl Functions {
-    fn learn(&mut self, new: &NewLocations<Described>, builder: &mut Builder) {
-        for (location, described) in &new.described {
-            let function = self.name(location.0, described, builder);
-            self.set(location.0, function);
+/// Sets an entry of a table that grows as needed.
+fn set(table: &mut Vec<u32>, location: u32, value: u32) {
+    table.resize(table.len().max(location as usize + 1), INCOMPLETE);
+    table[location as usize] = value;
+}
+
+impl Collector {
+    pub(super) fn new(name: String, detail: Detail) -> Self {
+        let (builder, keeps_locations) = (Builder::new(name, detail), detail.locations);
+        let (functions, inlined, locations, inferred_locations, waits, path) = Default::default();
+        Collector { builder, keeps_locations, functions, inlined, locations, inferred_locations, waits, path }
+    }
+
+    pub(super) fn add(&mut self, batch: &Batch) {
+        for (location, description) in &batch.new_locations.described {
+            self.learn(location.0, description);
         }
-        for known in &new.in_known_functions {
-            self.set(known.location.0, self.of_location[known.earlier.0 as usize]);
+        for known in &batch.new_locations.in_known_functions {
+            let function = self.functions[known.earlier.0 as usize];
+            set(&mut self.functions, known.location.0, function);
+        }
+        self.waits.extend(batch.new_waits.iter().map(|reason| self.builder.wait(reason)));
+
+        let mut first = 0;
+        for (header, wait, depth) in &batch.samples {
+            let frames = first..first + depth;
+            first = frames.end;
+            self.find_functions(&batch.locations[frames.clone()]);
+            if self.keeps_locations {
+                self.find_locations(&batch.locations[frames.clone()], &batch.is_inferred[frames]);
+            }
+            self.path.wait = wait.map(|wait| self.waits[wait.0 as usize]);
+            self.builder.add(header, &self.path);
         }
     }
 
-    fn set(&mut self, location: u32, function: FunctionId) {
-        self.of_location.resize(self.of_location.len().max(location as usize + 1), INCOMPLETE);
-        self.of_location[location as usize] = function;
-    }
-
-    fn name(&mut self, location: u32, described: &Described, builder: &mut Builder) -> FunctionId {
-        let Described { names, build_id, start } = described;
+    fn learn(&mut self, location: u32, description: &Description) {
+        let Description { names, build_id, address, .. } = description;
         if names.is_missing {
-            return MISSING;
+            set(&mut self.locations, location, MISSING);
+            return set(&mut self.functions, location, MISSING);
         }
+        let builder = &mut self.builder;
         let file =
             builder.file(names.object, || (names.file.clone(), build_id.map(|id| id.to_string()).unwrap_or_default()));
-        let name = names.symbol.as_ref().map_or_else(|| unnamed(&names.file, *start), |symbol| symbol.readable());
         let kind = if names.kernel { Kind::Kernel } else { Kind::User };
-        let own = builder.function(file, name, kind);
+        let function = builder.function(file, kind, description.symbol());
+        set(&mut self.functions, location, function);
         if !names.inlined.is_empty() {
-            let inlined = names.inlined.iter().rev().map(|inlined| builder.function(file, inlined.name.clone(), kind));
-            self.inlined.insert(location, inlined.collect());
+            let symbols = names
+                .inlined
+                .iter()
+                .rev()
+                .map(|it| Symbol { signature: it.signature.clone(), ..Symbol::called(&it.name) });
+            self.inlined.insert(location, symbols.map(|symbol| builder.function(file, kind, symbol)).collect());
         }
-        own
+        if self.keeps_locations {
+            let mut lines = Vec::new();
+            for (inlined, line) in &description.source {
+                let function = inlined.clone().map_or(function, |symbol| builder.function(file, kind, symbol));
+                let source =
+                    line.as_ref().map(|(path, number)| SourceLine { file: builder.source_file(path), number: *number });
+                lines.push(Line { function, source });
+            }
+            lines.extend(lines.is_empty().then_some(Line { function, source: None }));
+            set(&mut self.locations, location, builder.location(Location { address: *address, lines }));
+        }
     }
 
-    /// Replaces `path` with the functions at `locations`.
     #[inline]
-    fn trace(&self, locations: &[u32], path: &mut Vec<FunctionId>) {
-        path.clear();
+    fn find_functions(&mut self, locations: &[u32]) {
+        let frames = &mut self.path.frames;
+        frames.clear();
         if self.inlined.is_empty() {
-            return path.extend(locations.iter().map(|&location| self.of_location[location as usize]));
+            return frames.extend(locations.iter().map(|&location| self.functions[location as usize]));
         }
         for location in locations {
-            path.push(self.of_location[*location as usize]);
-            path.extend(self.inlined.get(location).into_iter().flatten());
+            frames.push(self.functions[*location as usize]);
+            frames.extend(self.inlined.get(location).into_iter().flatten());
         }
     }
-}
 
-/// What to call code without a symbol. Where not even its function's start is known, the whole file is one name.
-fn unnamed(path: &str, start: Option<u64>) -> String {
-    let file = path.rsplit('/').next().unwrap_or_default();
-    match start {
-        Some(start) => format!("{file}+{start:#x}"),
-        None if file.starts_with('[') => file.into(),
-        None => format!("[{file}]"),
+    fn find_locations(&mut self, locations: &[u32], is_inferred: &[bool]) {
+        self.path.locations.clear();
+        for (&location, &is_inferred) in locations.iter().zip(is_inferred) {
+            let function = self.functions[location as usize];
+            self.path.locations.push(match is_inferred {
+                true => *self
+                    .inferred_locations
+                    .entry(function)
+                    .or_insert_with(|| self.builder.location_somewhere_in(function)),
+                false => self.locations[location as usize],
+            });
+        }
     }
 }
 
@@ -151,8 +274,8 @@ mod tests {
 
     #[test]
     fn unnamed_code_is_called_after_its_file() {
-        assert_eq!(unnamed("/lib/libc.so.6", Some(0x2a1f0)), "libc.so.6+0x2a1f0");
-        assert_eq!(unnamed("/lib/libc.so.6", None), "[libc.so.6]");
-        assert_eq!(unnamed("[kernel.kallsyms]", None), "[kernel.kallsyms]");
+        assert_eq!(Symbol::made_up("/lib/libc.so.6", Some(0x2a1f0)).name, "libc.so.6+0x2a1f0");
+        assert_eq!(Symbol::made_up("/lib/libc.so.6", None).name, "[libc.so.6]");
+        assert_eq!(Symbol::made_up("[kernel.kallsyms]", None).name, "[kernel.kallsyms]");
     }
 }

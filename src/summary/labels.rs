@@ -10,9 +10,17 @@ pub(crate) type LabelId = u32;
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Label {
     pub(crate) text: String,
+    /// The same, neither folded nor cut.
+    pub(crate) full_text: String,
     pub(crate) kind: Kind,
     /// The file's name; empty for what is not code.
     pub(crate) file: String,
+}
+
+impl Label {
+    pub(crate) fn of_group(text: String) -> Self {
+        Label { full_text: text.clone(), text, kind: Kind::Group, file: String::new() }
+    }
 }
 
 #[derive(Default)]
@@ -30,8 +38,8 @@ impl Labels {
         &self.list
     }
 
-    fn intern(&mut self, text: String, kind: Kind, file: &str) -> LabelId {
-        *self.ids.entry(Label { text, kind, file: file.into() }).or_insert_with_key(|label| {
+    fn intern(&mut self, label: Label) -> LabelId {
+        *self.ids.entry(label).or_insert_with_key(|label| {
             self.list.push(label.clone());
             (self.list.len() - 1) as LabelId
         })
@@ -90,10 +98,15 @@ impl Paths {
 
     fn new<'a>(summary: &Summary, root: Root, labels: &mut Labels, file: impl Fn(FunctionId) -> &'a str) -> Self {
         let functions = (0..).zip(&summary.functions).map(|(id, function)| {
-            labels.intern(function.name.clone(), function.kind, if function.kind == Kind::Gap { "" } else { file(id) })
+            labels.intern(Label {
+                text: function.short_name.clone(),
+                full_text: function.name.clone(),
+                kind: function.kind,
+                file: if function.kind.is_code() { file(id).into() } else { String::new() },
+            })
         });
         let functions = functions.collect();
-        let threads = summary.threads.iter().map(|thread| Some(labels.intern(root.text(thread)?, Kind::Group, "")));
+        let threads = summary.threads.iter().map(|thread| Some(labels.intern(Label::of_group(root.text(thread)?))));
         Paths { functions, threads: threads.collect(), starts: Vec::new() }
     }
 
@@ -111,10 +124,12 @@ impl Paths {
 
     /// Outermost first. `[incomplete]` comes before the thread, so that it is one root for all threads.
     pub(crate) fn of<'a>(&'a self, stack: &'a Stack) -> impl DoubleEndedIterator<Item = LabelId> + 'a {
-        let (gap, frames) = stack.frames().split_at(usize::from(stack.frames()[0] == INCOMPLETE));
+        let (gap, frames) = stack.frames_and_wait().split_at(usize::from(stack.frames()[0] == INCOMPLETE));
         let has_start = gap.is_empty() && !self.starts.is_empty();
         let start = has_start.then(|| frames.iter().position(|function| self.starts.contains(function))).flatten();
         let labels = |frames: &'a [FunctionId]| frames.iter().map(|&function| self.label(function));
-        labels(gap).chain(self.threads[stack.thread()]).chain(labels(&frames[start.unwrap_or(0)..]))
+        labels(gap)
+            .chain(self.threads.get(stack.thread()).copied().flatten())
+            .chain(labels(&frames[start.unwrap_or(0)..]))
     }
 }

@@ -1,6 +1,6 @@
 //! Finds a function by name, and its callers and callees.
 
-use super::labels::{LabelId, Labels, Paths};
+use super::labels::{Label, LabelId, Labels, Paths};
 use super::table::rows_by_label;
 use super::tree::{ROOT, Tree};
 use super::{Summary, Weight};
@@ -26,7 +26,8 @@ pub(crate) fn heaviest_first(summary: &Summary, event: usize, paths: &Paths) -> 
 pub(crate) fn find<'a>(labels: &'a Labels, candidates: &[LabelId], wanted: &str) -> Found<'a> {
     let tests: [fn(&str, &str) -> bool; 2] = [|name, wanted| name == wanted, is_short_for];
     for test in tests {
-        let matches: Vec<_> = candidates.iter().copied().filter(|&id| test(&labels.get(id).text, wanted)).collect();
+        let answers = |label: &Label| test(&label.text, wanted) || test(&label.full_text, wanted);
+        let matches: Vec<_> = candidates.iter().copied().filter(|&id| answers(labels.get(id))).collect();
         if !matches.is_empty() {
             return Found::Functions(matches);
         }
@@ -50,6 +51,8 @@ pub(crate) fn find<'a>(labels: &'a Labels, candidates: &[LabelId], wanted: &str)
 /// Whether `wanted` is `name` as people say it: `run` for `ns::Job<int>::run(int) const` or `run.isra.0`.
 fn is_short_for(name: &str, wanted: &str) -> bool {
     let bare = without_brackets(name);
+    // A function that needs no parameters to tell it apart may still be asked for with them.
+    let wanted = if name.contains('(') { wanted } else { wanted.split('(').next().unwrap_or(wanted) };
     bare.split(' ').any(|word| {
         let word = word.split(['.', '@']).next().unwrap_or_default();
         !wanted.is_empty() && word.strip_suffix(wanted).is_some_and(|scope| scope.is_empty() || scope.ends_with("::"))
@@ -120,9 +123,9 @@ impl Neighbours {
         for (index, stack) in summary.stacks_of(event).enumerate() {
             path.clear();
             path.extend(paths.of(stack));
-            for place in (0..path.len()).filter(|&place| path[place] == function) {
-                found.callers.add(path[..place].iter().rev().take(depth), index, stack.weight);
-                found.callees.add(path[place + 1..].iter().take(depth), index, stack.weight);
+            for position in (0..path.len()).filter(|&position| path[position] == function) {
+                found.callers.add(path[..position].iter().rev().take(depth), index, stack.weight);
+                found.callees.add(path[position + 1..].iter().take(depth), index, stack.weight);
             }
             if path.last() == Some(&function) {
                 found.own += stack.weight;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::{Detail, FunctionId, Stack, Summary, Weight};
+use super::{Detail, FunctionId, Line, Stack, Summary, Weight};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Key {
@@ -13,9 +13,15 @@ pub(crate) enum Key {
     Pid,
     Tid,
     Cpu,
+    /// Running, or what the thread waited in
+    State,
     Dso,
     #[value(alias = "sym")]
     Symbol,
+    /// The source file
+    Srcfile,
+    /// The source file and the line
+    Srcline,
 }
 
 impl Key {
@@ -25,14 +31,22 @@ impl Key {
             Key::Pid => "Pid",
             Key::Tid => "Tid",
             Key::Cpu => "CPU",
+            Key::State => "State",
             Key::Dso => "File",
             Key::Symbol => "Function",
+            Key::Srcfile => "Source file",
+            Key::Srcline => "Source line",
         }
     }
 
     pub(crate) fn detail(keys: &[Key]) -> Detail {
-        let threads = keys.contains(&Key::Pid) || keys.contains(&Key::Tid);
-        Detail { threads, cpus: keys.contains(&Key::Cpu), ..Detail::default() }
+        let has = |key| keys.contains(&key);
+        Detail {
+            threads: has(Key::Pid) || has(Key::Tid),
+            cpus: has(Key::Cpu),
+            locations: has(Key::Srcfile) || has(Key::Srcline),
+            ..Detail::default()
+        }
     }
 }
 
@@ -41,21 +55,30 @@ pub(crate) struct Row<'a> {
     pub(crate) total: Weight,
     /// Samples with this row innermost.
     pub(crate) own: Weight,
-    /// One of the stacks and functions that the row stands for.
+    /// One of the stacks, functions and source lines that the row stands for.
     stack: &'a Stack,
     pub(crate) function: FunctionId,
+    source: Option<super::SourceLine>,
 }
 
 impl Row<'_> {
     pub(crate) fn cell<'a>(&self, summary: &'a Summary, key: Key) -> Cow<'a, str> {
-        let thread = summary.thread_of(self.stack);
-        match key {
-            Key::Comm => thread.comm.as_str().into(),
-            Key::Pid => thread.pid.to_string().into(),
-            Key::Tid => thread.tid.to_string().into(),
-            Key::Cpu => self.stack.cpu().map_or("-".into(), |cpu| cpu.to_string().into()),
-            Key::Dso => summary.file_of(self.function).name().into(),
-            Key::Symbol => summary.function(self.function).name.as_str().into(),
+        let thread = || summary.thread_of(self.stack);
+        let name = |function| summary.function(function).short_name.as_str();
+        let file = summary.file_of(self.function).name();
+        let source = self.source.map(|line| (summary.source_files[line.file].short_name.as_str(), line.number));
+        match (key, source) {
+            (Key::Comm, _) => thread().comm.as_str().into(),
+            (Key::Pid, _) => thread().pid.to_string().into(),
+            (Key::Tid, _) => thread().tid.to_string().into(),
+            (Key::Cpu, _) => self.stack.cpu().map_or("-".into(), |cpu| cpu.to_string().into()),
+            (Key::State, _) => self.stack.wait().map_or("running", |wait| name(wait).trim_matches(['[', ']'])).into(),
+            (Key::Dso, _) => file.into(),
+            (Key::Symbol, _) => name(self.function).into(),
+            (Key::Srcfile, Some((source_file, _))) => source_file.into(),
+            (Key::Srcfile, None) => format!("?? ({file})").into(),
+            (Key::Srcline, Some((source_file, number))) => format!("{source_file}:{number}").into(),
+            (Key::Srcline, None) => format!("??:0 ({})", name(self.function)).into(),
         }
     }
 }
@@ -65,14 +88,18 @@ pub(crate) fn rows<'a>(summary: &'a Summary, event: usize, keys: &[Key]) -> Vec<
     let has = |key| keys.contains(&key);
     let mut groups: FxHashMap<_, Vec<&Stack>> = FxHashMap::default();
     for stack in summary.stacks_of(event) {
-        let thread = summary.thread_of(stack);
+        let thread = || summary.thread_of(stack);
         let group = (
-            has(Key::Comm).then_some(&thread.comm),
-            has(Key::Pid).then_some(thread.pid),
-            has(Key::Tid).then_some(thread.tid),
+            has(Key::Comm).then(|| &thread().comm),
+            has(Key::Pid).then(|| thread().pid),
+            has(Key::Tid).then(|| thread().tid),
             stack.cpu().filter(|_| has(Key::Cpu)),
+            stack.wait().filter(|_| has(Key::State)),
         );
         groups.entry(group).or_default().push(stack);
+    }
+    if Key::detail(keys).locations {
+        return rows_by_source(summary, groups.into_values(), keys);
     }
     let classes: Vec<usize> = match (has(Key::Symbol), has(Key::Dso)) {
         (true, _) => (0..summary.functions.len()).collect(),
@@ -83,7 +110,7 @@ pub(crate) fn rows<'a>(summary: &'a Summary, event: usize, keys: &[Key]) -> Vec<
 }
 
 /// One row for each label of a function in an event's samples.
-#[cfg(feature = "views")]
+#[cfg(any(feature = "views", feature = "top"))]
 pub(super) fn rows_by_label<'a>(summary: &'a Summary, event: usize, paths: &super::labels::Paths) -> Vec<Row<'a>> {
     let classes: Vec<_> = (0..summary.functions.len() as FunctionId).map(|id| paths.label(id) as usize).collect();
     rows_by_class([summary.stacks_of(event).collect()], &classes)
@@ -91,23 +118,55 @@ pub(super) fn rows_by_label<'a>(summary: &'a Summary, event: usize, paths: &supe
 
 /// One row for each class of function in each group. `classes` is indexed by function and holds small numbers.
 pub(super) fn rows_by_class<'a>(groups: impl IntoIterator<Item = Vec<&'a Stack>>, classes: &[usize]) -> Vec<Row<'a>> {
+    let classify = |&function: &FunctionId| (classes[function as usize], Line { function, source: None });
+    count(groups, classes.iter().max().map_or(0, |class| class + 1), |stack| stack.frames().iter().map(classify))
+}
+
+/// Code without source lines is split by function for `srcline` and by program for `srcfile`, so that it isn't one
+/// row that says nothing.
+fn rows_by_source<'a>(summary: &Summary, groups: impl Iterator<Item = Vec<&'a Stack>>, keys: &[Key]) -> Vec<Row<'a>> {
+    let has = |key| keys.contains(&key);
+    let mut classes = FxHashMap::default();
+    let mut classify = |&line: &Line| {
+        let is_unknown = line.source.is_none();
+        let class = (
+            line.source.map(|source| (source.file, has(Key::Srcline).then_some(source.number))),
+            (has(Key::Symbol) || is_unknown && has(Key::Srcline)).then_some(line.function),
+            (has(Key::Dso) || is_unknown).then(|| summary.function(line.function).file),
+        );
+        let next = classes.len();
+        (*classes.entry(class).or_insert(next), line)
+    };
+    let by_location: Vec<Vec<_>> =
+        summary.locations.iter().map(|location| location.lines.iter().map(&mut classify).collect()).collect();
+    count(groups, classes.len(), |stack| {
+        stack.locations().iter().flat_map(|&index| &by_location[index as usize]).copied()
+    })
+}
+
+/// Makes the rows. `classify` gives the class and the line of each of a stack's frames, outermost first.
+fn count<'a, Frames: Iterator<Item = (usize, Line)>>(
+    groups: impl IntoIterator<Item = Vec<&'a Stack>>,
+    class_count: usize,
+    classify: impl Fn(&'a Stack) -> Frames,
+) -> Vec<Row<'a>> {
     let mut rows: Vec<Row> = Vec::new();
     // For each class, its latest row and the number of the last stack that was counted there.
-    let mut latest = vec![(0, 0); classes.iter().max().map_or(0, |class| class + 1)];
-    let mut number = 0_usize;
+    let mut latest = vec![(0, 0); class_count];
+    let mut stack_number = 0_usize;
     for group in groups {
-        let before_group = number;
+        let before_group = stack_number;
         for stack in group {
-            number += 1;
+            stack_number += 1;
             let mut innermost = 0;
-            for &function in stack.frames() {
-                let (row, counted) = &mut latest[classes[function as usize]];
-                if *counted <= before_group {
+            for (class, Line { function, source }) in classify(stack) {
+                let (row, last_counted) = &mut latest[class];
+                if *last_counted <= before_group {
                     *row = rows.len();
-                    rows.push(Row { total: Weight::default(), own: Weight::default(), stack, function });
+                    rows.push(Row { total: Weight::default(), own: Weight::default(), stack, function, source });
                 }
-                if *counted != number {
-                    *counted = number;
+                if *last_counted != stack_number {
+                    *last_counted = stack_number;
                     rows[*row].total += stack.weight;
                 }
                 innermost = *row;
@@ -143,6 +202,13 @@ mod tests {
     fn a_file_counts_once_however_many_of_its_functions_are_on_the_stack() {
         let summary = summary(&[("main a sys_read", 3), ("main a", 2)]);
         assert_eq!(table(&summary, &[Key::Dso]), ["[kernel.kallsyms] 3 3", "app 5 2"]);
+    }
+
+    #[test]
+    fn waiting_counts_for_the_function_that_waited() {
+        let summary = summary(&[("main a / futex", 3), ("main a", 2), ("main / read", 1)]);
+        assert_eq!(table(&summary, &[Key::Symbol]), ["a 5 5", "main 6 1"]);
+        assert_eq!(table(&summary, &[Key::State]), ["running 2 2", "waiting: futex 3 3", "waiting: read 1 1"]);
     }
 
     #[test]

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Event, Moment, Summary, Thread};
+use super::{Event, Summary, Thread, TimedSample};
 
 pub(crate) struct Track<'a> {
     pub(crate) event: &'a Event,
     /// The thread under its last name: the first is often that of whatever started it.
     pub(crate) thread: &'a Thread,
     /// In time order, and never empty.
-    pub(crate) moments: Vec<&'a Moment>,
+    pub(crate) samples: Vec<&'a TimedSample>,
 }
 
 impl Track<'_> {
@@ -25,13 +25,13 @@ impl Track<'_> {
 /// In order of event, process and thread. The summary needs its timeline and its threads.
 pub(crate) fn tracks(summary: &Summary) -> Vec<Track<'_>> {
     let mut tracks = BTreeMap::new();
-    for moment in &summary.timeline {
-        let stack = &summary.stacks[moment.stack];
+    for sample in &summary.timeline {
+        let stack = &summary.stacks[sample.stack];
         let (event, thread) = (&summary.events[stack.event()], summary.thread_of(stack));
         let key = (stack.event(), thread.pid, thread.tid);
-        let track = tracks.entry(key).or_insert(Track { event, thread, moments: Vec::new() });
+        let track = tracks.entry(key).or_insert(Track { event, thread, samples: Vec::new() });
         track.thread = thread;
-        track.moments.push(moment);
+        track.samples.push(sample);
     }
     tracks.into_values().collect()
 }
@@ -39,5 +39,5 @@ pub(crate) fn tracks(summary: &Summary) -> Vec<Track<'_>> {
 /// The index of the first event's track with the most samples: the one for a viewer to open on.
 pub(crate) fn busiest(tracks: &[Track]) -> Option<usize> {
     let first_event = (0..tracks.len()).take_while(|&index| std::ptr::eq(tracks[index].event, tracks[0].event));
-    first_event.max_by_key(|&index| tracks[index].moments.len())
+    first_event.max_by_key(|&index| tracks[index].samples.len())
 }

@@ -45,7 +45,7 @@ impl Tree {
         }) as NodeId
     }
 
-    /// Adds an event's stacks, from the leaf up if `reverse`. Returns where each ended, for [`Tree::totals`].
+    /// Adds an event's stacks, from the leaf up if `reverse`. Returns the node where each ended, for [`Tree::totals`].
     pub(crate) fn add(
         &mut self,
         summary: &Summary,

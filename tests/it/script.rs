@@ -203,7 +203,6 @@ fn wrong_usage_is_refused_by_name() {
     recording.run("script --itrace=i").says(2, "perf's --itrace is not supported");
     recording.run("script -F brstack").says(2, "`brstack` isn't supported");
     recording.run("script --time soon").says(2, "START,STOP");
-    recording.run("script other.data").says(2, "cannot be used with");
 }
 
 #[test]

@@ -1,26 +1,21 @@
 //! Flame graphs: which boxes there are, how wide, and in what colour.
 
+mod colours;
 mod svg;
 
 use std::io::{self, Write};
 
-use crate::summary::Kind;
-use crate::summary::compare::{Change, Profile};
+use crate::summary::Weight;
+use crate::summary::compare::{Basis, Change, Profile};
 use crate::summary::labels::{Label, Labels, Paths, Root};
 use crate::summary::quality::share;
 use crate::summary::tree::{NodeId, ROOT, Tree};
 use crate::text::counted;
+use colours::{GROWN, NEUTRAL, Palette, SHRUNK, colour_of_change};
 use svg::{Bar, Colour, Graph};
 
 /// In percent. At 1200 pixels this is an eighth of a pixel, which zooming can still bring into view.
 pub(crate) const MIN_WIDTH: f64 = 0.01;
-
-const USER: [Colour; 2] = [Colour(243, 148, 84), Colour(250, 205, 110)];
-const KERNEL: [Colour; 2] = [Colour(112, 172, 224), Colour(150, 208, 226)];
-const GAP: Colour = Colour(205, 176, 220);
-const NEUTRAL: Colour = Colour(214, 212, 206);
-const GROWN: [Colour; 2] = [Colour(250, 208, 196), Colour(238, 104, 88)];
-const SHRUNK: [Colour; 2] = [Colour(198, 220, 244), Colour(92, 156, 226)];
 
 pub(crate) struct Options {
     pub(crate) title: Option<String>,
@@ -42,95 +37,95 @@ pub(crate) fn write(profile: Profile, options: &Options, out: &mut dyn Write) ->
     let (mut labels, mut tree) = (Labels::default(), Tree::new());
     let paths = Paths::by_function(summary, options.root, &mut labels);
     let ends = tree.add(summary, event, &paths, options.reverse);
-    let totals = tree.totals(&ends);
+    let waiting_ends = ends.iter().zip(summary.stacks_of(event)).filter(|(_, stack)| stack.wait().is_some());
+    let (totals, waiting) = (tree.totals(&ends), tree.totals(&waiting_ends.map(|(&end, _)| end).collect::<Vec<_>>()));
+    let palette = Palette::of(profile);
     let width = |node: NodeId| totals[node].share_of(totals[ROOT]);
     let look = |node: NodeId, label: &Label| {
-        (format!("{}, {:.2}%", counted(totals[node].samples, "sample"), 100.0 * width(node)), colour_of_code(label))
+        let total = totals[node];
+        let mut details = format!("{}, {:.2}%", counted(total.samples, "sample"), 100.0 * width(node));
+        if waiting[ROOT] != Weight::default() {
+            let time = summary.events[event].amount(total.period as f64);
+            details += &format!(", {time}, {:.0}% of it waiting", waiting[node].percent_of(total));
+        }
+        (details, palette.colour(label, total, waiting[node]))
     };
     let graph = Graph {
         title: options.title.as_ref().unwrap_or(&summary.name),
         subtitle: &describe(profile),
-        legend: &[("user", USER[0]), ("kernel", KERNEL[0]), ("callers unknown", GAP)],
+        legend: &palette.legend(),
         hanging: options.reverse,
     };
-    graph.write(&frames(&tree, &labels, options, width, look), out)
+    graph.write(&bars(&tree, &labels, options, width, look), out)
 }
 
-/// A frame's width is the mean of its two shares, so that code which ran on one side only is still there to see.
-pub(crate) fn write_difference(profiles: [Profile; 2], options: &Options, out: &mut dyn Write) -> io::Result<()> {
+/// A bar's width is the sum of its two amounts, so that code which ran on one side only is still there to see.
+pub(crate) fn write_difference(
+    profiles: [Profile; 2],
+    basis: Basis,
+    options: &Options,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let (mut labels, mut tree) = (Labels::default(), Tree::new());
     let ends = profiles.map(|Profile { summary, event }| {
         let paths = Paths::by_name(summary, options.root, &mut labels).starting_at_main(summary);
         tree.add(summary, event, &paths, options.reverse)
     });
     let totals = ends.map(|ends| tree.totals(&ends));
-    let weights = |node: NodeId| [totals[0][node], totals[1][node]];
-    let change = |node: NodeId| Change { parts: weights(node), wholes: weights(ROOT) };
-    let width = |node: NodeId| change(node).percents().iter().sum::<f64>() / 200.0;
+    let overall = Change::overall(profiles, basis);
+    let change = |node: NodeId| overall.of([totals[0][node], totals[1][node]]);
+    let size = |node: NodeId| change(node).amounts().iter().sum::<f64>();
+    let [a, b] = profiles;
     let look = |node: NodeId, _: &Label| {
         let change = change(node);
-        let ([a, b], [before, after]) = (change.parts.map(|part| part.samples), change.percents());
-        let noise = if change.is_noise() { ", within noise" } else { "" };
-        let text = format!("A: {a} samples, {before:.2}%; B: {b} samples, {after:.2}%; {:+.2}{noise}", change.points());
-        (text, colour_of_change(&change))
+        let [before, after] = change.amounts().map(|amount| a.summary.events[a.event].amount(amount));
+        let [samples_before, samples_after] = change.parts.map(|part| counted(part.samples, "sample"));
+        let noise = if change.is_noise() { "; within noise" } else { "" };
+        (format!("A: {before}, {samples_before}; B: {after}, {samples_after}{noise}"), colour_of_change(&change))
     };
-    let [a, b] = profiles;
     let title = format!("{} to {}", a.summary.name, b.summary.name);
+    let legend = [("more in B", GROWN[1]), ("less in B", SHRUNK[1]), ("within noise", NEUTRAL)];
     let graph = Graph {
         title: options.title.as_ref().unwrap_or(&title),
         subtitle: &format!("A: {}. B: {}", describe(a), describe(b)),
-        legend: &[("more in B", GROWN[1]), ("less in B", SHRUNK[1]), ("within noise", NEUTRAL)],
+        legend: &legend.map(|(meaning, colour)| (meaning.into(), colour)),
         hanging: options.reverse,
     };
-    graph.write(&frames(&tree, &labels, options, width, look), out)
+    graph.write(&bars(&tree, &labels, options, |node| size(node) / size(ROOT), look), out)
 }
 
-fn describe(profile: Profile) -> String {
-    let event = &profile.summary.events[profile.event];
+fn describe(Profile { summary, event }: Profile) -> String {
+    let event = &summary.events[event];
     let samples = event.total.samples;
-    format!("{} ({}), {} complete", counted(samples, "sample"), event.name, share(event.complete, samples))
+    let mut text =
+        format!("{} ({}), {} complete", counted(samples, "sample"), event.name, share(event.complete, samples));
+    text.extend(summary.loss().map(|loss| format!("; {loss}")));
+    text
 }
 
-/// Places the tree's nodes, with siblings in alphabetical order. `look` gives a node's details and colour.
-fn frames<'a>(
+/// Lays out the tree's nodes, with siblings in alphabetical order. `look` gives a node's details and colour.
+fn bars<'a>(
     tree: &Tree,
     labels: &'a Labels,
     options: &Options,
     width: impl Fn(NodeId) -> f64,
     look: impl Fn(NodeId, &Label) -> (String, Colour),
 ) -> Vec<Bar<'a>> {
-    let (details, colour) = look(ROOT, &Label { text: String::new(), kind: Kind::Group, file: String::new() });
-    let mut frames = vec![Bar { name: "all", file: "", details, colour, depth: 0, start: 0.0, width: 1.0 }];
+    let (details, colour) = look(ROOT, &Label::of_group(String::new()));
+    let mut bars =
+        vec![Bar { name: "all", short_name: "all", file: "", details, colour, depth: 0, start: 0.0, width: 1.0 }];
     let label = |node| labels.get(tree.label(node));
-    // Where the next frame starts, at each depth down to the current one.
+    // Where the next bar starts, at each depth down to the current one.
     let mut starts = vec![0.0];
     for line in tree.outline(|node| 100.0 * width(node) >= options.min_width, |a, b| label(a).cmp(label(b))) {
         let (label, start, width) = (label(line.node), starts[line.depth], width(line.node));
         starts.truncate(line.depth);
         starts.extend([start + width, start]);
         let (details, colour) = look(line.node, label);
-        frames.push(Bar { name: &label.text, file: &label.file, details, colour, depth: line.depth + 1, start, width });
+        let Label { full_text: name, text: short_name, file, .. } = label;
+        bars.push(Bar { name, short_name, file, details, colour, depth: line.depth + 1, start, width });
     }
-    frames
-}
-
-/// The shade depends on the name alone, so that a function looks the same wherever it appears.
-fn colour_of_code(label: &Label) -> Colour {
-    let shade = f64::from(crc32fast::hash(label.text.as_bytes()) % 64) / 63.0;
-    match label.kind {
-        Kind::User => Colour::between(USER, shade),
-        Kind::Kernel => Colour::between(KERNEL, shade),
-        Kind::Gap => GAP,
-        Kind::Group => NEUTRAL,
-    }
-}
-
-fn colour_of_change(change: &Change) -> Colour {
-    let [before, after] = change.percents();
-    if change.is_noise() {
-        return NEUTRAL;
-    }
-    Colour::between(if after > before { GROWN } else { SHRUNK }, (after - before).abs() / before.max(after))
+    bars
 }
 
 #[cfg(test)]
@@ -171,10 +166,28 @@ mod tests {
     }
 
     #[test]
+    fn waiting_is_tinted_and_lost_samples_are_told() {
+        let mut summary = summary(&[("main run work", 5), ("main wait work / futex", 5)]);
+        summary.lost = crate::summary::quality::Lost { records: 10, arrived: 10 };
+        let svg = text(|out| write(Profile { summary: &summary, event: 0 }, &Options::default(), out));
+        let bars: Vec<_> = svg.lines().filter(|line| line.contains("<title>work")).collect();
+        let fill = |bar: &str| bar.split_once("fill=").unwrap().1[..9].to_string();
+        assert!(bars[0].contains(" 0% of it waiting") && bars[1].contains("100% of it waiting"), "{bars:?}");
+        assert_ne!(fill(bars[0]), fill(bars[1]));
+        for text in
+            ["<title>[waiting: futex]", "</tspan> waiting", "</tspan> app", "the kernel lost 10 samples (50.0%)"]
+        {
+            assert!(svg.contains(text), "{text}");
+        }
+    }
+
+    #[test]
     fn start_up_code_makes_no_difference() {
         let sides = [summary(&[("_start libc+0x10 main a", 9)]), summary(&[("libc+0x20 main a", 9)])];
         let profiles = sides.each_ref().map(|summary| Profile { summary, event: 0 });
-        let svg = text(|out| write_difference(profiles, &Options { root: Root::None, ..Options::default() }, out));
+        let svg = text(|out| {
+            write_difference(profiles, Basis::Amounts, &Options { root: Root::None, ..Options::default() }, out)
+        });
         let boxes = boxes(&svg);
         assert!(boxes.len() == 3 && boxes[1].starts_with("main (") && boxes[2].contains("within noise"), "{boxes:?}");
     }
@@ -183,8 +196,10 @@ mod tests {
     fn a_difference_shows_code_that_is_gone() {
         let sides = [summary(&[("gone", 100), ("kept", 100)]), summary(&[("kept", 50)])];
         let profiles = sides.each_ref().map(|summary| Profile { summary, event: 0 });
-        let svg = text(|out| write_difference(profiles, &Options { root: Root::None, ..Options::default() }, out));
-        assert_eq!(boxes(&svg)[1], "gone (A: 100 samples, 50.00%; B: 0 samples, 0.00%; -50.00) 1 0 0.25");
+        let svg = text(|out| {
+            write_difference(profiles, Basis::Amounts, &Options { root: Root::None, ..Options::default() }, out)
+        });
+        assert_eq!(boxes(&svg)[1], "gone (A: 100 us, 100 samples; B: 0, 0 samples) 1 0 0.4");
         assert!(svg.lines().any(|line| line.contains("<title>gone") && line.contains(&SHRUNK[1].to_string())));
     }
 }

@@ -38,10 +38,17 @@
   const reset = add(controls, XHTML, "button", { id: "reset" });
   reset.textContent = "Reset zoom";
 
-  function fit(name, pixels) {
+  // The scope is cut before the function's own name.
+  function fit(frame, pixels) {
     const room = Math.floor((pixels - 2 * padding) / letter);
-    if (name.length <= room) return name;
-    return room < 3 ? "" : [...name].slice(0, room - 1).join("") + "…";
+    const { short = frame.name, scope = 0 } = frame.element.dataset;
+    if (short.length <= room) return short;
+    if (room < 3) return "";
+    const letters = [...short];
+    const own = letters.slice(Number(scope));
+    if (letters.length <= room) return short;
+    if (own.length < room) return "…" + letters.slice(1 - room).join("");
+    return own.length === room ? own.join("") : own.slice(0, room - 1).join("") + "…";
   }
 
   function draw() {
@@ -56,7 +63,7 @@
       const x = margin + (ancestor ? 0 : (full * (frame.start - focus.start)) / focus.width);
       frame.rect.setAttribute("x", x);
       frame.rect.setAttribute("width", pixels);
-      const label = fit(frame.name, pixels);
+      const label = fit(frame, pixels);
       if (label && !frame.text) {
         const y = frame.rect.y.baseVal.value + frame.rect.height.baseVal.value - 4;
         frame.text = add(frame.element, svg.namespaceURI, "text", { y });
@@ -90,7 +97,7 @@
     let share = 0;
     let countedUpTo = 0;
     for (const frame of frames.slice(1)) {
-      const match = matches(frame.name);
+      const match = matches(frame.name) || matches(frame.element.dataset.short ?? frame.name);
       frame.element.classList.toggle("match", match);
       // A match inside another adds no samples.
       if (match && frame.index >= countedUpTo) {

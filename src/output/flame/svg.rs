@@ -1,13 +1,15 @@
-//! Draws placed frames as one SVG file. It is whole without its script, which adds zoom and search.
+//! Draws bars as one SVG file. It is whole without its script, which adds zoom and search.
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
 use quick_xml::escape::escape;
 
+use crate::summary::shorten::start_of_own_name;
+
 const WIDTH: f64 = 1200.0;
 const MARGIN: f64 = 12.0;
-const HEADER: usize = 76;
+const HEADER: usize = 94;
 const ROW: usize = 18;
 /// Of the monospace font that `style.css` sets.
 const LETTER: f64 = 7.25;
@@ -31,7 +33,10 @@ impl Display for Colour {
 }
 
 pub(super) struct Bar<'a> {
+    /// For the tooltip and the search.
     pub(super) name: &'a str,
+    /// For the bar itself.
+    pub(super) short_name: &'a str,
     pub(super) file: &'a str,
     /// Follows the name in brackets, and holds none itself: the script finds the name's end by the last one.
     pub(super) details: String,
@@ -45,7 +50,7 @@ pub(super) struct Bar<'a> {
 pub(super) struct Graph<'a> {
     pub(super) title: &'a str,
     pub(super) subtitle: &'a str,
-    pub(super) legend: &'a [(&'a str, Colour)],
+    pub(super) legend: &'a [(String, Colour)],
     /// The root is at the top.
     pub(super) hanging: bool,
 }
@@ -79,39 +84,66 @@ impl Graph<'_> {
             r#"<g id="header">
 <rect width="100%" height="{}" class="paper"/>
 <text id="title" x="{MARGIN}" y="24">{}</text>
-<text id="subtitle" x="{MARGIN}" y="44">{}"#,
+<text id="subtitle" x="{MARGIN}" y="44">{}</text>
+<text id="legend" x="{MARGIN}" y="63">"#,
             HEADER - 4,
             escape(self.title),
             escape(self.subtitle),
         )?;
-        for (meaning, colour) in self.legend {
-            writeln!(out, r#"<tspan dx="14" fill="{colour}">■</tspan> {meaning}"#)?;
+        for (index, (meaning, colour)) in self.legend.iter().enumerate() {
+            let gap = if index == 0 { 0 } else { 12 };
+            writeln!(out, r#"<tspan dx="{gap}" fill="{colour}">■</tspan> {}"#, escape(meaning))?;
         }
-        writeln!(out, "</text>\n<text id=\"details\" x=\"{MARGIN}\" y=\"64\"/>\n</g>")
+        writeln!(out, "</text>\n<text id=\"details\" x=\"{MARGIN}\" y=\"82\"/>\n</g>")
     }
 }
 
 fn write_frame(frame: &Bar, y: usize, out: &mut dyn Write) -> io::Result<()> {
-    let Bar { name, file, details, colour, depth, start, width } = frame;
+    let Bar { name, short_name, file, details, colour, depth, start, width } = frame;
     let (x, pixels) = (MARGIN + start * (WIDTH - 2.0 * MARGIN), width * (WIDTH - 2.0 * MARGIN));
     let round = |part: f64| (part * 1e9).round() / 1e9;
     write!(out, r#"<g data-at="{depth} {} {}""#, round(*start), round(*width))?;
     if !file.is_empty() {
         write!(out, r#" data-file="{}""#, escape(*file))?;
     }
+    if short_name != name {
+        write!(out, r#" data-short="{}""#, escape(*short_name))?;
+    }
+    let scope_length = short_name[..start_of_own_name(short_name)].chars().count();
+    if scope_length > 0 {
+        write!(out, r#" data-scope="{scope_length}""#)?;
+    }
     write!(out, "><title>{} ({details})</title>", escape(*name))?;
     write!(out, r#"<rect x="{x:.2}" y="{y}" width="{pixels:.2}" height="{}" fill="{colour}"/>"#, ROW - 1)?;
-    if let Some(text) = fit(name, pixels) {
+    if let Some(text) = fit(short_name, scope_length, pixels) {
         write!(out, r#"<text x="{:.2}" y="{}">{}</text>"#, x + PADDING, y + ROW - 5, escape(&text))?;
     }
     writeln!(out, "</g>")
 }
 
-/// As much of `name` as fits in a box, if that is enough to be of use.
-fn fit(name: &str, pixels: f64) -> Option<String> {
-    let room = ((pixels - 2.0 * PADDING) / LETTER) as usize;
-    if name.chars().count() <= room {
-        return Some(name.into());
+/// As much of `name` as fits in a bar, if that is enough to be of use. Its scope goes first. `script.js` does the same.
+fn fit(name: &str, scope_length: usize, pixels: f64) -> Option<String> {
+    const LEAST_ROOM: usize = 3;
+    let (room, length) = (((pixels - 2.0 * PADDING) / LETTER) as usize, name.chars().count());
+    let letters = name.chars();
+    match length - scope_length {
+        _ if length <= room => Some(name.into()),
+        _ if room < LEAST_ROOM => None,
+        own if own < room => Some(['…'].into_iter().chain(letters.skip(length + 1 - room)).collect()),
+        own if own == room => Some(letters.skip(scope_length).collect()),
+        _ => Some(letters.skip(scope_length).take(room - 1).chain(['…']).collect()),
     }
-    (room >= 3).then(|| name.chars().take(room - 1).chain(['…']).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_narrow_bar_shows_the_functions_own_name() {
+        let fitted =
+            |room: u32| fit("std::vector<...>::push_back", 18, 2.0 * PADDING + (f64::from(room) + 0.5) * LETTER);
+        let texts = [27, 16, 9, 6, 2].map(|room| fitted(room).unwrap_or_default());
+        assert_eq!(texts, ["std::vector<...>::push_back", "…...>::push_back", "push_back", "push_…", ""]);
+    }
 }

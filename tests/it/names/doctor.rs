@@ -45,13 +45,13 @@ fn the_flags_that_check_names_raise_the_share_that_failed() {
 }
 
 #[test]
-fn an_encoding_that_is_not_read_is_not_walkable() {
-    let board = Board::new(TOOLCHAINS.into_iter().find(|toolchain| toolchain.machine == "mips").unwrap());
-    board.build("root/app", &["-mmicromips"]);
-    let failed = board.fpwalk(&["check", "root", "--fail-under", "50"]);
-    assert_eq!(failed.status, 1, "{}", failed.stdout);
-    board.build("root/app", &[&["-mmicromips"][..], &words(&failed.stderr, "-m")].concat());
-    assert_eq!(board.fpwalk(&["check", "root", "--fail-under", "85"]).status, 0);
+fn the_small_instruction_sets_need_no_rebuild() {
+    for (machine, flag) in [("mips", "-mips16"), ("mips", "-mmicromips"), ("armv7l", "-mthumb")] {
+        let board = Board::new(TOOLCHAINS.into_iter().find(|toolchain| toolchain.machine == machine).unwrap());
+        board.build("root/app", &[&BARE[..], &[flag]].concat());
+        let outcome = board.fpwalk(&["check", "root", "--fail-under", "85"]);
+        assert_eq!(outcome.status, 0, "{flag}: {}{}", outcome.stdout, outcome.stderr);
+    }
 }
 
 #[test]
@@ -105,8 +105,8 @@ fn doctor_leads_from_a_missing_file_to_a_stripped_one_to_its_names() {
     let stripped = finding(&board, "no-symbols").unwrap();
     assert_eq!(stripped["samples"], 2);
 
-    let place = board.new_file(&format!("root/{}", words(stripped["remedy"].as_str().unwrap(), "usr/")[0]));
-    board.objcopy(&["--only-keep-debug", "build/app", place.to_str().unwrap()]);
+    let path = board.new_file(&format!("root/{}", words(stripped["remedy"].as_str().unwrap(), "usr/")[0]));
+    board.objcopy(&["--only-keep-debug", "build/app", path.to_str().unwrap()]);
     assert_eq!(finding(&board, "no-symbols"), None);
 }
 

@@ -58,11 +58,11 @@ impl Browser {
         reply["result"]["value"].clone()
     }
 
-    /// Moves the mouse to the middle of the element that `expression` gives, and returns that place.
+    /// Moves the mouse to the middle of the element that `expression` gives, and returns that point.
     pub fn hover(&mut self, expression: &str) -> (Value, Value) {
-        let place = self.eval(&format!("({expression}).getBoundingClientRect().toJSON()"));
+        let bounds = self.eval(&format!("({expression}).getBoundingClientRect().toJSON()"));
         let middle =
-            |start: &str, size: &str| json!(place[start].as_f64().unwrap() + place[size].as_f64().unwrap() / 2.0);
+            |start: &str, size: &str| json!(bounds[start].as_f64().unwrap() + bounds[size].as_f64().unwrap() / 2.0);
         let (x, y) = (middle("x", "width"), middle("y", "height"));
         self.call("Input.dispatchMouseEvent", json!({ "type": "mouseMoved", "x": x, "y": y }));
         (x, y)

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use super::{DEMO, Folder, parse};
-use crate::recording::Recording;
+use crate::recording::{Recording, words};
 use crate::tools::run;
 
 const VIEWS: [&str; 6] = ["report", "folded", "flame", "callers main", "export -o a.json", "diff demo/perf.data"];
@@ -30,6 +30,34 @@ fn every_view_warns_of_bad_stacks_and_only_of_those() {
         let stderr = folder.run(&format!("{view} {DEMO}")).success().stderr;
         assert!(!stderr.contains("warning"), "{view}: {stderr}");
     }
+}
+
+#[test]
+fn lost_samples_show_in_the_report_in_doctor_and_on_the_graph() {
+    const PERF_RECORD_LOST: u32 = 2;
+    let mut recording = Recording::with_process();
+    (1..=6).for_each(|time| _ = recording.sample(10, time, &[0x1010]));
+    recording.timed(PERF_RECORD_LOST, 0, (10, 7), &words(&[1, 2]));
+    let loss = "the kernel lost 2 samples (25.0%) while recording";
+    assert!(recording.run("report").lines().contains(&format!("Problem {loss}; see `fpwalk doctor`")));
+    assert!(recording.run("flame").success().stdout.contains(loss));
+    assert!(recording.run("doctor").success().stdout.contains("1. 2 lost samples (25.0%)"));
+}
+
+#[test]
+fn a_stripped_program_is_counted_by_function_and_the_report_says_that_names_are_missing() {
+    let folder = Folder::new();
+    folder.sh("mkdir -p bare/usr/bin && cp -r demo/sysroot/.debug bare && \
+        riscv64-linux-gnu-strip -o bare/usr/bin/gateway demo/sysroot/usr/bin/gateway");
+    let report = folder.run("report demo/perf.data --symfs bare --no-children").lines();
+    assert!(
+        report.iter().any(|line| line.starts_with("Problem names are missing: 100.0% of the stacks")),
+        "{report:?}"
+    );
+
+    let named = folder.run(&format!("report {DEMO} --no-children -q")).lines();
+    let share = named[1].strip_suffix(" gateway checksum").unwrap();
+    assert!(report.iter().any(|line| line.starts_with(&format!("{share} gateway gateway+0x"))), "{report:?}");
 }
 
 #[test]
@@ -74,7 +102,7 @@ fn perfs_report_flags() {
     );
     assert_eq!(report("mixed.data -s sym -g graph,50,caller").last().unwrap(), "85.00% emit");
     folder.run("report mixed.data -g fractal").says(2, "-g fractal is not supported");
-    folder.run("report mixed.data --sort srcline").says(2, "srcline");
+    folder.run("report mixed.data --sort srcline").says(0, "no sampled code has source lines");
 }
 
 #[test]
@@ -112,14 +140,19 @@ fn a_mistyped_function_gets_the_nearest_names() {
 fn each_side_of_a_diff_has_its_own_sysroot() {
     let lines = Folder::new().run("diff demo/perf.data demo/perf.data --symfs-b demo/sysroot").lines();
     let row = |name| lines.iter().find(|line| line.ends_with(name)).unwrap();
-    assert!(row(" checksum").starts_with("0.00% (0) ") && row(" [gateway]").contains(") 0.00% (0) -"), "{lines:?}");
+    // The self times in A and in B follow the first amount.
+    assert!(row(" checksum").contains("s 0 ") && row(" [gateway]").contains(" ms 0 -"), "{lines:?}");
 }
 
 #[test]
 fn a_recording_differs_from_itself_in_nothing() {
     let lines = Folder::new().run(&format!("diff demo/perf.data {DEMO} --percent-limit 0")).lines();
-    let rows = &lines[3..lines.len() - 1];
-    assert!(rows.len() > 15 && rows.iter().all(|row| row.matches(" +0.00~").count() == 2), "{lines:?}");
+    assert_eq!(lines[3], "Cause no function changed beyond sampling noise");
+    let rows = &lines[5..lines.len() - 1];
+    assert!(
+        rows.len() > 15 && rows.iter().all(|row| row.split(' ').filter(|&cell| cell == "0~").count() == 3),
+        "{lines:?}"
+    );
 }
 
 #[test]
@@ -127,7 +160,7 @@ fn a_failure_harms_no_file() {
     let folder = Folder::with_mixed();
     let recording = fs::read(folder.join("mixed.data")).unwrap();
     for view in ["flame", "folded", "export --format pprof", "diff demo/perf.data"] {
-        folder.run(&format!("{view} mixed.data -o ./mixed.data")).says(2, "is the recording itself");
+        folder.run(&format!("{view} mixed.data -o ./mixed.data")).says(2, "which this command reads");
         folder.run(&format!("{view} mixed.data -o nowhere/a")).says(1, "there is no directory nowhere");
         fs::write(folder.join("old"), "old").unwrap();
         folder.run(&format!("{view} mixed.data --pid 1 -o old")).says(1, "no sample matches --pid");
@@ -140,7 +173,6 @@ fn a_failure_harms_no_file() {
 fn export_needs_a_format_that_fits() {
     let folder = Folder::with_mixed();
     folder.run("export mixed.data -o a.out").says(2, "Pass --format, or end the name in .pb.gz (pprof)");
-    folder.run("export mixed.data mixed.data -o a.json").says(2, "Only pprof");
     folder.run("export mixed.data --format folded -o a.json").success();
     assert_eq!(fs::read_to_string(folder.join("a.json")).unwrap(), folder.stdout("folded mixed.data"));
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::browser::Browser;
-use super::{DEMO, Folder, parse, untrusted};
+use super::{DEMO, Folder, lines, parse, untrusted};
 use crate::tools::{root, run};
 
 fn node_module(path: &str) -> PathBuf {
@@ -50,6 +50,23 @@ fn go_pprof() {
             assert_eq!(rows, parse::functions(&stacks), "{top}");
         }
     });
+}
+
+#[test]
+#[ignore = "needs Go: make consumers"]
+fn go_pprof_lists_the_source() {
+    let folder = lines::recorded_server();
+    let listing =
+        folder.sh("fpwalk export -o a.pb.gz && go tool pprof -sample_index=samples -list 'checksum|mix|hash' a.pb.gz");
+    let row = |line: &str| {
+        let words: Vec<_> = line.split_once(':')?.0.split_whitespace().collect();
+        Some((words.get(2)?.parse().ok()?, words[0].parse().ok()?))
+    };
+    let (listed, expected): (BTreeMap<u64, u64>, _) =
+        (listing.lines().filter_map(row).collect(), lines::samples_by_line(&folder));
+    assert!(listed.len() > 2 && listed.iter().all(|(line, samples)| expected[line] == *samples), "{listing}");
+    assert!(listing.contains("sum = (sum ^ byte) * 16777619;"), "{listing}");
+    assert!(folder.sh("go tool pprof -top a.pb.gz").starts_with("File: server\n"));
 }
 
 #[test]

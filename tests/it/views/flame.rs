@@ -66,6 +66,7 @@ fn in_chromium() {
     assert!(browser.measure("main", "y") > browser.measure("checksum", "y"));
 
     difference(browser, &folder);
+    long_names_and_libraries(browser, &folder);
     untrusted_names(browser, &folder);
 }
 
@@ -123,11 +124,29 @@ fn search(browser: &mut Browser, samples: &parse::Stacks) {
 
 fn difference(browser: &mut Browser, folder: &Folder) {
     folder.record("a.data", 4_000_011, &[(0, 1, "main parse", 60), (0, 1, "main lex", 40)]);
-    folder.record("b.data", 4_000_012, &[(0, 1, "main emit", 120), (0, 1, "main lex", 80)]);
+    folder.record("b.data", 4_000_012, &[(0, 1, "main emit", 60), (0, 1, "main lex", 40)]);
     browser.draw(folder, "diff a.data b.data", "diff.svg");
     let [gone, new, same] = ["parse", "emit", "lex"].map(|name| rgb(browser, name));
     assert!(gone[2] > gone[0] && new[0] > new[2] && same[0].abs_diff(same[2]) < 10, "{gone:?} {new:?} {same:?}");
     browser.assert_width("parse", 0.3);
+}
+
+fn long_names_and_libraries(browser: &mut Browser, folder: &Folder) {
+    const LONG: &str = "company::storage::Table<std::map<std::string, company::Order>, company::Allocator>::insert";
+    folder.record("long.data", 4_000_014, &[(0, 1, "main parse", 7), (0, 1, "main lex", 93)]);
+    folder.sh(&format!("sed -i 's/parse/{LONG}/' perf-4000014.map"));
+    browser.draw(folder, "flame long.data", "long.svg");
+    let label = |browser: &mut Browser| browser.eval(&format!("{}.lastChild.textContent", frame(LONG)));
+    let narrow = label(browser);
+    assert!(narrow.as_str().is_some_and(|text| text.starts_with('…') && text.ends_with("::insert")), "{narrow}");
+    browser.click(&frame(LONG));
+    assert_eq!(label(browser), "company::storage::Table<...>::insert");
+    browser.hover(&frame(LONG));
+    assert!(browser.text("details").starts_with(LONG));
+    assert_eq!(browser.search("allocator"), "Matched: 7.00%");
+
+    browser.draw(folder, &format!("flame {DEMO}"), "demo.svg");
+    assert_eq!(browser.text("legend").split_whitespace().collect::<Vec<_>>(), ["■", "gateway", "■", "kernel"]);
 }
 
 fn untrusted_names(browser: &mut Browser, folder: &Folder) {

@@ -1,21 +1,31 @@
-//! report, folded, flame, callers, diff and export.
+//! report, folded, flame, callers, annotate, diff, top and export.
 
 mod agreement;
+mod annotate;
 mod browser;
 mod commands;
 mod consumers;
+mod diff;
 mod flame;
+mod lines;
+mod naming;
 mod parse;
+mod remedies;
+mod top;
 mod untrusted;
 
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use crate::recording::{self, CALLCHAIN, Event, IDENTIFIER, Outcome, PERIOD, Recording, USER, pair, words};
-use crate::tools::root;
+use crate::tools::{self, root};
 
 const DEMO: &str = "demo/perf.data --symfs demo/sysroot";
+
+/// perf, without the slow parts of its start and its end.
+const PERF_RECORD: &str = "perf record -q -N --no-bpf-event -o perf.data -e cpu-clock:u";
 
 /// A folder to run fpwalk in, where `demo` is tests/demo.
 struct Folder(tempfile::TempDir);
@@ -42,6 +52,26 @@ impl Folder {
     #[track_caller]
     fn stdout(&self, arguments: &str) -> String {
         self.run(arguments).success().stdout
+    }
+
+    /// A shell in which `fpwalk` is the binary under test, and `$TESTS` the folder of the tests.
+    fn shell(&self, script: &str) -> Command {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_fpwalk")).parent().unwrap().display();
+        let mut shell = Command::new("timeout");
+        shell.args(["-s", "KILL", "120", "bash", "-ec", script]).current_dir(self.path()).stdin(Stdio::null());
+        shell.env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap())).env_remove("DEBUGINFOD_URLS");
+        shell.env("HOME", self.path()).env("TESTS", root().join("tests"));
+        shell
+    }
+
+    /// Runs commands that must succeed, and returns their output.
+    fn sh(&self, script: &str) -> String {
+        String::from_utf8(tools::run(&mut self.shell(script), "the packages of `make test`")).unwrap()
+    }
+
+    /// Builds tests/demo/server.c for this host, from a copy in the folder.
+    fn build_server(&self, name: &str, flags: &str) {
+        self.sh(&format!("cp demo/server.c . && gcc -O2 -pthread {flags} -o {name} server.c"));
     }
 
     /// Saves a recording of generated code, which has cpu-clock as event 0 and page-faults as event 1.

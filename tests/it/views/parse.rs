@@ -68,8 +68,8 @@ pub fn flame(svg: &str) -> Stacks {
     loop {
         match reader.read_event().unwrap() {
             Event::Start(tag) if tag.name().as_ref() == "g" => {
-                let Some(place) = tag.try_get_attribute("data-at").unwrap() else { continue };
-                path.truncate(place.value.split(' ').next().unwrap().parse().unwrap());
+                let Some(position) = tag.try_get_attribute("data-at").unwrap() else { continue };
+                path.truncate(position.value.split(' ').next().unwrap().parse().unwrap());
             }
             Event::Start(tag) if tag.name().as_ref() == "title" => {
                 let escaped = reader.read_text(tag.name()).unwrap();
@@ -132,22 +132,29 @@ pub fn gunzip(bytes: &[u8]) -> Vec<u8> {
 #[derive(Message)]
 struct Profile {
     #[prost(message, repeated, tag = 2)]
-    samples: Vec<Numbers>,
+    samples: Vec<Sample>,
+    #[prost(message, repeated, tag = 3)]
+    mappings: Vec<Mapping>,
     #[prost(message, repeated, tag = 4)]
     locations: Vec<Location>,
     #[prost(message, repeated, tag = 5)]
-    functions: Vec<Numbers>,
+    functions: Vec<Function>,
     #[prost(string, repeated, tag = 6)]
     strings: Vec<String>,
 }
 
-/// A sample's locations and values, a function's id and name, or a line's function.
 #[derive(Message)]
-struct Numbers {
+struct Sample {
     #[prost(uint64, repeated, tag = 1)]
-    first: Vec<u64>,
+    locations: Vec<u64>,
     #[prost(uint64, repeated, tag = 2)]
-    second: Vec<u64>,
+    values: Vec<u64>,
+}
+
+#[derive(Message)]
+struct Mapping {
+    #[prost(uint64, tag = 5)]
+    path: u64,
 }
 
 #[derive(Message)]
@@ -155,16 +162,63 @@ struct Location {
     #[prost(uint64, tag = 1)]
     id: u64,
     #[prost(message, repeated, tag = 4)]
-    lines: Vec<Numbers>,
+    lines: Vec<Line>,
+}
+
+#[derive(Message)]
+struct Line {
+    #[prost(uint64, tag = 1)]
+    function: u64,
+    #[prost(uint64, tag = 2)]
+    number: u64,
+}
+
+#[derive(Message)]
+struct Function {
+    #[prost(uint64, tag = 1)]
+    id: u64,
+    #[prost(uint64, tag = 2)]
+    name: u64,
+    #[prost(uint64, tag = 4)]
+    source_file: u64,
+}
+
+impl Profile {
+    fn read(gzipped: &[u8]) -> Self {
+        Profile::decode(&gunzip(gzipped)[..]).unwrap()
+    }
+
+    /// Innermost first, each with its line.
+    fn frames(&self, sample: &Sample) -> Vec<(&Function, u64)> {
+        let lines = |id: &u64| &self.locations.iter().find(|location| location.id == *id).unwrap().lines;
+        let function = |line: &Line| self.functions.iter().find(|function| function.id == line.function).unwrap();
+        sample.locations.iter().flat_map(lines).map(|line| (function(line), line.number)).collect()
+    }
 }
 
 /// By the `value`th number of each sample.
 pub fn pprof(gzipped: &[u8], value: usize) -> Stacks {
-    let profile = Profile::decode(&gunzip(gzipped)[..]).unwrap();
-    let name = |id: &u64| {
-        let location = profile.locations.iter().find(|location| location.id == *id).unwrap();
-        let function = profile.functions.iter().find(|function| function.first == location.lines[0].first).unwrap();
-        profile.strings[function.second[0] as usize].clone()
-    };
-    sum(profile.samples.iter().map(|sample| (sample.first.iter().rev().map(name).collect(), sample.second[value])))
+    let profile = Profile::read(gzipped);
+    let name = |(function, _): &(&Function, u64)| profile.strings[function.name as usize].clone();
+    sum(profile
+        .samples
+        .iter()
+        .map(|sample| (profile.frames(sample).iter().rev().map(name).collect(), sample.values[value])))
+}
+
+/// By line of a source file, the samples that were taken there.
+pub fn pprof_lines(gzipped: &[u8], source_file: &str) -> BTreeMap<u64, u64> {
+    let (profile, mut samples) = (Profile::read(gzipped), BTreeMap::new());
+    for sample in &profile.samples {
+        let (function, line) = profile.frames(sample)[0];
+        if profile.strings[function.source_file as usize].ends_with(source_file) {
+            *samples.entry(line).or_default() += sample.values[0];
+        }
+    }
+    samples
+}
+
+pub fn pprof_main_binary(gzipped: &[u8]) -> String {
+    let profile = Profile::read(gzipped);
+    profile.strings[profile.mappings[0].path as usize].clone()
 }

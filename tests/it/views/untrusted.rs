@@ -22,9 +22,9 @@ pub const FUNCTIONS: [(&str, &[u8], &str); 3] = [
 pub fn renamed_demo() -> Folder {
     let folder = Folder::new();
     let replace = |bytes: &mut Vec<u8>, old: &str, new: &[u8]| {
-        let places: Vec<_> = memchr::memmem::find_iter(bytes, old).collect();
-        assert!(!places.is_empty(), "the demo has no {old}");
-        places.into_iter().for_each(|at| bytes[at..at + old.len()].copy_from_slice(new));
+        let offsets: Vec<_> = memchr::memmem::find_iter(bytes, old).collect();
+        assert!(!offsets.is_empty(), "the demo has no {old}");
+        offsets.into_iter().for_each(|at| bytes[at..at + old.len()].copy_from_slice(new));
     };
     let mut recording = fs::read(folder.join("demo/perf.data")).unwrap();
     replace(&mut recording, "gateway", PROGRAM.0);

@@ -1,111 +1,27 @@
 //! pprof's `profile.proto`. Several recordings merge into one profile.
 
+mod messages;
+
 use std::io::{self, Write};
 
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use crate::summary::{Event, File, FunctionId, Kind, Summary};
+use crate::summary::{self, Address, Event, File, Summary};
+use messages::{Function, Label, Line, Location, Mapping, Profile, Sample, ValueType};
 
-// The messages, with the fields that we fill. Text is an index into `strings`, and ids start at 1.
-
-#[derive(Message)]
-struct Profile {
-    #[prost(message, repeated, tag = 1)]
-    sample_types: Vec<ValueType>,
-    #[prost(message, repeated, tag = 2)]
-    samples: Vec<Sample>,
-    #[prost(message, repeated, tag = 3)]
-    mappings: Vec<Mapping>,
-    #[prost(message, repeated, tag = 4)]
-    locations: Vec<Location>,
-    #[prost(message, repeated, tag = 5)]
-    functions: Vec<Function>,
-    #[prost(string, repeated, tag = 6)]
-    strings: Vec<String>,
-    #[prost(int64, tag = 9)]
-    time_nanos: i64,
-    #[prost(int64, tag = 10)]
-    duration_nanos: i64,
-    #[prost(message, optional, tag = 11)]
-    period_type: Option<ValueType>,
-    #[prost(int64, tag = 12)]
-    period: i64,
-    #[prost(int64, tag = 14)]
-    default_sample_type: i64,
-}
-
-#[derive(Clone, Copy, Message)]
-struct ValueType {
-    #[prost(int64, tag = 1)]
-    name: i64,
-    #[prost(int64, tag = 2)]
-    unit: i64,
-}
-
-#[derive(Message)]
-struct Sample {
-    /// Innermost first.
-    #[prost(uint64, repeated, tag = 1)]
-    locations: Vec<u64>,
-    #[prost(int64, repeated, tag = 2)]
-    values: Vec<i64>,
-    #[prost(message, repeated, tag = 3)]
-    labels: Vec<Label>,
-}
-
-#[derive(Message)]
-struct Label {
-    #[prost(int64, tag = 1)]
-    key: i64,
-    #[prost(int64, tag = 2)]
-    text: i64,
-}
-
-#[derive(Message)]
-struct Mapping {
-    #[prost(uint64, tag = 1)]
-    id: u64,
-    #[prost(int64, tag = 5)]
-    path: i64,
-    #[prost(int64, tag = 6)]
-    build_id: i64,
-    /// Tells consumers not to look for the binary.
-    #[prost(bool, tag = 7)]
-    has_functions: bool,
-}
-
-#[derive(Message)]
-struct Location {
-    #[prost(uint64, tag = 1)]
-    id: u64,
-    #[prost(uint64, tag = 2)]
-    mapping: u64,
-    #[prost(message, repeated, tag = 4)]
-    lines: Vec<Line>,
-}
-
-#[derive(Message)]
-struct Line {
-    #[prost(uint64, tag = 1)]
-    function: u64,
-}
-
-#[derive(Message)]
-struct Function {
-    #[prost(uint64, tag = 1)]
-    id: u64,
-    #[prost(int64, tag = 2)]
-    name: i64,
-}
+const PAGE: u64 = 4096;
 
 #[derive(Default)]
 struct Writer<'a> {
     profile: Profile,
     strings: FxHashMap<String, i64>,
+    /// By path and build id.
     mappings: FxHashMap<(&'a str, &'a str), u64>,
-    /// By mapping and name. A function has one location, with the same id.
-    locations: FxHashMap<(u64, &'a str), u64>,
+    /// By mapping, name and source file.
+    functions: FxHashMap<(u64, &'a str, &'a str), u64>,
+    /// By mapping, address and lines.
+    locations: FxHashMap<(u64, u64, Vec<Line>), u64>,
 }
 
 pub(crate) fn write(summaries: &[Summary], out: &mut dyn Write) -> io::Result<()> {
@@ -119,24 +35,30 @@ fn merge(summaries: &[Summary]) -> Profile {
     writer.string("");
     writer.declare(&events);
     writer.profile.time_nanos = summaries.iter().filter_map(|summary| summary.date).min().map_or(0, signed);
+    // pprof takes the first mapping for the program.
+    for summary in summaries {
+        if let Some(program) = summary.main_program() {
+            writer.mapping(&summary.files[program]);
+        }
+    }
     for (summary, columns) in summaries.iter().zip(&columns) {
         writer.add(summary, columns, summaries.len() > 1);
     }
     writer.profile
 }
 
-/// For each of a summary's events, its place in `events`, to which the new ones are added.
+/// For each of a summary's events, its index in `events`, to which the new ones are added.
 fn columns<'a>(summary: &'a Summary, events: &mut Vec<&'a Event>) -> FxHashMap<usize, usize> {
     // Two boards' `cycles` and `cycles:pp` are one event, but not one recording's `cycles:u` and `cycles:k`.
     let alone = summary.sampled_events().count() == 1;
-    let place = |index: usize| {
+    let column_of = |index: usize| {
         let event = &summary.events[index];
         let known = events.iter().position(|known| known.name == event.name || alone && known.is_like(event));
         let column = known.unwrap_or(events.len());
         events.extend(known.is_none().then_some(event));
         (index, column)
     };
-    summary.sampled_events().map(place).collect()
+    summary.sampled_events().map(column_of).collect()
 }
 
 fn signed(value: u64) -> i64 {
@@ -174,36 +96,68 @@ impl<'a> Writer<'a> {
     fn add(&mut self, summary: &'a Summary, columns: &FxHashMap<usize, usize>, label_recording: bool) {
         let duration = signed(summary.span.1 - summary.span.0);
         self.profile.duration_nanos = self.profile.duration_nanos.saturating_add(duration);
-        let mut locations = vec![None; summary.functions.len()];
+        let mut locations = vec![None; summary.locations.len()];
         for stack in &summary.stacks {
             let (mut values, first) = (vec![0; self.profile.sample_types.len()], 2 * columns[&stack.event()]);
             [values[first], values[first + 1]] = [stack.weight.samples, stack.weight.period].map(signed);
 
-            // Outermost first, so that the first mapping, which pprof calls the main binary, is likely a program.
-            let locate = |&id: &FunctionId| *locations[id as usize].get_or_insert_with(|| self.location(summary, id));
-            let mut path: Vec<u64> = stack.frames().iter().map(locate).collect();
-            path.reverse();
+            let mut path: Vec<u64> = Vec::with_capacity(stack.locations().len());
+            for &index in stack.locations().iter().rev() {
+                let location = summary.location(index);
+                path.push(*locations[index as usize].get_or_insert_with(|| self.location(summary, location)));
+            }
 
-            let mut labels = vec![("comm", &summary.thread_of(stack).comm)];
-            labels.extend(label_recording.then_some(("recording", &summary.name)));
+            let mut labels = vec![("comm", summary.thread_of(stack).comm.as_str())];
+            if summary.events[stack.event()].waiting.samples > 0 {
+                labels.push(("state", if stack.wait().is_some() { "waiting" } else { "running" }));
+                labels.extend(stack.wait().and_then(|wait| Some(("wait", summary.function(wait).wait_reason()?))));
+            }
+            labels.extend(label_recording.then_some(("recording", summary.name.as_str())));
             let labels = labels.iter().map(|(key, text)| Label { key: self.string(key), text: self.string(text) });
             let sample = Sample { locations: path, values, labels: labels.collect() };
             self.profile.samples.push(sample);
         }
     }
 
-    fn location(&mut self, summary: &'a Summary, function: FunctionId) -> u64 {
-        let is_code = summary.function(function).kind != Kind::Gap;
-        let mapping = if is_code { self.mapping(summary.file_of(function)) } else { 0 };
-        let name = &summary.function(function).name;
-        let next = self.locations.len() as u64 + 1;
-        let id = *self.locations.entry((mapping, name)).or_insert(next);
-        if id == next {
-            let name = self.string(name);
-            self.profile.functions.push(Function { id, name });
-            self.profile.locations.push(Location { id, mapping, lines: vec![Line { function: id }] });
+    fn location(&mut self, summary: &'a Summary, location: &summary::Location) -> u64 {
+        let outermost = location.lines[0].function;
+        let is_code = summary.function(outermost).kind.is_code();
+        let mapping = if is_code { self.mapping(summary.file_of(outermost)) } else { 0 };
+        let lines: Vec<_> = location.lines.iter().rev().map(|line| self.line(summary, mapping, line)).collect();
+        let address = location.address.filter(|_| is_code).map_or(0, |address| self.cover(mapping, address));
+        if location.lines.iter().any(|line| line.source.is_some()) {
+            let mapping = &mut self.profile.mappings[mapping as usize - 1];
+            (mapping.has_file_names, mapping.has_line_numbers, mapping.has_inline_frames) = (true, true, true);
         }
-        id
+        let locations = &mut self.profile.locations;
+        *self.locations.entry((mapping, address, lines)).or_insert_with_key(|(_, _, lines)| {
+            let id = locations.len() as u64 + 1;
+            locations.push(Location { id, mapping, address, lines: lines.clone() });
+            id
+        })
+    }
+
+    /// Widens a mapping to hold `address`, and returns that as a number. Every file stands at its linked addresses, so
+    /// that the processes of a recording, and those of several, agree.
+    fn cover(&mut self, mapping: u64, Address { offset_in_file, linked, .. }: Address) -> u64 {
+        let (mapping, address) = (&mut self.profile.mappings[mapping as usize - 1], linked.unwrap_or(offset_in_file));
+        if mapping.limit == 0 || address < mapping.start {
+            (mapping.start, mapping.file_offset) = (address / PAGE * PAGE, offset_in_file / PAGE * PAGE);
+        }
+        mapping.limit = mapping.limit.max((address / PAGE * PAGE).saturating_add(PAGE));
+        address
+    }
+
+    fn line(&mut self, summary: &'a Summary, mapping: u64, line: &summary::Line) -> Line {
+        let name = &summary.function(line.function).name;
+        let path = line.source.map_or("", |source| &summary.source_files[source.file].path);
+        let next = self.functions.len() as u64 + 1;
+        let function = *self.functions.entry((mapping, name, path)).or_insert(next);
+        if function == next {
+            let (name, source_file) = (self.string(name), self.string(path));
+            self.profile.functions.push(Function { id: function, name, source_file });
+        }
+        Line { function, number: line.source.map_or(0, |source| source.number.into()) }
     }
 
     fn mapping(&mut self, file: &'a File) -> u64 {
@@ -211,7 +165,7 @@ impl<'a> Writer<'a> {
         let id = *self.mappings.entry((&file.path, &file.build_id)).or_insert(next);
         if id == next {
             let (path, build_id) = (self.string(&file.path), self.string(&file.build_id));
-            self.profile.mappings.push(Mapping { id, path, build_id, has_functions: true });
+            self.profile.mappings.push(Mapping { id, path, build_id, has_functions: true, ..Mapping::default() });
         }
         id
     }
@@ -235,12 +189,12 @@ mod tests {
         let profile = merge(&[summary(&[("main a", 2)]), other]);
         assert_eq!(sample_types(&profile), ["samples/count", "cpu/nanoseconds"]);
         let samples: Vec<_> = profile.samples.iter().map(|sample| (&sample.locations[..], sample.values[1])).collect();
-        assert_eq!(samples, [(&[2, 1][..], 2000), (&[3], 1000), (&[2, 1], 3000)]);
+        assert_eq!(samples, [(&[1, 2][..], 2000), (&[3], 1000), (&[1, 2], 3000)]);
     }
 
     #[test]
     fn different_events_get_different_values() {
-        let mut faults = Example::new(Detail::default());
+        let mut faults = Example::new(Detail { locations: true, ..Detail::default() });
         faults.event(1).add("main", 3);
         let profile = merge(&[summary(&[("main", 2)]), faults.finish()]);
         let expected =
