@@ -30,11 +30,6 @@ impl InputArgs {
         named.chain((!self.is_named()).then_some(Path::new("perf.data"))).collect()
     }
 
-    /// The first recording.
-    pub(crate) fn path(&self) -> &Path {
-        self.paths()[0]
-    }
-
     /// Every file that the command line has fpwalk read, and that an output therefore must not be.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         self.read.files(&self.paths())

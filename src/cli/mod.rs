@@ -1,5 +1,7 @@
 //! The command line: one file per subcommand, each with an `Args` and a `run`.
 
+#[cfg(feature = "annotate")]
+mod annotate;
 #[cfg(feature = "views")]
 mod callers;
 #[cfg(feature = "doctor")]
@@ -35,6 +37,8 @@ mod report;
 mod script;
 mod selftest;
 mod stack;
+#[cfg(feature = "top")]
+mod top;
 mod unsupported;
 mod version;
 #[cfg(feature = "cli")]
@@ -86,6 +90,10 @@ enum Command {
     Flame(flame::Args),
     #[cfg(feature = "views")]
     Callers(callers::Args),
+    #[cfg(feature = "annotate")]
+    Annotate(annotate::Args),
+    #[cfg(feature = "top")]
+    Top(top::Args),
     #[cfg(feature = "views")]
     Diff(diff::Args),
     #[cfg(feature = "cli")]
@@ -122,6 +130,10 @@ impl Command {
             Self::Flame(args) => flame::run(args),
             #[cfg(feature = "views")]
             Self::Callers(args) => callers::run(args),
+            #[cfg(feature = "annotate")]
+            Self::Annotate(args) => annotate::run(args),
+            #[cfg(feature = "top")]
+            Self::Top(args) => top::run(args),
             #[cfg(feature = "views")]
             Self::Diff(args) => diff::run(args),
             #[cfg(feature = "cli")]

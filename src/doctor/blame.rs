@@ -221,6 +221,7 @@ impl Tally {
             Stop::TooDeep => Cause::TooDeep,
             Stop::Trampoline if is_throwing(sample, machine) => Cause::ExceptionInFlight,
             Stop::Trampoline => Cause::Trampoline,
+            Stop::StackUnreadable => Cause::UntouchedStackPage,
             Stop::StackEnded if !self.lacks_file(last, machine) && !facts.kernel => match has_short_copy(sample) {
                 true => Cause::UntouchedStackPage,
                 false => Cause::SmallStackDump,
