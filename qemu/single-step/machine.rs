@@ -65,6 +65,9 @@ const X86_64: Family = Family {
     ..ARM64
 };
 
+const X86_32: Family =
+    Family { gdb_number: |perf| [0, 3, 1, 2, 6, 7, 5, 4, 8].get(perf).copied(), perf_mask: 0x1ff, ..X86_64 };
+
 pub struct Machine {
     pub name: &'static str,
     pub family: &'static Family,
@@ -221,3 +224,5 @@ pub const MICROMIPS: Machine = Machine {
 };
 pub const AMD64: Machine =
     Machine { name: "x86_64", family: &X86_64, triple: "x86_64-linux-gnu", uname: "x86_64", qemu: "x86_64", ..RISCV64 };
+pub const I386: Machine =
+    Machine { name: "i386", family: &X86_32, triple: "i686-linux-gnu", uname: "i686", qemu: "i386", ..MIPSEL };

@@ -179,17 +179,17 @@ pub fn all() -> Vec<Build> {
         }
     };
     cross(&[&RISCV64, &AARCH64, &MIPSEB], &[Gcc, Clang], &["O0", "O1", "O2", "O3", "Os"]);
-    cross(&[&RISCV32, &MIPS64EL, &ARM32, &THUMB, &AMD64], &[Gcc, Clang], &["O0", "O2", "Os"]);
+    cross(&[&RISCV32, &MIPS64EL, &ARM32, &THUMB, &AMD64, &I386], &[Gcc, Clang], &["O0", "O2", "Os"]);
     cross(&[&MIPSEL, &MIPS_N32, &MIPS_R6, &MIPS64_R6], &[Gcc, Clang], &["O2"]);
     cross(&[&MIPS16], &[Gcc], &["O0", "O2", "Os"]);
     cross(&[&MICROMIPS, &ARMV5, &THUMB1], &[Gcc, Clang], &["O2", "Os"]);
     cross(&[&RISCV32_ZCMP, &RISCV64_ZCMP], &[Clang], &["Os"]);
 
-    for machine in [&RISCV64, &AARCH64, &MIPSEB, &MIPS64EL, &THUMB, &AMD64] {
+    for machine in [&RISCV64, &AARCH64, &MIPSEB, &MIPS64EL, &THUMB, &AMD64, &I386] {
         builds.push(Build::new(machine, Gcc, "O2", true).whole("dynamic", "-Wl,-z,lazy"));
         builds.push(Build::new(machine, Gcc, "O2", false).whole("static", "-static"));
     }
-    for machine in [&RISCV64, &AARCH64, &MIPSEB, &THUMB, &AMD64] {
+    for machine in [&RISCV64, &AARCH64, &MIPSEB, &THUMB, &AMD64, &I386] {
         builds.push(Build::new(machine, Gcc, "O2", false).of("c++", "exceptions.cpp"));
     }
     for compiler in [Gcc, Clang] {
@@ -203,6 +203,7 @@ pub fn all() -> Vec<Build> {
         Build::musl(&RISCV64, "trixie riscv64").with("save-restore", "-msave-restore"),
         Build::musl(&AARCH64, "bookworm arm64"),
         Build::musl(&AMD64, "bookworm amd64"),
+        Build::musl(&I386, "bookworm i386"),
         Build::musl(&MIPSEL, "bookworm mipsel"),
         Build::musl(&THUMB, "bookworm armhf"),
         Build::musl(&MIPS16EL, "bookworm mipsel"),

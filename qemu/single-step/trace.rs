@@ -190,6 +190,11 @@ impl Tracer<'_> {
             self.sample()?;
             self.step()?.then_some(()).ok_or("the program exited in a signal handler")?;
         }
+        // i386's plain trampoline first pops the signal's number.
+        if self.machine.name == "i386" && signal == HANDLERS[0].1 {
+            self.sample()?;
+            self.step()?;
+        }
         // A trampoline loads a number and makes a system call. A step over that would run one instruction too many.
         self.sample()?;
         self.step()?;

@@ -1,287 +1,321 @@
-//! The data-flow pass: follows every path from one address, and runs each instruction once.
+//! The data-flow pass: follows every path from one address, and runs each block of instructions once.
 //!
 //! Once is enough, since compilers give a frame the same layout on every path to an instruction. The exception is the
 //! path that runs on after a call that never returns, so paths are taken in order of the calls that they cross.
 
 use core::ops::{ControlFlow, Range};
 
-use super::machine::{Machine, Snapshot, Value};
-use super::{Code, Delay, Flow, Insn, JumpTable};
+use super::state::State;
+use super::value::Value;
+use super::worklist::{Priority, Worklist};
+use crate::descriptor::{Code, Delay, Effect, Flow, Insn, JumpTable, signed};
 
 /// The most instructions that one pass runs.
-const BUDGET: u32 = 32 * 1024;
-const VISITED_WORDS: usize = 512;
-const QUEUE: usize = 512;
-const SNAPSHOTS: usize = 24;
-const GUESSES: usize = 16;
+pub(super) const MOST_INSTRUCTIONS: u32 = 32 * 1024;
 /// A loop that probes the stack page by page is no longer than this.
-const PROBE_LOOP: u64 = 32;
+const LONGEST_PROBE_LOOP: u64 = 32;
 
-pub(super) enum Event<'a> {
-    /// The instruction at an address is about to run.
-    Before(u64, &'a Machine),
-    /// A call with its delay slot done: its target if it is direct, and its return address.
-    Call(Option<u64>, u64, &'a Machine),
+/// What a path has come to. The visitor also gets the path's state.
+#[derive(Clone, Copy)]
+pub(super) enum Event {
+    /// The instruction at [`Limits::goal`] is about to run. The path has come straight from this address.
+    Goal {
+        straight_from: u64,
+    },
+    /// An instruction has changed sp, the link register, a frame pointer or a saved word.
+    FrameChanged,
+    /// A call, with its delay slot done. It has a target if it is direct.
+    Call {
+        target: Option<u64>,
+        return_address: u64,
+    },
     /// The path ends in a return to a value.
-    Return(Value, &'a Machine),
+    Return(Value),
     /// The path leaves the function, by a jump to an address if that is known.
-    TailCall(Option<u64>, &'a Machine),
-    /// The path ends in a jump table or a tail call.
-    Indirect(&'a Machine),
+    TailCall(Option<u64>),
+    /// The path ends in a jump table or a tail call. A jump straight after an instruction that moved sp has no
+    /// table entry to load, so it is a tail call.
+    Indirect {
+        follows_sp_move: bool,
+    },
+    /// The loop from `first` to `last` lowers sp in each round.
+    ProbeLoop {
+        first: u64,
+        last: u64,
+    },
     Undecodable,
 }
 
 /// How far a pass goes.
 #[derive(Clone)]
-pub(super) struct Reach {
+pub(super) struct Limits {
     /// A jump out of this range is a tail call.
     pub function: Range<u64>,
+    pub goal: Option<u64>,
+    pub instructions: u32,
     pub into_tail_calls: bool,
     pub past_calls: bool,
     /// When nothing else is left, go on after indirect jumps.
-    pub guess: bool,
+    pub past_indirect_jumps: bool,
 }
 
-/// A path not yet taken: its address, counted from the start, and the number of its snapshot.
-#[derive(Clone, Copy, Default)]
-struct Pending(i32, u8);
+impl Limits {
+    /// Everything in a function that its branches and calls lead to.
+    pub fn within(function: Range<u64>) -> Self {
+        let instructions = MOST_INSTRUCTIONS;
+        Self {
+            function,
+            goal: None,
+            instructions,
+            into_tail_calls: false,
+            past_calls: true,
+            past_indirect_jumps: false,
+        }
+    }
+}
 
-/// A full table drops paths, which can cost an answer but never makes one wrong.
+/// It breaks to end the pass.
+pub(super) type Visitor<'a> = &'a mut dyn FnMut(Event, &State) -> ControlFlow<()>;
+
 struct Explorer<'a> {
     code: &'a Code<'a>,
     start: u64,
-    reach: Reach,
-    visited: [u64; VISITED_WORDS],
-    snapshots: [Option<Snapshot>; SNAPSHOTS],
-    /// A ring. Branches join at the front, and the paths after calls at the back.
-    queue: [Pending; QUEUE],
-    front: usize,
-    queued: usize,
-    guesses: [Option<Pending>; GUESSES],
-    budget: u32,
+    limits: Limits,
+    state: &'a mut State,
+    visit: Visitor<'a>,
+    worklist: &'a mut Worklist,
+    /// Helpers that build their caller's frame are shared, so their code may run more than once.
+    in_millicode: bool,
 }
 
-/// Shows `visit` every event until it breaks with an answer.
-pub(super) fn explore<T>(
-    code: &Code<'_>,
-    start: u64,
-    mut machine: Machine,
-    reach: Reach,
-    visit: &mut dyn FnMut(Event<'_>) -> ControlFlow<T>,
-) -> Option<T> {
-    let mut explorer = Explorer {
-        code,
-        start,
-        reach,
-        visited: [0; VISITED_WORDS],
-        snapshots: [None; SNAPSHOTS],
-        queue: [Pending::default(); QUEUE],
-        front: 0,
-        queued: 0,
-        guesses: [None; GUESSES],
-        budget: BUDGET,
-    };
-    let mut address = start;
-    loop {
-        if let ControlFlow::Break(answer) = explorer.follow(address, &mut machine, visit) {
-            return Some(answer);
-        }
-        let Pending(offset, snapshot) = explorer.next_path()?;
-        address = start.wrapping_add_signed(offset.into());
-        machine.resume(explorer.snapshots.get(usize::from(snapshot))?.as_ref()?);
+/// Shows `visit` every event on the paths from `start`, where `state` holds. It must not start another pass, for the
+/// sake of the stack.
+#[inline(never)]
+pub(super) fn explore(code: &Code<'_>, start: u64, state: &mut State, limits: Limits, visit: Visitor<'_>) {
+    let mut worklist = Worklist::new(start, code.instruction_set(start).alignment);
+    worklist.visit(start);
+    let mut explorer = Explorer { code, start, limits, state, visit, worklist: &mut worklist, in_millicode: false };
+    let mut next = Some(start);
+    while let Some(address) = next
+        && explorer.follow(address).is_continue()
+    {
+        explorer.in_millicode = false;
+        next = explorer.worklist.pop(explorer.state);
     }
 }
 
 impl Explorer<'_> {
-    /// The word and bit that stand for an address. Distant addresses may share one.
-    fn mark(&self, address: u64) -> (usize, u64) {
-        let index = address >> self.code.instruction_set(address).alignment.trailing_zeros();
-        ((index / 64) as usize % VISITED_WORDS, 1 << (index % 64))
+    fn report(&mut self, event: Event) -> ControlFlow<()> {
+        (self.visit)(event, self.state)
     }
 
-    fn visit(&mut self, address: u64) {
-        let (word, bit) = self.mark(address);
-        self.visited[word] |= bit;
-    }
-
-    fn is_visited(&self, address: u64) -> bool {
-        let (word, bit) = self.mark(address);
-        self.visited[word] & bit != 0
+    /// Reports the event with which a path ends.
+    fn end_with(&mut self, event: Event) -> ControlFlow<(), Option<u64>> {
+        self.report(event).map_continue(|()| None)
     }
 
     fn is_inside(&self, address: u64) -> bool {
-        self.reach.function.contains(&self.code.target.arch.code_address(address))
-    }
-
-    fn pending(&mut self, address: u64, machine: &Machine) -> Option<Pending> {
-        if self.is_visited(address) {
-            return None;
-        }
-        let snapshot = machine.snapshot();
-        let number = self.snapshots.iter_mut().position(|known| *known.get_or_insert(snapshot) == snapshot)?;
-        Some(Pending(i32::try_from(address.wrapping_sub(self.start) as i64).ok()?, number as u8))
-    }
-
-    fn enqueue(&mut self, address: u64, machine: &Machine, first: bool) {
-        let Some(pending) = self.pending(address, machine).filter(|_| self.queued < QUEUE) else { return };
-        if first {
-            self.front = (self.front + QUEUE - 1) % QUEUE;
-        }
-        self.queue[(self.front + if first { 0 } else { self.queued }) % QUEUE] = pending;
-        self.queued += 1;
-    }
-
-    fn next_path(&mut self) -> Option<Pending> {
-        if self.queued == 0 {
-            return self.guesses.iter_mut().find_map(Option::take);
-        }
-        let pending = self.queue[self.front % QUEUE];
-        self.front = (self.front + 1) % QUEUE;
-        self.queued -= 1;
-        Some(pending)
-    }
-
-    fn branch<T>(
-        &mut self,
-        target: u64,
-        machine: &Machine,
-        visit: &mut dyn FnMut(Event<'_>) -> ControlFlow<T>,
-    ) -> ControlFlow<T> {
-        if self.reach.into_tail_calls || self.is_inside(target) {
-            self.enqueue(target, machine, true);
-            return ControlFlow::Continue(());
-        }
-        visit(Event::TailCall(Some(target), machine))
+        self.limits.function.contains(&self.code.target.arch.code_address(address))
     }
 
     /// Runs one path to its end, or to code that another path has run.
-    fn follow<T>(
-        &mut self,
-        mut address: u64,
-        machine: &mut Machine,
-        visit: &mut dyn FnMut(Event<'_>) -> ControlFlow<T>,
-    ) -> ControlFlow<T> {
-        let (arch, mut in_millicode, mut sp_moved_at) = (self.code.target.arch, false, None);
-        let run = |machine: &mut Machine, insn: &Insn| insn.effects().iter().for_each(|&effect| machine.apply(effect));
-        while self.budget > 0 && (in_millicode || !self.is_visited(address)) {
-            self.budget -= 1;
-            if !in_millicode {
-                self.visit(address);
-                visit(Event::Before(address, machine))?;
+    fn follow(&mut self, mut address: u64) -> ControlFlow<()> {
+        let has_literals = self.code.instruction_set(address).literal_reach != 0;
+        let (mut straight_from, mut sp_moved_until) = (address, None);
+        loop {
+            let Some(instructions) = self.limits.instructions.checked_sub(1) else { return ControlFlow::Break(()) };
+            self.limits.instructions = instructions;
+            if Some(address) == self.limits.goal && !self.in_millicode {
+                self.limits.goal = None;
+                self.report(Event::Goal { straight_from })?;
             }
-            let Some(insn) = self.code.decode(address) else { return visit(Event::Undecodable) };
-            let (next, sp) = (address.wrapping_add(insn.span()), machine.get(arch.sp));
+            let decoded = self.code.decode(address);
+            let Some(insn) = &decoded else { return self.report(Event::Undecodable) };
             if insn.skip != 0 {
-                self.enqueue(address.wrapping_add(insn.skip.into()), machine, true);
+                self.worklist.push(address.wrapping_add(insn.skip.into()), self.state, Priority::Branch);
             }
-            run(machine, &insn);
-            let returns_to =
-                if let Flow::Return(register) = insn.flow { machine.get(register) } else { Value::Unknown };
-            if insn.delay != Delay::None {
-                let Some(slot) = self.code.decode(address.wrapping_add(insn.length.into())) else {
-                    return visit(Event::Undecodable);
-                };
-                if insn.delay == Delay::IfTaken {
-                    self.enqueue(next, machine, true);
-                }
-                run(machine, &slot);
+            let (next, sp) = (address.wrapping_add(insn.span()), self.state.get(self.state.arch.sp));
+            let Some(destination) = self.execute(address, insn)? else { return ControlFlow::Continue(()) };
+            if self.state.has_changed {
+                self.state.has_changed = false;
+                self.worklist.note_change();
+                sp_moved_until = if self.state.get(self.state.arch.sp) == sp { sp_moved_until } else { Some(next) };
+                self.report(Event::FrameChanged)?;
             }
-            if machine.get(arch.sp) != sp {
-                sp_moved_at = Some(address);
+            if let Flow::Next | Flow::Syscall = insn.flow {
+                // Constants among the instructions are marked as visited.
+                if has_literals && self.worklist.is_visited(next) {
+                    return ControlFlow::Continue(());
+                }
+                address = next;
+                continue;
             }
-            address = match (insn.flow, returns_to) {
-                (Flow::Next | Flow::Syscall, _) => next,
-                // No path runs on into it after a call that does not return.
-                (Flow::Literal(literal), _) => {
-                    [literal, literal.wrapping_add(2)].into_iter().for_each(|half| self.visit(half));
-                    next
-                }
-                (Flow::Jump(target), _) if in_millicode || self.reach.into_tail_calls || self.is_inside(target) => {
-                    target
-                }
-                (Flow::Jump(target), _) => return visit(Event::TailCall(Some(target), machine)),
-                (Flow::Branch(target), _) => {
-                    if sp_moved_at.is_some_and(|moved| {
-                        target <= moved && address.wrapping_sub(target) <= PROBE_LOOP && self.is_visited(target)
-                    }) {
-                        leave_probe_loop(machine);
-                    }
-                    self.branch(target, machine, visit)?;
-                    if insn.delay == Delay::IfTaken {
-                        break;
-                    }
-                    next
-                }
-                (Flow::Call(target), _) => {
-                    visit(Event::Call(target, next, machine))?;
-                    // A call at a function's very end does not return.
-                    if self.reach.past_calls && (self.is_inside(next) || !self.is_inside(address)) {
-                        machine.return_from_call();
-                        self.enqueue(next, machine, false);
-                    }
-                    break;
-                }
-                (Flow::Millicode { target, link }, _) => {
-                    machine.set(link, Value::Resume(next.wrapping_sub(self.start) as i32));
-                    in_millicode = true;
-                    target
-                }
-                (Flow::Return(_), Value::Resume(offset)) => {
-                    in_millicode = false;
-                    self.start.wrapping_add_signed(offset.into())
-                }
-                (Flow::Return(_), value) => return visit(Event::Return(value, machine)),
-                (Flow::TailCall, _) => return visit(Event::TailCall(None, machine)),
-                (Flow::Indirect, _) => {
-                    visit(Event::Indirect(machine))?;
-                    self.guess(next, machine);
-                    break;
-                }
-                (Flow::Table(table), _) => return self.table(table, machine, visit),
-                (Flow::JumpArray { first, stride, entries }, _) => {
-                    let mut targets =
-                        (0..entries.into()).map(|index: u64| first.wrapping_add(index * u64::from(stride)));
-                    return targets.try_for_each(|target| self.branch(target, machine, visit));
-                }
-                (Flow::Trap, _) => break,
+            if let Flow::Branch(first) = insn.flow
+                && address.wrapping_sub(first) <= LONGEST_PROBE_LOOP
+                && (first < self.start && self.start <= address || sp_moved_until.is_some_and(|moved| first < moved))
+                && self.only_lowers_sp(first, address)
+            {
+                self.report(Event::ProbeLoop { first, last: address })?;
+                self.worklist.visit(first);
+                self.state.leave_probe_loop();
+            }
+            let Some(target) = self.transfer(address, insn, destination, sp_moved_until == Some(address))? else {
+                return ControlFlow::Continue(());
             };
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn guess(&mut self, next: u64, machine: &mut Machine) {
-        if self.reach.guess && self.is_inside(next) {
-            machine.history.guessed = true;
-            let pending = self.pending(next, machine);
-            if let Some(free) = self.guesses.iter_mut().find(|guess| guess.is_none()) {
-                *free = pending;
+            if !self.in_millicode && !self.worklist.visit(target) {
+                return ControlFlow::Continue(());
             }
+            straight_from = if target == next { straight_from } else { target };
+            address = target;
         }
     }
 
-    fn table<T>(
-        &mut self,
-        table: JumpTable,
-        machine: &Machine,
-        visit: &mut dyn FnMut(Event<'_>) -> ControlFlow<T>,
-    ) -> ControlFlow<T> {
-        let (bytes, order) = (self.code.region.from(table.at), self.code.target.order());
-        for entry in bytes.chunks_exact(table.entry_size.into()).take(table.entries.into()).take(self.budget as usize) {
-            let raw = order.u32(entry, 0).or(order.u16(entry, 0).map(u32::from)).unwrap_or(entry[0].into());
-            let entry =
-                if table.signed { super::signed(raw, 8 * u32::from(table.entry_size)).into() } else { i64::from(raw) };
-            self.budget -= 1;
-            self.branch(table.base.wrapping_add_signed(entry << table.shift), machine, visit)?;
+    /// Runs an instruction and its delay slot. Gives the value that a jump through a register leads to, or `None` if
+    /// the path ends.
+    #[inline]
+    fn execute(&mut self, address: u64, insn: &Insn) -> ControlFlow<(), Option<Value>> {
+        if self.state.execute(insn).is_err() {
+            return ControlFlow::Continue(None);
         }
+        let destination = match (insn.flow, insn.jump_register) {
+            (Flow::Return(register), _) | (_, Some(register)) => self.state.get(register),
+            _ => Value::Unknown,
+        };
+        if insn.delay == Delay::None {
+            return ControlFlow::Continue(Some(destination));
+        }
+        let Some(slot) = self.code.decode(address.wrapping_add(insn.length.into())) else {
+            return self.report(Event::Undecodable).map_continue(|()| None);
+        };
+        if insn.delay == Delay::IfTaken {
+            self.worklist.push(address.wrapping_add(insn.span()), self.state, Priority::Branch);
+        }
+        ControlFlow::Continue(self.state.execute(&slot).ok().map(|()| destination))
+    }
+
+    /// Follows an instruction that does not simply fall through, and gives the address at which this path goes on.
+    fn transfer(
+        &mut self,
+        address: u64,
+        insn: &Insn,
+        destination: Value,
+        follows_sp_move: bool,
+    ) -> ControlFlow<(), Option<u64>> {
+        let (arch, next) = (self.state.arch, address.wrapping_add(insn.span()));
+        let is_own_return_address = self.state.from_entry && destination == Value::Initial(arch.return_register(), 0);
+        ControlFlow::Continue(match insn.flow {
+            Flow::Next | Flow::Syscall => Some(next),
+            Flow::Literal(literal) => {
+                self.mark_data(literal, size_of::<u32>() as u64);
+                Some(next)
+            }
+            Flow::Jump(target) if self.in_millicode || self.may_go_to(target) => Some(target),
+            Flow::Jump(target) => return self.end_with(Event::TailCall(Some(target))),
+            Flow::Branch(target) => {
+                self.branch(target)?;
+                (insn.delay != Delay::IfTaken).then_some(next)
+            }
+            Flow::Call(target) => {
+                self.report(Event::Call { target, return_address: next })?;
+                // A call at a function's very end does not return.
+                if self.limits.past_calls && (self.is_inside(next) || !self.is_inside(address)) {
+                    self.state.return_from_call();
+                    self.worklist.push(next, self.state, Priority::AfterCall);
+                }
+                None
+            }
+            Flow::Millicode { target, link } => {
+                self.state.set(link, Value::MillicodeReturn(next.wrapping_sub(self.start) as i32));
+                self.in_millicode = true;
+                Some(target)
+            }
+            Flow::Return(_) => match destination {
+                Value::MillicodeReturn(distance) => {
+                    self.in_millicode = false;
+                    Some(self.start.wrapping_add_signed(distance.into()))
+                }
+                _ => return self.end_with(Event::Return(destination)),
+            },
+            Flow::TailCall => return self.end_with(Event::TailCall(None)),
+            Flow::Indirect if is_own_return_address => return self.end_with(Event::Return(destination)),
+            Flow::Indirect => {
+                self.report(Event::Indirect { follows_sp_move })?;
+                if self.limits.past_indirect_jumps && self.is_inside(next) {
+                    (self.state.history.guessed, self.state.has_changed) = (true, true);
+                    self.worklist.push(next, self.state, Priority::Guess);
+                }
+                None
+            }
+            Flow::Table(table) => {
+                self.jump_by_table(table)?;
+                None
+            }
+            Flow::JumpArray { first, stride, entries } => {
+                let entries = 0..self.spend(entries.into());
+                entries.into_iter().try_for_each(|index| self.branch(first.wrapping_add(index * u64::from(stride))))?;
+                None
+            }
+            Flow::Trap => None,
+        })
+    }
+
+    fn may_go_to(&self, target: u64) -> bool {
+        self.limits.into_tail_calls || self.is_inside(target)
+    }
+
+    fn branch(&mut self, target: u64) -> ControlFlow<()> {
+        if !self.may_go_to(target) {
+            return self.report(Event::TailCall(Some(target)));
+        }
+        self.worklist.push(target, self.state, Priority::Branch);
         ControlFlow::Continue(())
     }
-}
 
-/// `-fstack-clash-protection` lowers sp in a loop, until it meets a limit that another register holds.
-fn leave_probe_loop(machine: &mut Machine) {
-    let sp = machine.arch.sp;
-    let Value::Start(base, top) = machine.get(sp) else { return };
-    let limit =
-        machine.holder_of(|value| matches!(value, Value::Start(other, offset) if other == base && offset < top));
-    machine.set(sp, limit.map_or(Value::Unknown, |register| machine.get(register)));
+    /// Counts the entries of a table as instructions, and returns how many the limit allows.
+    fn spend(&mut self, entries: u32) -> u64 {
+        let allowed = entries.min(self.limits.instructions);
+        self.limits.instructions -= allowed;
+        allowed.into()
+    }
+
+    /// Keeps a path from running on into data, as after a call that never returns.
+    fn mark_data(&mut self, address: u64, size: u64) {
+        for offset in (0..size).step_by(2) {
+            self.worklist.visit(address.wrapping_add(offset));
+        }
+    }
+
+    fn jump_by_table(&mut self, table: JumpTable) -> ControlFlow<()> {
+        let (bytes, order) = (self.code.region.from(table.at), self.code.target.order());
+        let (size, count) = (usize::from(table.entry_size), self.spend(table.entries.into()));
+        self.mark_data(table.at, 1);
+        (0..count as usize).try_for_each(|index| {
+            let entry = match size {
+                1 => bytes.get(index).map(|&byte| byte.into()),
+                2 => order.u16(bytes, index * size).map(u32::from),
+                _ => order.u32(bytes, index * size),
+            };
+            let Some(entry) = entry else { return ControlFlow::Continue(()) };
+            let entry: i64 = if table.signed { signed(entry, 8 * size as u32).into() } else { entry.into() };
+            self.branch(table.base.wrapping_add_signed(entry << table.shift))
+        })
+    }
+
+    /// Whether the code from `first` runs straight to `last`, and on the way lowers sp and never raises it.
+    #[cold]
+    fn only_lowers_sp(&self, first: u64, last: u64) -> bool {
+        let (sp, mut address, mut lowers) = (self.state.arch.sp, first, false);
+        while address < last {
+            let Some(insn) = self.code.decode(address).filter(|insn| insn.flow == Flow::Next) else { return false };
+            for effect in insn.effects() {
+                match *effect {
+                    Effect::Add { to, amount: 0.., .. } if to == sp => return false,
+                    Effect::Add { to, .. } | Effect::Combine { to, .. } => lowers |= to == sp,
+                    _ => {}
+                }
+            }
+            address = address.saturating_add(insn.span());
+        }
+        lowers && address == last
+    }
 }

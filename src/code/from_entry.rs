@@ -1,167 +1,179 @@
-//! The layout at a pc, from what the function has done since its entry.
+//! What a function has done to its frame between its entry and a pc.
 
 use core::ops::{ControlFlow, Range};
 
-use super::Code;
-use super::explore::{Event, Reach, explore};
+use super::backward;
+use super::explore::{Event, Limits, explore};
 use super::layout::Layout;
-use super::machine::{Machine, Value};
+use super::locate::{self, Anchor};
+use super::state::{Snapshot, State};
+use super::value::Value;
 use crate::Origin;
-use crate::descriptor::Record;
-use crate::walk::{Pc, Rule, Source};
+use crate::abi::Pc;
+use crate::descriptor::Code;
+
+/// How much of a function a pass reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Depth {
+    /// The paths that cross no call, for at most so many instructions. They hold the prologue.
+    Prologue(u32),
+    /// As much as it takes to come to the pc.
+    ToPc,
+    Whole,
+}
 
 /// What a pass from a function's entry saw.
 #[derive(Default)]
-pub(super) struct Entered {
+pub(super) struct FromEntry {
     /// The state at the pc, if a path leads there.
-    pub at_pc: Option<Machine>,
+    pub at_pc: Option<State>,
+    /// The address from which that path ran straight to the pc.
+    pub straight_from: Option<u64>,
+    /// The state after the first call, where the prologue is surely over.
+    pub after_call: Option<Snapshot>,
     /// The state at an indirect jump that cannot be a tail call, because the frame is still there.
-    pub at_jump_table: Option<Machine>,
+    pub at_jump_table: Option<Snapshot>,
     /// The state at any other indirect jump.
-    pub at_frameless_jump: Option<Machine>,
-    pub at_call: Option<Machine>,
+    pub at_frameless_jump: Option<Snapshot>,
+    /// The call before the pc is the first on its path.
+    pub returns_from_first_call: bool,
+    /// A path that crosses no call takes more off the stack than it put there, so the start is no entry.
+    pub pops_too_much: bool,
+    /// Somewhere sp moves by an amount that the code does not state.
+    pub has_variable_sp: bool,
     pub undecodable: bool,
-    dynamic: bool,
+    has_alloca: bool,
+    /// The function goes on to finish the frame record that it has begun at the pc.
     builds_record: bool,
 }
 
-pub(super) fn enter(code: &Code<'_>, start: u64, function: Range<u64>, pc: Pc) -> Entered {
-    let arch = code.target.arch;
-    let mut seen = Entered::default();
-    let reach = Reach { function, into_tail_calls: false, past_calls: true, guess: false };
-    explore(code, start, Machine::at_entry(arch), reach, &mut |event| {
-        let mut arrived = None;
+impl FromEntry {
+    /// Follows the function that starts at `start` and lies within `extent`.
+    pub fn read(&mut self, code: &Code<'_>, start: u64, extent: Range<u64>, pc: Pc, depth: Depth) {
+        *self = Self::default();
+        let mut limits = Limits { goal: (!pc.after_call).then_some(pc.address), ..Limits::within(extent) };
+        if let Depth::Prologue(instructions) = depth {
+            (limits.instructions, limits.past_calls) = (instructions, false);
+        }
+        explore(code, start, &mut State::at_entry(code.target.arch), limits, &mut |event, state| {
+            self.note(event, state, pc);
+            let is_done = match depth {
+                // A return address that is not the first call's lies beyond these paths.
+                Depth::Prologue(_) if pc.after_call && self.after_call.is_some() => true,
+                Depth::Whole => false,
+                _ => self.at_pc.is_some() && !self.needs_rest_of_function(),
+            };
+            if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+    }
+
+    fn note(&mut self, event: Event, state: &State, pc: Pc) {
         match event {
-            Event::Before(address, machine) => {
-                arrived = (address == pc.address && !pc.after_call).then_some(machine).copied();
-                seen.dynamic |= machine.history.dynamic;
-                if let Some(at_pc) = &seen.at_pc
-                    && !at_pc.floats()
-                    && record_of(machine).is_some()
-                {
-                    seen.builds_record = true;
-                    return ControlFlow::Break(());
-                }
+            Event::Goal { straight_from } => (self.at_pc, self.straight_from) = (Some(*state), Some(straight_from)),
+            Event::FrameChanged => {
+                self.has_alloca |= state.history.has_alloca;
+                self.has_variable_sp |= state.sp_offset().is_none();
+                self.pops_too_much |= !state.history.called && state.sp_offset() > Some(state.arch.entry_frame());
+                self.builds_record |= self.at_pc.is_some() && state.record().is_some();
             }
             // A call that never returns may be the last instruction, so its state is taken at the call.
-            Event::Call(_, next, machine) if next == pc.address || seen.at_call.is_none() => {
-                let mut returned = *machine;
-                returned.return_from_call();
-                seen.at_call.get_or_insert(returned);
-                arrived = (next == pc.address && pc.after_call).then_some(returned);
+            Event::Call { return_address, .. } => {
+                let is_goal = pc == Pc::returning_to(return_address) && self.at_pc.is_none();
+                if is_goal || self.after_call.is_none() {
+                    let mut returned = *state;
+                    returned.return_from_call();
+                    self.after_call.get_or_insert_with(|| returned.snapshot());
+                    if is_goal {
+                        (self.at_pc, self.returns_from_first_call) = (Some(returned), !state.history.called);
+                    }
+                }
             }
-            Event::Indirect(machine) => {
-                let is_frameless = machine.get(arch.sp) == Value::Start(arch.sp, 0);
-                let kept = if is_frameless { &mut seen.at_frameless_jump } else { &mut seen.at_jump_table };
-                kept.get_or_insert_with(|| {
-                    let mut jumped = *machine;
-                    jumped.resume(&machine.snapshot());
-                    jumped
-                });
+            Event::Indirect { .. } => {
+                let is_frameless = state.sp_offset() == Some(0);
+                let kept = if is_frameless { &mut self.at_frameless_jump } else { &mut self.at_jump_table };
+                kept.get_or_insert_with(|| state.snapshot());
             }
-            Event::Undecodable => seen.undecodable = true,
+            Event::Undecodable => self.undecodable = true,
             _ => {}
         }
-        let Some(machine) = arrived else { return ControlFlow::Continue(()) };
-        seen.at_pc = arrived;
-        // The rest of the function says whether it uses alloca, or is about to finish its record.
-        let undecided = record_of(&machine).is_none() && (machine.floats() || is_saved_but_intact(&machine));
-        if undecided { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    });
-    seen
-}
+    }
 
-fn is_saved_but_intact(machine: &Machine) -> bool {
-    let Some(&pointer) = machine.arch.frame_pointers.first() else { return false };
-    let intact = machine.get(pointer) == Value::Start(pointer, 0);
-    intact && !machine.history.called && machine.saves_of(pointer).next().is_some()
-}
-
-/// The frame record that is in place.
-pub(super) fn record_of(machine: &Machine) -> Option<&'static Record> {
-    let link = machine.arch.return_register();
-    machine.arch.records.iter().find(|record| {
-        let holds = |offset, register| machine.load(machine.sum(record.pointer, offset)) == Value::Start(register, 0);
-        machine.is_in_stack(machine.get(record.pointer))
-            && holds(record.saved_pointer, record.pointer)
-            && record
-                .return_address
-                .map_or_else(|| machine.saves_of(link).next().is_none(), |offset| holds(offset, link))
-    })
-}
-
-/// Whether a rule that was found another way leads to the same caller's frame.
-pub(super) fn confirms(machine: &Machine, rule: &Rule) -> bool {
-    let value = |source| match source {
-        Source::Unknown | Source::StoredSp { .. } => Value::Unknown,
-        Source::Register(register, offset) => machine.sum(register, offset),
-        Source::Memory(register, offset) => machine.load(machine.sum(register, offset)),
-    };
-    let arch = machine.arch;
-    // APCS takes the sp that it saves before the instruction that opens the frame, where this pass may have begun.
-    let is_saved_sp = matches!(rule.cfa, Source::Memory(..));
-    (is_saved_sp || value(rule.cfa) == Value::Start(arch.sp, arch.entry_frame()))
-        && value(rule.return_address) == Value::Start(arch.return_register(), 0)
-}
-
-impl Entered {
-    /// Whether the function has given up its stack or its return address, as `longjmp` does.
-    pub fn has_left_its_frame(&self, surely_returns: bool) -> bool {
-        self.at_pc.as_ref().is_some_and(|machine| {
-            let link = machine.arch.return_register();
-            let is_kept = machine.saves_of(link).next().is_some()
-                || machine.holder_of(|it| it == Value::Start(link, 0)).is_some();
-            (machine.history.switched || !(is_kept || surely_returns))
-                && !machine.history.called
-                && self.layout(machine).is_none()
+    /// Whether the layout at the pc depends on what comes later: whether the function uses `alloca`, or is about to
+    /// finish its frame record.
+    pub fn needs_rest_of_function(&self) -> bool {
+        self.at_pc.as_ref().is_some_and(|state| match state.floating_pointer() {
+            Some(_) => !self.has_alloca && state.record().is_none(),
+            None => !self.builds_record && has_begun_record(state),
         })
     }
 
+    /// The state at a pc to which no branch leads, if the block that holds it is entered with the frame of `body`.
+    /// The block may have pushed arguments, or begun an epilogue.
+    pub fn enter_block(code: &Code<'_>, body: &Snapshot, pc: Pc) -> Option<State> {
+        let arch = code.target.arch;
+        let mut state = State::of_snapshot(arch, body);
+        if pc.after_call && arch.link.is_some() {
+            state.return_from_call();
+            return Some(state);
+        }
+        let (start, mut found) = (backward::block_start(code, pc)?, None);
+        let block = arch.code_address(start)..arch.code_address(pc.address).saturating_add(1);
+        let limits = Limits { goal: (!pc.after_call).then_some(pc.address), ..Limits::within(block) };
+        explore(code, start, &mut state, limits, &mut |event, state| {
+            match event {
+                Event::Goal { .. } => found = Some(*state),
+                Event::Call { return_address, .. } if pc == Pc::returning_to(return_address) => {
+                    found.insert(*state).return_from_call();
+                }
+                _ => return ControlFlow::Continue(()),
+            }
+            ControlFlow::Break(())
+        });
+        found
+    }
+
     /// The layout in one of the function's states.
-    pub fn layout(&self, machine: &Machine) -> Option<Layout> {
-        let arch = machine.arch;
-        let record = record_of(machine);
-        let floating = arch.floating_pointer.filter(|_| machine.floats() && (self.dynamic || machine.history.dynamic));
-        let anchors = [record.map(|record| record.pointer).or(floating), Some(arch.sp)];
-        let relative = |anchor: u8, base: u8, offset: i32| match machine.get(anchor) {
-            Value::Start(anchor_base, at) if anchor_base == base => Some((anchor, offset.checked_sub(at)?)),
-            _ => None,
-        };
-        let locate = |base, offset| anchors.iter().flatten().find_map(|&anchor| relative(anchor, base, offset));
-        let slot_with = |value| {
-            let slots = machine.slots().filter(|slot| slot.value == value);
-            let mut placed = anchors.iter().flatten().flat_map(|&anchor| slots.clone().map(move |slot| (anchor, slot)));
-            placed
-                .find_map(|(anchor, slot)| relative(anchor, slot.base, slot.offset))
-                .map(|(r, at)| Source::Memory(r, at))
-        };
-        let first_value_of = |register: u8| {
-            let value = Value::Start(register, 0);
-            let intact = machine.get(register) == value;
-            // Another path may have changed the register since it was saved.
-            let holder = || if intact { Some(register) } else { machine.holder_of(|held| held == value) };
-            slot_with(value).or_else(|| Some(Source::Register(holder()?, 0)))
-        };
-
-        let cfa_by_register = || {
-            let holder = machine.holder_of(|value| matches!(value, Value::Start(base, _) if base == arch.sp))?;
-            relative(holder, arch.sp, arch.entry_frame())
-        };
-        let as_register = |(register, offset)| Source::Register(register, offset);
-        let cfa = locate(arch.sp, arch.entry_frame())
-            .map(as_register)
-            .or_else(|| slot_with(Value::Start(arch.sp, arch.entry_frame())))
-            .or_else(|| cfa_by_register().map(as_register))
-            .or(record.map(|_| Source::Unknown))?;
-        let return_address = first_value_of(arch.return_register())?;
-        let rule = Rule::new(arch, cfa, return_address, |pointer| first_value_of(pointer).unwrap_or(Source::Unknown));
-
-        let mut layout = Layout::new(arch, rule);
+    pub fn layout(&self, state: &State) -> Option<Layout> {
+        let (record, floating) = (state.record(), state.floating_pointer());
+        // A mips sample in a system call has a stale frame pointer, so a fixed frame is taken from sp.
+        let needed = floating.filter(|_| self.has_alloca || state.history.has_alloca);
+        let anchor = record.map(Anchor::Record).or(needed.map(Anchor::Pointer)).unwrap_or(Anchor::Sp);
+        let mut layout = Layout::new(state.arch, locate::rule(state, anchor)?);
         layout.record = record;
-        layout.pointer_intact |= self.builds_record && is_saved_but_intact(machine);
-        if layout.origin == Origin::Code && (record.is_some() || machine.floats()) {
+        layout.pointer_intact |= self.builds_record && has_begun_record(state);
+        // Compilers also point the other floating pointers at locals, so only `alloca` shows them to be frame pointers.
+        let is_usual = floating.is_some() && floating.as_ref() == state.arch.floating_pointers.first();
+        if layout.origin == Origin::Code && (record.is_some() || needed.is_some() || is_usual) {
             layout.origin = Origin::FrameRecord;
         }
         Some(layout)
     }
+
+    /// The state and the layout that hold at every call of the function, if its prologue proves that.
+    ///
+    /// A frame record stays in place until the epilogue. Without one, sp stays where the prologue left it, unless
+    /// callers push arguments or a frame pointer allows `alloca`. But a compiler may put off saving a register until
+    /// a path needs it, so those that the caller needs must be saved already.
+    pub fn body(&self, code: &Code<'_>) -> Option<(State, Layout)> {
+        let arch = code.target.arch;
+        let state = State::of_snapshot(arch, self.after_call.as_ref()?);
+        let layout = self.layout(&state).filter(Layout::saves_return_address)?;
+        let is_fixed = arch.link.is_some()
+            && !state.has_pointer_into_stack()
+            && state.sp_offset().is_some()
+            && arch.frame_pointers.iter().all(|&pointer| state.is_saved(pointer));
+        (layout.record.is_some() || is_fixed).then_some((state, layout))
+    }
+}
+
+/// Whether the frame pointer is saved and not set yet.
+fn has_begun_record(state: &State) -> bool {
+    let Some(&pointer) = state.arch.frame_pointers.first() else { return false };
+    !state.history.called && state.is_intact(pointer) && state.is_saved(pointer)
+}
+
+/// Whether a function still has its return address, in a slot or in a register.
+pub(super) fn keeps_return_address(state: &State) -> bool {
+    let link = state.arch.return_register();
+    state.is_saved(link) || state.holder_of(|value| value == Value::Initial(link, 0)).is_some()
 }

@@ -1,16 +1,11 @@
-//! Weighs what the code before and after a pc says about its frame.
+//! A function's frame at one instruction, and the range of code in which it stays the same.
 
-use super::from_entry::{self, Entered, confirms};
-use super::machine::Machine;
-use super::prologue::{self, LONGEST_FUNCTION};
-use super::to_exit::{self, Exits, Trust};
-use super::{Code, Function};
-use crate::descriptor::{Arch, Record};
-use crate::walk::{Pc, Rule, Source};
-use crate::{Origin, Stop};
+use crate::Origin;
+use crate::descriptor::{Arch, Code, Effect, Flow, Insn, Record};
+use crate::walk::{Rule, Source};
 
-/// In stripped code, this many prologues are tried before giving up.
-const PROLOGUES: usize = 6;
+/// The most instructions after a pc that are read only to widen its layout's range.
+const LONGEST_RUN: usize = 4096;
 
 /// A function's frame at one instruction.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +17,22 @@ pub(crate) struct Layout {
     pub record: Option<&'static Record>,
     /// The frame pointer that the kernel follows still has the caller's value.
     pub pointer_intact: bool,
+    /// In stripped code, the start of the prologue that the layout was read from.
+    pub prologue: Option<u64>,
+    pub extent: Extent,
+}
+
+/// What is known of the code around a pc that has the same layout. Addresses carry the mode bit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Extent {
+    Pc,
+    /// The code runs straight from this address to the pc.
+    StraightFrom(u64),
+    /// Every return address after `start`, up to and including `end`.
+    Calls {
+        start: u64,
+        end: u64,
+    },
 }
 
 impl Layout {
@@ -34,16 +45,23 @@ impl Layout {
             let fixed = record.rule(arch);
             fixed.return_address == rule.return_address && rule.frame_pointers.contains(&fixed.frame_pointers[0])
         });
-        Self { rule, origin, record, pointer_intact }
+        Self { rule, origin, record, pointer_intact, prologue: None, extent: Extent::Pc }
     }
 
-    /// A register that the way out does not reload is right on every path here, though its slot may not be.
-    fn restored_as_in(mut self, arch: &'static Arch, exit: &Rule) -> Self {
+    pub(super) fn saves_return_address(&self) -> bool {
+        matches!(self.rule.return_address, Source::Memory(..))
+    }
+
+    /// Takes from its register whatever the way out does not reload.
+    ///
+    /// Where two paths meet before an epilogue, one may have saved and restored a register and the other never
+    /// saved it. The register is right on both, and the slot is not.
+    pub(super) fn with_registers_of(mut self, arch: &'static Arch, exit: &Rule) -> Self {
         if self.record.is_some() {
             return self;
         }
-        let (ours, theirs) = (self.rule.frame_pointers.iter_mut(), exit.frame_pointers.iter());
-        for (source, exit) in ours.chain([&mut self.rule.return_address]).zip(theirs.chain([&exit.return_address])) {
+        let ours = self.rule.frame_pointers.iter_mut().chain([&mut self.rule.return_address]);
+        for (source, exit) in ours.zip(exit.frame_pointers.iter().chain([&exit.return_address])) {
             if matches!(exit, Source::Register(..)) {
                 *source = *exit;
             }
@@ -53,134 +71,63 @@ impl Layout {
         Self { origin, pointer_intact: self.pointer_intact || plain.pointer_intact, ..self }
     }
 
-    fn keeps_record_until(&self, arch: &Arch, exit: &Rule) -> bool {
+    /// Whether the layout has a record whose frame pointer the way out has yet to restore.
+    pub(super) fn keeps_record_until(&self, arch: &Arch, exit: &Rule) -> bool {
         let mut restored = arch.frame_pointers.iter().zip(exit.frame_pointers);
         self.record.is_some_and(|record| {
             restored.any(|(&pointer, source)| pointer == record.pointer && matches!(source, Source::Memory(..)))
         })
     }
 
-    fn saves_return_address(&self) -> bool {
-        matches!(self.rule.return_address, Source::Memory(..))
-    }
-}
-
-/// The layout at `pc`, whose address has its mode bit.
-pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<Layout, Stop> {
-    match function {
-        Some(function) => in_known_function(code, pc, function),
-        None => in_stripped_code(code, pc).map(|(layout, _)| layout),
-    }
-}
-
-fn failure(entered: &Entered, exits: &Exits) -> Stop {
-    if exits.undecodable || (entered.undecodable && entered.at_pc.is_none()) {
-        Stop::UnknownEncoding
-    } else {
-        Stop::UnknownLayout
-    }
-}
-
-fn in_known_function(code: &Code<'_>, pc: Pc, function: Function) -> Result<Layout, Stop> {
-    let arch = code.target.arch;
-    let extent = arch.code_address(function.start)..arch.code_address(function.end);
-    let entered = match function.is_fragment {
-        true => Entered::default(),
-        false => from_entry::enter(code, function.start, extent.clone(), pc),
-    };
-    let reached = entered.at_pc.as_ref().and_then(|machine| Some((machine, entered.layout(machine)?)));
-    if let Some((_, layout)) = reached.filter(|_| pc.after_call) {
-        return Ok(layout);
-    }
-    // Hand-written code can break the rules of entry, so the instructions ahead have the last word.
-    let past_calls = reached.is_none_or(|(_, layout)| arch.resolver_link.is_some() && !layout.saves_return_address());
-    let exits = to_exit::find(code, pc, extent, past_calls);
-    if entered.has_left_its_frame(matches!(exits.found, Some((_, Trust::Certain)))) {
-        return Err(Stop::UnknownRegister);
-    }
-    match (reached, exits.found) {
-        (Some((machine, layout)), Some((rule, _))) if confirms(machine, &rule) => {
-            Ok(layout.restored_as_in(arch, &rule))
-        }
-        (Some(_), Some((rule, Trust::Certain | Trust::Likely))) => Ok(Layout::new(arch, rule)),
-        (Some((_, layout)), _) => Ok(layout),
-        (None, _) => {
-            let body = entered.at_jump_table.as_ref().or(entered.at_call.as_ref());
-            // From here the code only leads to further indirect jumps, as an interpreter's does.
-            let between_jumps = || {
-                let jump = entered.at_jump_table.as_ref().or(entered.at_frameless_jump.as_ref());
-                entered.layout(jump.filter(|_| !exits.is_eventful && !exits.undecodable)?)
-            };
-            unreached(code, &entered, body, &exits).or_else(between_jumps).ok_or_else(|| failure(&entered, &exits))
-        }
-    }
-}
-
-/// The layout at a pc to which only a jump table or an exception leads. `body` is the state after the prologue.
-fn unreached(code: &Code<'_>, entered: &Entered, body: Option<&Machine>, exits: &Exits) -> Option<Layout> {
-    let arch = code.target.arch;
-    // Where arguments are pushed, sp differs from place to place in a body.
-    let body = body.and_then(|machine| Some((machine, entered.layout(machine)?)));
-    let steady = body.map(|(_, layout)| layout).filter(|layout| arch.link.is_some() || layout.record.is_some());
-    match (exits.found, body) {
-        // The record stays in place until the epilogue restores the frame pointer.
-        (Some((rule, Trust::Certain)), Some((_, layout)))
-            if entered.at_jump_table.is_some() && layout.keeps_record_until(arch, &rule) =>
-        {
-            Some(layout)
-        }
-        (Some((rule, Trust::Certain)), _) => Some(Layout::new(arch, rule)),
-        (Some((rule, _)), Some((machine, layout))) if confirms(machine, &rule) => Some(layout),
-        _ if exits.in_body && steady.is_some_and(|layout| layout.saves_return_address()) => steady,
-        (Some((rule, Trust::Likely)), _) => Some(Layout::new(arch, rule)),
-        // A frameless switch and a tail call come to the same.
-        (Some((rule, Trust::Guessed)), None) => {
-            Some(Layout::new(arch, rule)).filter(|layout| !layout.saves_return_address())
-        }
-        _ => None,
-    }
-}
-
-/// The layout, and the prologue that it was read from.
-pub(super) fn in_stripped_code(code: &Code<'_>, pc: Pc) -> Result<(Layout, Option<u64>), Stop> {
-    let arch = code.target.arch;
-    let exits = to_exit::find(code, pc, 0..u64::MAX, true);
-    let forward = exits.found.map(|(rule, trust)| (Layout::new(arch, rule), trust));
-    match forward {
-        // With neither a start nor a link register to check a path against, only frame-pointer frames are read.
-        _ if arch.link.is_none() && exits.opens_bare_frame => return Err(Stop::UnknownLayout),
-        Some((layout, Trust::Certain)) if layout.rule.cfa == Source::Register(arch.sp, 0) => return Ok((layout, None)),
-        _ => {}
-    }
-    for (rank, start) in prologue::before(code, pc.address).take(PROLOGUES).enumerate() {
-        let begin = arch.code_address(start);
-        let entered = from_entry::enter(code, start, begin..begin.saturating_add(LONGEST_FUNCTION), pc);
-        let reached = entered.at_pc.as_ref().filter(|machine| !machine.history.reopened);
-        let state = reached.or(entered.at_jump_table.as_ref());
-        let Some((machine, layout)) = state.and_then(|machine| Some((machine, entered.layout(machine)?))) else {
-            continue;
+    /// The addresses around `pc`, for which this layout was read, that have it too. They are of the same kind as
+    /// `pc`, return addresses or interrupted ones, and carry its mode bit.
+    #[allow(dead_code)]
+    pub fn range(&self, code: &Code<'_>, pc: crate::abi::Pc) -> core::ops::Range<u64> {
+        let first = match self.extent {
+            Extent::Calls { start, end } => return start.saturating_add(1)..end.saturating_add(1),
+            _ if pc.after_call => return pc.address..pc.address.saturating_add(1),
+            Extent::StraightFrom(first) => first,
+            Extent::Pc => pc.address,
         };
-        let is_surely_prologue = reached.is_some() && !exits.in_body && code.runs_to(start, pc.address, 0);
-        match forward {
-            // Behind a jump table, the pc may be in the middle of an epilogue.
-            Some((ahead, Trust::Certain)) if reached.is_none() => {
-                let is_body = confirms(machine, &ahead.rule) && layout.keeps_record_until(arch, &ahead.rule);
-                return Ok(if is_body { (layout, Some(start)) } else { (ahead, None) });
+        let (mut start, mut address, mut beyond_pc) = (first, first, 0..LONGEST_RUN);
+        while let Some(insn) = code.decode(address) {
+            let ends_range = self.may_change_at(code.target.arch, &insn);
+            if address >= pc.address && (ends_range || beyond_pc.next().is_none()) {
+                break;
             }
-            Some((ahead, _)) if confirms(machine, &ahead.rule) => {
-                return Ok((layout.restored_as_in(arch, &ahead.rule), Some(start)));
-            }
-            Some((ahead, Trust::Certain)) => return Ok((ahead, None)),
-            // The instruction may be a second step, or an alloca, of a prologue further back.
-            _ if !layout.saves_return_address() && (forward.is_some() || !is_surely_prologue) => {}
-            // One of the two is wrong, and nothing says which.
-            Some((_, Trust::Likely)) if rank == 0 && reached.is_some() => return Err(Stop::UnknownLayout),
-            Some((_, Trust::Likely)) => break,
-            _ if exits.in_body || (reached.is_some() && !machine.history.called) => return Ok((layout, Some(start))),
-            // The pc is in this function, or in a frameless one after it.
-            _ => return Err(Stop::UnknownLayout),
+            address = address.saturating_add(insn.span());
+            start = if ends_range { address } else { start };
         }
+        start.min(pc.address)..address.max(pc.address).saturating_add(1)
     }
-    let nothing = Entered::default();
-    unreached(code, &nothing, None, &exits).map(|layout| (layout, None)).ok_or_else(|| failure(&nothing, &exits))
+
+    /// Whether the next instruction may have another layout than `insn` has.
+    fn may_change_at(&self, arch: &Arch, insn: &Insn) -> bool {
+        let falls_through = matches!(insn.flow, Flow::Next | Flow::Branch(_) | Flow::Literal(_)) && insn.skip == 0;
+        if !falls_through || insn.span() != u64::from(insn.length) || insn.links {
+            return true;
+        }
+        let Rule { cfa, return_address, frame_pointers } = self.rule;
+        let sources = [cfa, return_address].into_iter().chain(frame_pointers);
+        let is_preserved = |register| register == arch.return_register() || arch.frame_pointers.contains(&register);
+        // A slot of the rule, or one that another base register may reach.
+        let may_be_slot = |base, offset| {
+            sources.clone().any(|it| matches!(it, Source::Memory(own, at) if own == base && at == offset))
+                || base != arch.sp && arch.frame_pointers.contains(&base) && self.origin == Origin::FrameRecord
+        };
+        let used = sources.clone().fold(1 << arch.sp, |mask, source| match source {
+            Source::Register(base, _) | Source::Memory(base, _) | Source::StoredSp { base, .. } => mask | 1u64 << base,
+            Source::Unknown => mask,
+        });
+        insn.written() & used != 0
+            || insn.effects().iter().any(|effect| match *effect {
+                Effect::Add { to, from, .. } => from == arch.sp && is_preserved(to),
+                Effect::Load { to, base, offset } => is_preserved(to) && may_be_slot(base, offset),
+                Effect::Store { from, base, offset } => {
+                    may_be_slot(base, offset) || base != arch.sp && is_preserved(from)
+                }
+                Effect::LoadMultiple { base, .. } | Effect::StoreMultiple { base, .. } => used >> base & 1 == 1,
+                _ => false,
+            })
+    }
 }

@@ -2,11 +2,12 @@
 
 use core::ops::ControlFlow;
 
-use super::explore::{Event, Reach, explore};
-use super::machine::{Machine, Value};
-use super::{Code, Flow};
+use super::explore::{Event, Limits, explore};
+use super::state::State;
 use crate::Origin;
-use crate::walk::{Next, Pc, Rule};
+use crate::abi::Pc;
+use crate::descriptor::{Code, Flow};
+use crate::walk::{Next, Rule};
 
 /// No helper runs more instructions.
 const LONGEST_HELPER: usize = 24;
@@ -22,12 +23,12 @@ pub(super) fn next(code: &Code<'_>, pc: Pc) -> Option<Next> {
     let arch = code.target.arch;
     let link = arch.millicode_link?;
     if pc.after_call {
-        helper_called_before(code, pc.address)?;
-        return Some(Next::Rule(Rule::at_entry(arch), Origin::LinkRegister));
+        // Leaving the helper has undone its work, so its caller is as it was at its entry.
+        return helper_called_before(code, pc.address).map(|_| Next::Rule(Rule::at_entry(arch), Origin::LinkRegister));
     }
     let mut address = pc.address;
     for _ in 0..LONGEST_HELPER {
-        let insn = code.decode(address)?;
+        let insn = code.decode(address).filter(|insn| insn.written() >> link & 1 == 0)?;
         address = match insn.flow {
             Flow::Next => address.wrapping_add(insn.span()),
             Flow::Jump(target) => target,
@@ -39,14 +40,12 @@ pub(super) fn next(code: &Code<'_>, pc: Pc) -> Option<Next> {
 
 /// How far the helper at `pc` has lowered sp. Helpers share their ends, so it depends on which one was called.
 pub(crate) fn helper_depth(code: &Code<'_>, pc: u64, return_address: u64) -> Option<u32> {
-    let (arch, helper) = (code.target.arch, helper_called_before(code, return_address)?);
-    let reach = Reach { function: 0..u64::MAX, into_tail_calls: true, past_calls: false, guess: false };
-    let sp = explore(code, helper, Machine::at_entry(arch), reach, &mut |event| match event {
-        Event::Before(address, machine) if address == pc => ControlFlow::Break(machine.get(arch.sp)),
-        _ => ControlFlow::Continue(()),
+    let (helper, mut offset) = (helper_called_before(code, return_address)?, None);
+    let limits = Limits { goal: Some(pc), past_calls: false, ..Limits::within(0..u64::MAX) };
+    explore(code, helper, &mut State::at_entry(code.target.arch), limits, &mut |event, state| {
+        let Event::Goal { .. } = event else { return ControlFlow::Continue(()) };
+        offset = state.sp_offset();
+        ControlFlow::Break(())
     });
-    match sp? {
-        Value::Start(base, offset @ ..=0) if base == arch.sp => Some(offset.unsigned_abs()),
-        _ => None,
-    }
+    offset.filter(|&offset| offset <= 0).map(i32::unsigned_abs)
 }

@@ -1,30 +1,43 @@
 //! Frame layouts read from machine code.
 //!
-//! The architectures decode instructions into neutral effects. One pass over those serves twice: from a function's
-//! entry to the pc, and from the pc to a return.
+//! The architectures decode instructions into neutral effects. One data-flow pass (`explore`) runs those effects, and
+//! serves twice: from a function's entry to the pc (`from_entry`), and from the pc to a return (`to_exit`). `known`
+//! and `stripped` weigh the two, for a pc with a symbol and without.
+//!
+//! Nothing here allocates, each pass is bounded, and no pass runs inside another.
 
+mod backward;
+mod classify;
+mod execute;
 mod explore;
 mod from_entry;
+mod known;
 mod layout;
-mod machine;
+mod locate;
 mod millicode;
+mod state;
+mod stripped;
 #[cfg(feature = "std")]
-mod outline;
-mod prologue;
-mod site;
+mod summary;
 #[cfg(all(test, feature = "std"))]
 mod tests;
 mod to_exit;
+mod value;
+mod worklist;
 
-pub(crate) use crate::descriptor::{Code, Delay, Effect, Flow, Insn, JumpTable, bits, displaced, signed};
+pub(crate) use crate::descriptor::{Code, Effect, Flow, Insn, displaced, signed};
+use classify::{PcKind, classify};
+pub(crate) use classify::{PcKind as Standing, classify as standing};
+pub(crate) use layout::Layout;
 pub(crate) use millicode::helper_depth;
-pub(crate) use site::first_pass;
 #[cfg(feature = "std")]
-pub(crate) use {
-    layout::{Layout, read},
-    outline::{Transfer, likely_start, outline},
-    site::{Standing, standing},
-};
+pub(crate) use summary::summarize as outline;
+#[cfg(feature = "std")]
+pub(crate) use summary::{Transfer, likely_start};
+
+use crate::abi::Pc;
+use crate::walk::{Next, Rule, Source};
+use crate::{Origin, Stop};
 
 /// A function's extent, as its symbol gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,4 +61,52 @@ impl Function {
     pub const fn root(self) -> Self {
         Self { is_root: true, ..self }
     }
+
+    /// A function of which only the entry is known.
+    pub(crate) fn entered_at(start: u64) -> Self {
+        Self::new(start, backward::LONGEST_FUNCTION)
+    }
+}
+
+/// The layout at `pc`, whose address has its mode bit, if a frame record is in place there. Of a function that keeps
+/// none, this reads only the prologue.
+#[allow(dead_code)]
+pub(crate) fn frame_record(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Option<Layout> {
+    if function.is_some_and(|function| !function.is_fragment && !known::may_keep_record(code, function)) {
+        return None;
+    }
+    read(code, pc, function).ok().filter(|layout| layout.origin == Origin::FrameRecord)
+}
+
+/// The layout at `pc`, whose address has its mode bit.
+pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<Layout, Stop> {
+    // A helper that the decoder takes as part of its call leaves the frame as it was before the call.
+    let linking = pc.after_call.then(|| code.call_before(pc.address)).flatten();
+    if let Some((call, _)) = linking.filter(|&(call, _)| code.decode(call).is_some_and(|insn| insn.links)) {
+        let layout = read(code, Pc::interrupted(call), function)?;
+        return Ok(Layout { extent: layout::Extent::Pc, ..layout });
+    }
+    match function {
+        Some(function) => known::read(code, pc, function),
+        None => stripped::read(code, pc),
+    }
+}
+
+/// A rule at `pc` that needs no frame pointer's value, if the frame has a fixed size.
+#[allow(dead_code)]
+pub(crate) fn rule_from_sp(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Option<Rule> {
+    let layout = read(code, pc, function).ok()?;
+    if matches!(layout.rule.cfa, Source::Register(base, _) if base == code.target.arch.sp) && layout.record.is_none() {
+        return Some(layout.rule);
+    }
+    let function = function.or(layout.prologue.map(Function::entered_at))?;
+    known::rule_from_sp(code, pc, function).filter(|_| !function.is_fragment)
+}
+
+/// How to leave the frame at `pc`, by frame records and code alone.
+pub(crate) fn first_pass(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<Next, Stop> {
+    Ok(match classify(code, pc, function)? {
+        PcKind::Settled(next) => next,
+        PcKind::InFunction(pc) => read(code, pc, function).map_or_else(Next::Stop, |it| Next::Rule(it.rule, it.origin)),
+    })
 }

@@ -1,110 +1,261 @@
-//! The layout at a pc, from what the function will do before it returns. This needs no function start.
+//! What a function will do to its frame between a pc and its return. This needs no function start.
 
 use core::ops::{ControlFlow, Range};
 
-use super::Code;
-use super::explore::{Event, Reach, explore};
-use super::machine::{Machine, Value};
-use crate::walk::{Pc, Rule, Source};
+use super::explore::{Event, Limits, MOST_INSTRUCTIONS, explore};
+use super::locate::loaded_plus;
+use super::state::State;
+use super::value::{FIRST_UNKNOWN_SP, Value};
+use crate::abi::Pc;
+use crate::descriptor::{Arch, Code};
+use crate::walk::{Rule, Source};
+
+/// Where calls push their return address, the ABI has sp a multiple of this at each call.
+const CALL_ALIGNMENT: i32 = 16;
+/// The most callees that are read to prove that a path to a return can be taken.
+const CALLEES: usize = 8;
+/// A callee that returns at all usually does so within this many instructions.
+const INSTRUCTIONS_OF_CALLEE: u32 = 4096;
 
 /// How far the path to a return can be trusted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Trust {
-    /// It crosses no call, or it returns through a link register that nothing else could have filled.
+    /// It crosses no call that might not return, or it returns through a register that no call fills.
     Certain,
     /// It crosses calls, of which one might not return.
     Likely,
+    /// It returns with the sp that it had at a call. So does a path that has run on into the next function, but gcc
+    /// also calls local functions without a frame if they need no aligned stack.
+    IfCallsReturn,
     /// It goes on after an indirect jump, or past a store that may have saved the return address.
     Guessed,
 }
 
-/// What a pass from the pc saw.
-#[derive(Default)]
-pub(super) struct Exits {
-    pub found: Option<(Rule, Trust)>,
-    /// A call comes with no prologue before it, so the pc is in the function's body.
-    pub in_body: bool,
-    /// Some path makes a call or moves sp.
-    pub is_eventful: bool,
-    /// A path opens a frame without saving the frame pointer first.
-    pub opens_bare_frame: bool,
-    pub undecodable: bool,
+/// How far ahead a pass looks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Horizon {
+    /// Across no call, and for at most so many instructions.
+    BeforeCalls(u32),
+    /// Until a return, or a call that shows the pc to be in the function's body.
+    FirstCall,
+    Return,
 }
 
-pub(super) fn find(code: &Code<'_>, pc: Pc, function: Range<u64>, past_calls: bool) -> Exits {
-    let arch = code.target.arch;
-    let (mut machine, mut exits) = (Machine::anywhere(arch), Exits::default());
-    if pc.after_call {
-        (exits.in_body, exits.is_eventful) = (true, true);
-        machine.return_from_call();
-        if !function.contains(&arch.code_address(pc.address)) {
-            return exits;
+/// What a pass from the pc saw.
+#[derive(Default)]
+pub(super) struct ToExit {
+    pub found: Option<(Rule, Trust)>,
+    /// A call comes with no prologue before it, so the function has a frame at the pc.
+    pub in_body: bool,
+    /// That call has the first frame pointer as it is at the pc.
+    pub keeps_pointer: bool,
+    /// A prologue comes before any call, so the function may have no frame yet.
+    pub before_prologue: bool,
+    /// Some path makes a call or moves sp.
+    pub calls_or_moves_sp: bool,
+    /// The pc is in a loop that lowers sp, so sp is at no fixed distance from the CFA.
+    pub in_probe_loop: bool,
+    pub undecodable: bool,
+    callees: Callees,
+}
+
+/// The targets of the calls that a pass has met.
+#[derive(Default)]
+struct Callees {
+    targets: [Option<u64>; CALLEES],
+    /// There are others, or indirect calls.
+    is_partial: bool,
+}
+
+impl Callees {
+    fn add(&mut self, target: Option<u64>) {
+        match self.targets.iter_mut().find(|known| known.is_none() || **known == target) {
+            Some(entry) if target.is_some() => *entry = target,
+            _ => self.is_partial = true,
         }
     }
-    let reach = Reach { function, into_tail_calls: true, past_calls, guess: past_calls };
-    let found = explore(code, pc.address, machine, reach, &mut |event| {
+}
+
+impl ToExit {
+    pub fn find(code: &Code<'_>, pc: Pc, function: Range<u64>, horizon: Horizon) -> Self {
+        let arch = code.target.arch;
+        let (mut state, mut exit) = (State::anywhere(arch), Self::default());
+        if pc.after_call {
+            (exit.in_body, exit.keeps_pointer, exit.calls_or_moves_sp) = (true, true, true);
+            exit.callees.add(code.call_before(pc.address).and_then(|(_, target)| target));
+            state.return_from_call();
+            if !function.contains(&arch.code_address(pc.address)) {
+                return exit;
+            }
+        }
+        let limits = Limits {
+            instructions: if let Horizon::BeforeCalls(limit) = horizon { limit } else { MOST_INSTRUCTIONS },
+            into_tail_calls: true,
+            past_calls: horizon == Horizon::Return,
+            past_indirect_jumps: horizon == Horizon::Return,
+            ..Limits::within(function.clone())
+        };
+        explore(code, pc.address, &mut state, limits, &mut |event, state| {
+            exit.note(event, state, pc, &function);
+            let has_rule = exit.found.is_some_and(|(_, trust)| trust != Trust::IfCallsReturn);
+            let is_done = has_rule || (horizon == Horizon::FirstCall && exit.in_body);
+            if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        exit
+    }
+
+    fn note(&mut self, event: Event, state: &State, pc: Pc, function: &Range<u64>) {
+        let (arch, history) = (state.arch, &state.history);
         let found = match event {
-            Event::Return(value, machine) => rule(machine, value, 0),
-            Event::TailCall(_, machine) => match arch.link {
-                Some(link) => rule(machine, machine.get(link), 0),
-                None => rule(machine, machine.load(machine.get(arch.sp)), arch.word.into()),
-            },
-            // After the return address is popped, an indirect jump can only be a tail call.
-            Event::Indirect(machine) => match arch.link.map(|link| machine.get(link)) {
-                Some(value @ Value::Loaded(..)) => rule(machine, value, 0),
-                _ => None,
-            },
-            Event::Call(.., machine) => {
-                exits.is_eventful |= !machine.history.guessed;
-                let unmoved = machine.get(arch.sp) == Value::Start(arch.sp, 0) && !machine.history.guessed;
-                exits.in_body |= unmoved && arch.link.is_some_and(|link| machine.saves_of(link).next().is_none());
+            Event::Return(value) => rule_at_exit(state, value, 0),
+            Event::TailCall(_) => rule_at_tail_call(state),
+            Event::Indirect { follows_sp_move } if has_released_frame(state, follows_sp_move) => {
+                rule_at_tail_call(state)
+            }
+            Event::Call { target, return_address } => {
+                if self.found.is_none() {
+                    self.callees.add(target);
+                }
+                self.calls_or_moves_sp |= !history.guessed;
+                let is_own = function.contains(&arch.lookup_address(Pc::returning_to(return_address)));
+                if is_own && !history.guessed && !history.called {
+                    self.note_first_call(state);
+                }
+                None
+            }
+            Event::FrameChanged => {
+                self.calls_or_moves_sp |= !history.guessed && state.sp_offset() != Some(0);
+                None
+            }
+            Event::ProbeLoop { first, last } => {
+                self.in_probe_loop |= (first..=last).contains(&pc.address);
                 None
             }
             Event::Undecodable => {
-                exits.undecodable = true;
+                self.undecodable = true;
                 None
             }
-            Event::Before(_, machine) => {
-                exits.is_eventful |= !machine.history.guessed && machine.get(arch.sp) != Value::Start(arch.sp, 0);
-                let is_lower = matches!(machine.get(arch.sp), Value::Start(base, ..0) if base == arch.sp);
-                exits.opens_bare_frame |= is_lower && !machine.history.called && machine.slots().next().is_none();
-                None
-            }
+            Event::Goal { .. } | Event::Indirect { .. } => None,
         };
-        found.map_or(ControlFlow::Continue(()), ControlFlow::Break)
+        // A guess is worth less than a path that only needs its calls to return.
+        if found.is_some_and(|(_, trust)| self.found.is_none() || matches!(trust, Trust::Certain | Trust::Likely)) {
+            self.found = found;
+        }
+    }
+
+    /// Judges from the first call on a path whether the function has a frame at the pc.
+    fn note_first_call(&mut self, state: &State) {
+        let arch = state.arch;
+        let keeps_pointer = arch.frame_pointers.first().is_some_and(|&pointer| state.is_intact(pointer));
+        let (in_body, before_prologue) = match (arch.link, state.sp_offset()) {
+            (Some(link), Some(0)) => (!state.is_saved(link), false),
+            (Some(link), _) => (false, state.saves_of(link).any(|slot| slot.offset < 0)),
+            (None, Some(offset)) => {
+                (!is_aligned_for_call(arch, offset), offset < 0 && is_aligned_for_call(arch, offset))
+            }
+            (None, None) => (false, false),
+        };
+        self.keeps_pointer |= in_body && keeps_pointer;
+        self.in_body |= in_body;
+        self.before_prologue |= before_prologue;
+    }
+
+    /// Raises the trust in the path to a return, if the code of every callee on the way is seen to return.
+    pub fn prove_calls(&mut self, code: &Code<'_>) {
+        if let Some((_, trust @ (Trust::Likely | Trust::IfCallsReturn))) = &mut self.found
+            && !self.callees.is_partial
+            && self.callees.targets.iter().flatten().all(|&callee| returns(code, callee))
+        {
+            *trust = Trust::Certain;
+        }
+    }
+}
+
+/// Whether a call at `offset` from the sp at a function's entry has the alignment that the ABI asks for.
+pub(super) fn is_aligned_for_call(arch: &Arch, offset: i32) -> bool {
+    offset.wrapping_sub(arch.entry_frame()) % CALL_ALIGNMENT == 0
+}
+
+/// Whether some path through the function at `entry` returns to its caller.
+fn returns(code: &Code<'_>, entry: u64) -> bool {
+    let (arch, mut returns) = (code.target.arch, false);
+    let limits = Limits { instructions: INSTRUCTIONS_OF_CALLEE, ..Limits::within(0..u64::MAX) };
+    explore(code, entry, &mut State::at_entry(arch), limits, &mut |event, state| {
+        returns = matches!(event, Event::Return(value) if value == Value::Initial(arch.return_register(), 0))
+            && state.sp_offset() == Some(arch.entry_frame());
+        if returns { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
-    Exits { found, ..exits }
+    returns
+}
+
+/// Whether the path has run an epilogue, after which an indirect jump can only be a tail call. Hand-written code may
+/// also reload the link register as a scratch value, but then sp stays.
+fn has_released_frame(state: &State, follows_sp_move: bool) -> bool {
+    let has_risen = state.sp_offset().is_none_or(|offset| offset > 0);
+    has_risen && state.arch.link.map_or(follows_sp_move, |link| matches!(state.get(link), Value::Loaded(..)))
+}
+
+fn rule_at_tail_call(state: &State) -> Option<(Rule, Trust)> {
+    match state.arch.link {
+        Some(link) => rule_at_exit(state, state.get(link), 0),
+        None => rule_at_exit(state, state.load(state.get(state.arch.sp)), state.arch.word.into()),
+    }
 }
 
 /// The rule of a path that leaves for `return_address` and then pops `popped` more bytes, if that makes a sane frame.
-fn rule(machine: &Machine, return_address: Value, popped: i32) -> Option<(Rule, Trust)> {
-    let (arch, history) = (machine.arch, &machine.history);
-    let source = |value| match value {
-        Value::Start(register, offset) if register < Rule::CFA => Source::Register(register, offset),
-        Value::Loaded(register, offset) => Source::Memory(register, offset),
-        _ => Source::Unknown,
-    };
-    let cfa = source(machine.sum(arch.sp, popped));
-    let is_sane = match (cfa, source(return_address)) {
-        (Source::Register(base, top), _) if base == arch.sp && top < 0 => false,
-        (Source::Register(base, _), _) if base != arch.sp && !arch.frame_pointers.contains(&base) => false,
-        (Source::Register(..), Source::Register(_, offset)) => offset == 0,
-        (Source::Register(base, top), Source::Memory(slot_base, slot)) => {
-            // A path that ran on into the next function takes a word of this one's frame for its return address.
-            let above_calls = arch.link.is_some() || slot_base != arch.sp || history.sp_at_call < Some(slot);
-            above_calls && (base != slot_base || slot < top)
-        }
-        (Source::Memory(..), Source::Memory(..) | Source::Register(_, 0)) => true,
-        _ => false,
-    };
-    let rule = Rule::new(arch, cfa, source(return_address), |pointer| match source(machine.get(pointer)) {
+fn rule_at_exit(state: &State, return_address: Value, popped: i32) -> Option<(Rule, Trust)> {
+    let (arch, history) = (state.arch, &state.history);
+    let caller_sp = state.get(arch.sp).plus(popped);
+    let source = |value| source_of(value, caller_sp).unwrap_or(Source::Unknown);
+    let pointer = |pointer| match source(state.get(pointer)) {
         source @ (Source::Register(_, 0) | Source::Memory(..)) => source,
         _ => Source::Unknown,
-    });
-    let trust = match (history.guessed, history.called, return_address) {
-        (true, ..) => Trust::Guessed,
-        (_, false, _) | (_, _, Value::Start(..)) => Trust::Certain,
-        _ => Trust::Likely,
     };
-    is_sane.then_some((rule, trust))
+    let rule = Rule::new(arch, source(caller_sp), source(return_address), pointer);
+    let trust = match rule.return_address {
+        _ if history.guessed => Trust::Guessed,
+        Source::Memory(..) if !history.called => Trust::Certain,
+        Source::Memory(base, slot) if arch.link.is_none() && base == arch.sp && history.sp_at_call >= Some(slot) => {
+            (history.sp_at_call == Some(slot)).then_some(Trust::IfCallsReturn)?
+        }
+        Source::Memory(..) => Trust::Likely,
+        _ => Trust::Certain,
+    };
+    is_sane(arch, &rule).then_some((rule, trust))
+}
+
+/// Where a value of a path that ends with `caller_sp` is at the pc.
+fn source_of(value: Value, caller_sp: Value) -> Option<Source> {
+    match value {
+        Value::Initial(register, offset) if register < FIRST_UNKNOWN_SP => Some(Source::Register(register, offset)),
+        Value::Loaded(base, offset) => Some(Source::Memory(base, offset)),
+        Value::Pointer { base, slot, offset } => loaded_plus(base, slot.into(), offset),
+        // It was read through the stored sp, so it lies at a known distance from the CFA.
+        Value::Pointee { base, slot, offset } => {
+            let cfa_offset = match caller_sp {
+                Value::Pointer { base: sp_base, slot: sp_slot, offset } if (sp_base, sp_slot) == (base, slot) => offset,
+                _ => (caller_sp == Value::Loaded(base, slot.into())).then_some(0)?,
+            };
+            Some(Source::Memory(Rule::CFA, offset.checked_sub(cfa_offset)?))
+        }
+        _ => None,
+    }
+}
+
+/// Whether a rule describes a frame, and not a jump to another stack as `longjmp` makes.
+fn is_sane(arch: &Arch, rule: &Rule) -> bool {
+    match (rule.cfa, rule.return_address) {
+        (Source::Register(base, ..0), _) if base == arch.sp => false,
+        (Source::Register(base, _), _) if base != arch.sp && !arch.frame_pointers.contains(&base) => false,
+        (Source::Register(base, top), Source::Memory(slot_base, slot)) => base != slot_base || slot < top,
+        (Source::Unknown, _) => false,
+        (_, Source::Memory(Rule::CFA, slot)) => slot < 0,
+        // A jump buffer that a frame pointer's register happens to point at holds both words too, but APCS alone
+        // keeps them side by side.
+        (Source::Memory(base, top), Source::Memory(slot_base, slot)) => {
+            base != slot_base || top < 0 || base == arch.sp && slot > top
+        }
+        (_, Source::Memory(..) | Source::Register(_, 0)) => true,
+        _ => false,
+    }
 }

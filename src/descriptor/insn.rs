@@ -38,14 +38,6 @@ pub(crate) enum Effect {
         position: u8,
         half: u16,
     },
-    /// `to = (from & keep) << shift | bits`, which is how large constants are built.
-    Bits {
-        to: u8,
-        from: u8,
-        keep: i32,
-        shift: u8,
-        bits: i32,
-    },
     /// A load of a whole pointer.
     Load {
         to: u8,
@@ -85,7 +77,6 @@ impl Effect {
             Self::Add { to, .. }
             | Self::Constant { to, .. }
             | Self::Combine { to, .. }
-            | Self::Bits { to, .. }
             | Self::Shift { to, .. }
             | Self::Or { to, .. }
             | Self::InsertHalf { to, .. }
@@ -133,10 +124,8 @@ pub(crate) enum Flow {
     /// Any other indirect jump: a jump table, or a tail call.
     Indirect,
     /// A jump by a table whose address and length the decoder has found.
-    #[allow(dead_code)]
     Table(JumpTable),
     /// A jump to one of a row of instructions, which are usually jumps themselves.
-    #[allow(dead_code)]
     JumpArray {
         first: u64,
         stride: u8,
@@ -154,6 +143,9 @@ pub(crate) enum Delay {
     IfTaken,
 }
 
+/// No instruction needs more effects.
+const MOST_EFFECTS: usize = 4;
+
 /// A decoded instruction.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Insn {
@@ -162,18 +154,18 @@ pub(crate) struct Insn {
     pub delay: Delay,
     /// The length of the instruction in the delay slot, if there is one.
     slot_length: u8,
-    /// It is a jump made by calling a helper, so the helper's return address follows it.
+    /// It calls a helper whose whole work its effects and flow stand for. So a return address follows it.
     pub links: bool,
+    /// It is a `nop` that may only be there to align what follows.
+    pub is_padding: bool,
     /// The register that holds the target of an indirect jump, where the decoder names it.
-    #[allow(dead_code)]
     pub jump_register: Option<u8>,
     /// For a conditional instruction or block: the distance to where execution goes on if the condition fails.
     pub skip: u8,
     count: u8,
-    effects: [Effect; 7],
+    effects: [Effect; MOST_EFFECTS],
 }
 
-#[allow(dead_code)]
 impl Insn {
     /// An instruction that does nothing to a frame.
     pub const fn new(length: u8) -> Self {
@@ -181,26 +173,31 @@ impl Insn {
             length,
             flow: Flow::Next,
             delay: Delay::None,
-            slot_length: length,
+            slot_length: 0,
             links: false,
+            is_padding: false,
             jump_register: None,
             skip: 0,
             count: 0,
-            effects: [Effect::Clobber(0); 7],
+            effects: [Effect::Clobber(0); _],
         }
     }
 
     /// The effects, in the order in which they happen.
+    #[inline]
     pub fn effects(&self) -> &[Effect] {
         self.effects.get(..self.count.into()).unwrap_or_default()
     }
 
     /// The mask of the registers that it writes.
+    #[inline]
     pub fn written(&self) -> u64 {
         self.effects().iter().fold(0, |mask, effect| mask | effect.written())
     }
 
+    #[inline]
     pub fn with(mut self, effect: Effect) -> Self {
+        debug_assert!(usize::from(self.count) < MOST_EFFECTS);
         if let Some(slot) = self.effects.get_mut(usize::from(self.count)) {
             *slot = effect;
             self.count += 1;
@@ -208,75 +205,97 @@ impl Insn {
         self
     }
 
+    #[inline]
     pub fn add(self, to: u8, from: u8, amount: i32) -> Self {
         self.with(Effect::Add { to, from, amount })
     }
 
+    #[inline]
     pub fn constant(self, to: u8, value: i32) -> Self {
         self.with(Effect::Constant { to, value })
     }
 
+    #[inline]
     pub fn combine(self, to: u8, left: u8, right: u8, subtract: bool) -> Self {
         self.with(Effect::Combine { to, left, right, subtract })
     }
 
+    #[inline]
     pub fn shift(self, to: u8, from: u8, by: u8) -> Self {
         self.with(Effect::Shift { to, from, by })
     }
 
+    #[inline]
     pub fn or(self, to: u8, from: u8, bits: i32) -> Self {
         self.with(Effect::Or { to, from, bits })
     }
 
     /// Replaces one 16-bit half of the low word.
+    #[inline]
     pub fn insert_half(self, to: u8, value: u32, position: u32) -> Self {
         self.with(Effect::InsertHalf { to, position: position as u8, half: value as u16 })
     }
 
+    #[inline]
     pub fn load(self, to: u8, base: u8, offset: i32) -> Self {
         self.with(Effect::Load { to, base, offset })
     }
 
+    #[inline]
     pub fn store(self, from: u8, base: u8, offset: i32) -> Self {
         self.with(Effect::Store { from, base, offset })
     }
 
+    #[inline]
     pub fn load_multiple(self, registers: u32, base: u8, offset: i16) -> Self {
         self.with(Effect::LoadMultiple { registers, base, offset })
     }
 
+    #[inline]
     pub fn store_multiple(self, registers: u32, base: u8, offset: i16) -> Self {
         self.with(Effect::StoreMultiple { registers, base, offset })
     }
 
+    #[inline]
     pub fn clobber(self, register: u8) -> Self {
         self.with(Effect::ClobberOne(register))
     }
 
+    #[inline]
     pub fn clobber_all(self, registers: u32) -> Self {
         self.with(Effect::Clobber(registers))
     }
 
+    #[inline]
     pub fn delayed(self, delay: Delay, slot_length: u8) -> Self {
         Self { delay, slot_length, ..self }
     }
 
+    #[inline]
+    pub fn padding(self) -> Self {
+        Self { is_padding: true, ..self }
+    }
+
+    #[inline]
     pub fn linking(self) -> Self {
         Self { links: true, ..self }
     }
 
     /// An indirect jump to the address in a register.
+    #[inline]
     pub fn jumps_through(self, register: u8) -> Self {
         Self { flow: Flow::Indirect, jump_register: Some(register), ..self }
     }
 
+    #[inline]
     pub fn flow(self, flow: Flow) -> Self {
         Self { flow, ..self }
     }
 
     /// The distance to the next instruction after this one and its delay slot.
+    #[inline]
     pub fn span(&self) -> u64 {
-        u64::from(self.length + if self.delay == Delay::None { 0 } else { self.slot_length })
+        u64::from(self.length) + u64::from(self.slot_length)
     }
 }
 

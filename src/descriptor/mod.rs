@@ -82,8 +82,8 @@ pub(crate) struct Arch {
     pub records: &'static [Record],
     /// The layout to assume when the code is not at hand.
     pub unchecked_record: Option<&'static Record>,
-    /// A frame pointer that lies at no fixed distance from the saved registers.
-    pub floating_pointer: Option<u8>,
+    /// The frame pointers that lie at no fixed distance from the saved registers.
+    pub floating_pointers: &'static [u8],
     pub kernel_chain: KernelChain,
 
     /// The usual instruction set and, where `mode_mask` is not 0, the one that the mode bit selects.

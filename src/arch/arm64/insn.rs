@@ -1,80 +1,147 @@
 //! The A64 instructions. Register 31 is sp in some fields and zero in others.
 
-use super::regs::{LR, SP};
-use crate::ByteOrder::Little;
-use crate::code::{Code, Flow, Insn, bits, displaced, signed};
+use super::regs::{IP0, IP1, LR, X0, ZR};
+use super::word::{Class, Word};
+use crate::descriptor::{Code, Flow, Insn, displaced};
 
 const PLAIN: Insn = Insn::new(4);
-const BTI_C: u32 = 0xd503_245f;
 
-fn word_at(code: &Code<'_>, address: u64) -> Option<u32> {
-    Little.u32(code.region.from(address), 0)
-}
+const UDF: Class = Class::new("0 .. 0000");
+const SME: Class = Class::new("1 .. 0000");
+/// `addvl` and `addpl`.
+const ADD_VECTOR_LENGTH: Class = Class::new("00000100 0.1 ..... 0101");
+const SVE: Class = Class::new("... 0010");
 
-/// The register field that starts at a bit.
-fn register(word: u32, low: u32) -> u8 {
-    bits(word, low, 5) as u8
-}
+const ADRP: Class = Class::new("1 .. 10000");
+const ADD_SUB_IMMEDIATE: Class = Class::new(". . . 100010");
+const ADD_SUB_TAG: Class = Class::new(". . . 100011");
+const LOGICAL_IMMEDIATE: Class = Class::new(". .. 100100");
+const ANDS_IMMEDIATE: Class = Class::new(". 11 100100");
+const MOVN: Class = Class::new(". 00 100101");
+const MOVZ: Class = Class::new(". 10 100101");
+const MOVK: Class = Class::new(". 11 100101");
+
+const ADD_SUB_EXTENDED: Class = Class::new(". . 0 01011 00 1");
+/// With two x registers and no shift, as compilers take a large frame from sp.
+const ADD_SUB_UXTX: Class = Class::new("1 . 0 01011 00 1 ..... .11 000");
+const ADD_SUB_UNSHIFTED: Class = Class::new("1 . 0 01011 00 0 ..... 000000");
+const ADD_X_REGISTERS: Class = Class::new("1 0 0 01011");
+/// `orr xd, xzr, xm`
+const MOV_REGISTER: Class = Class::new("1 01 01010 00 0 ..... 000000 11111");
+const CONDITIONAL_COMPARE: Class = Class::new(". . . 11010010");
+/// `pacia`, `autia`, `xpaci` and their kin.
+const POINTER_AUTHENTICATION: Class = Class::new("1 1 0 11010110 00001");
+
+const B: Class = Class::new("0 00101");
+const BL: Class = Class::new("1 00101");
+const B_COND: Class = Class::new("0101010 0");
+const CBZ_CBNZ: Class = Class::new(". 011010");
+const TBZ_TBNZ: Class = Class::new(". 011011");
+const SVC: Class = Class::new("11010100 000");
+const NOP: Class = Class::new("11010101 00000011 00100000 00011111");
+const BTI_C: Class = Class::new("11010101 00000011 00100100 01011111");
+/// `mrs` and `sysl`.
+const SYSTEM_READ: Class = Class::new("11010101 .. 1");
+const SYSTEM: Class = Class::new("11010101");
+// These three include the forms that authenticate their target.
+const BR: Class = Class::new("1101011 . 000");
+const BLR: Class = Class::new("1101011 . 001");
+const RET: Class = Class::new("1101011 . 010");
+
+const PAIR: Class = Class::new(".. 101 . 0");
+const UNSIGNED_OFFSET: Class = Class::new(".. 111 . 01");
+/// Unscaled, pre-indexed and post-indexed.
+const SIGNED_OFFSET: Class = Class::new(".. 111 . 00 .. 0");
+const REGISTER_OFFSET: Class = Class::new(".. 111 . 00 .. 1 ..... ... . 10");
+const PRFM: Class = Class::new("11 111 0 0. 10");
+const LDR_X_UNSIGNED_OFFSET: Class = Class::new("11 111 0 01 01");
+const STRUCTURE_POST_INDEX: Class = Class::new("0 . 00110 . 1");
+const EXCLUSIVE: Class = Class::new(".. 001000 . . 0");
+
+const FLOAT_INTEGER_CONVERSION: Class = Class::new(". 0 . 11110 .. 1 ..... 000000");
+/// `smov` and `umov`.
+const MOVE_FROM_ELEMENT: Class = Class::new("0 . 0 01110000 ..... 0 01.1 1");
+// The conversions that read a general register.
+const SCVTF: u32 = 2;
+const UCVTF: u32 = 3;
+const FMOV_FROM_GENERAL: u32 = 7;
+
+// Pairs and single registers use the same numbers for these.
+const POST_INDEX: u32 = 1;
+const PRE_INDEX: u32 = 3;
+/// The opc of a single register's store.
+const STORE: u32 = 0;
+/// The sizes that stand for x registers, and for `stgp`.
+const SINGLE_X: u32 = 3;
+const PAIR_X: u32 = 2;
+const PAIR_WITH_TAG: u32 = 1;
 
 /// A write to a field in which 31 is the zero register.
-fn write(insn: Insn, register: u8) -> Insn {
-    if register == SP { insn } else { insn.clobber(register) }
+fn write(register: u8) -> Insn {
+    if register == ZR { PLAIN } else { PLAIN.clobber(register) }
 }
 
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
-    let word = word_at(code, address).filter(|_| address & 3 == 0)?;
-    let rd = register(word, 0);
-    Some(match bits(word, 25, 4) {
-        0b1000 | 0b1001 => with_immediate(word),
-        0b1010 | 0b1011 => control(code, word, address),
-        0b0101 | 0b1101 => with_registers(word),
-        0b0100 | 0b0110 | 0b1100 | 0b1110 => memory(word),
-        // Of the vector instructions, only conversions and moves write a general register.
-        0b0111 | 0b1111 if word & 0x5f20_fc00 == 0x1e20_0000 && !matches!(bits(word, 16, 3), 2 | 3 | 7) => {
-            write(PLAIN, rd)
-        }
-        0b0111 if word & 0xbfe0_ec00 == 0x0e00_2c00 => write(PLAIN, rd),
-        // `addvl` and `addpl` move sp by an amount that only the hardware knows.
-        0b0010 if word & 0xffa0_f000 == 0x0420_5000 => PLAIN.clobber(rd),
-        0b0000 if word >> 31 == 0 => PLAIN.flow(Flow::Trap),
-        0b0111 | 0b1111 | 0b0010 | 0b0000 => PLAIN,
+    let word = Word::at(code, address).filter(|_| address & 3 == 0)?;
+    Some(match word.op0() {
+        0b1000 | 0b1001 => data_processing_immediate(word),
+        0b1010 | 0b1011 => branch_or_system(code, word, address),
+        0b0101 | 0b1101 => data_processing_register(word),
+        0b0100 | 0b0110 | 0b1100 | 0b1110 => load_or_store(word),
+        0b0111 | 0b1111 => floating_point_or_simd(word),
+        // They move sp by an amount that only the hardware knows.
+        _ if word.is(ADD_VECTOR_LENGTH) => PLAIN.clobber(word.rd()),
+        _ if word.is(UDF) => PLAIN.flow(Flow::Trap),
+        _ if word.is(SVE) || word.is(SME) => PLAIN,
         _ => return None,
     })
 }
 
-fn with_immediate(word: u32) -> Insn {
-    let (rd, rn, wide) = (register(word, 0), register(word, 5), word >> 31 == 1);
-    let (operation, half, position) = (bits(word, 29, 2), bits(word, 5, 16), 16 * bits(word, 21, 2));
-    match bits(word, 23, 3) {
-        2 if rd == SP && operation & 1 == 1 => PLAIN,
-        2 if wide => {
-            let amount = (bits(word, 10, 12) << (12 * bits(word, 22, 1))) as i32;
-            PLAIN.add(rd, rn, if operation & 2 == 0 { amount } else { -amount })
+/// Only conversions and moves write a general register.
+fn floating_point_or_simd(word: Word) -> Insn {
+    let converts = word.is(FLOAT_INTEGER_CONVERSION) && !matches!(word.conversion(), SCVTF | UCVTF | FMOV_FROM_GENERAL);
+    if converts || word.is(MOVE_FROM_ELEMENT) { write(word.rd()) } else { PLAIN }
+}
+
+fn data_processing_immediate(word: Word) -> Insn {
+    let (rd, position) = (word.rd(), word.imm16_position());
+    if word.is(ADD_SUB_IMMEDIATE) {
+        let amount = if word.subtracts() { -word.shifted_imm12() } else { word.shifted_imm12() };
+        match word.is_64_bit() {
+            _ if word.sets_flags() && rd == ZR => PLAIN,
+            true => PLAIN.add(rd, word.rn(), amount),
+            false => PLAIN.clobber(rd),
         }
-        2 | 3 => PLAIN.clobber(rd),
-        4 if operation != 3 => PLAIN.clobber(rd),
-        5 if rd != SP && position < 32 => match operation {
-            0 => PLAIN.constant(rd, !(half << position) as i32),
-            2 => PLAIN.constant(rd, (half << position) as i32),
-            _ => PLAIN.insert_half(rd, half, position),
-        },
-        _ => write(PLAIN, rd),
+    } else if word.is(ADD_SUB_TAG) || (word.is(LOGICAL_IMMEDIATE) && !word.is(ANDS_IMMEDIATE)) {
+        // Here 31 is sp.
+        PLAIN.clobber(rd)
+    } else if rd == ZR || position >= 32 {
+        write(rd)
+    } else if word.is(MOVN) {
+        PLAIN.constant(rd, !(word.imm16() << position) as i32)
+    } else if word.is(MOVZ) {
+        PLAIN.constant(rd, (word.imm16() << position) as i32)
+    } else if word.is(MOVK) {
+        PLAIN.insert_half(rd, word.imm16(), position)
+    } else {
+        PLAIN.clobber(rd)
     }
 }
 
-fn with_registers(word: u32) -> Insn {
-    let (rd, rn, rm, subtract) = (register(word, 0), register(word, 5), register(word, 16), bits(word, 30, 1) == 1);
-    if word & 0xbfe0_7c00 == 0x8b20_6000 && rm != SP {
-        PLAIN.combine(rd, rn, rm, subtract)
-    } else if word & 0x3fe0_0000 == 0x0b20_0000 {
+fn data_processing_register(word: Word) -> Insn {
+    let (rd, rn, rm) = (word.rd(), word.rn(), word.rm());
+    if word.is(ADD_SUB_UXTX) && rm != ZR {
+        PLAIN.combine(rd, rn, rm, word.subtracts())
+    } else if word.is(ADD_SUB_EXTENDED) {
+        // Here 31 is sp.
         PLAIN.clobber(rd)
-    } else if rd == SP || word & 0x1fe0_0000 == 0x1a40_0000 || word >> 16 == 0xdac1 {
+    } else if rd == ZR || word.is(CONDITIONAL_COMPARE) || word.is(POINTER_AUTHENTICATION) {
         // Comparisons write nothing, and signing leaves an address what it was.
         PLAIN
-    } else if word & 0xffe0_ffe0 == 0xaa00_03e0 && rm != SP {
+    } else if word.is(MOV_REGISTER) && rm != ZR {
         PLAIN.add(rd, rm, 0)
-    } else if word & 0xbfe0_fc00 == 0x8b00_0000 && rn != SP && rm != SP {
-        PLAIN.combine(rd, rn, rm, subtract)
+    } else if word.is(ADD_SUB_UNSHIFTED) && rn != ZR && rm != ZR {
+        PLAIN.combine(rd, rn, rm, word.subtracts())
     } else {
         PLAIN.clobber(rd)
     }
@@ -84,85 +151,100 @@ fn with_registers(word: u32) -> Insn {
 fn is_table_jump(code: &Code<'_>, address: u64, target: u8) -> bool {
     /// The scheduler may put other work between the addition and the jump.
     const REACH: u64 = 32;
-    let mut earlier = (1..=REACH).map_while(|back| word_at(code, address.checked_sub(4 * back)?));
-    earlier.find(|&word| register(word, 0) == target).is_some_and(|word| word >> 24 == 0x8b)
+    let mut earlier = (1..=REACH).map_while(|back| Word::at(code, address.checked_sub(4 * back)?));
+    earlier.find(|word| word.rd() == target).is_some_and(|word| word.is(ADD_X_REGISTERS))
 }
 
-fn control(code: &Code<'_>, word: u32, address: u64) -> Insn {
-    let target = |low, count| displaced(address, signed(bits(word, low, count), count) * 4);
-    PLAIN.flow(match word >> 24 {
-        0x14..=0x17 => Flow::Jump(target(0, 26)),
-        0x94..=0x97 => Flow::Call(Some(target(0, 26))),
-        0x54 | 0x34 | 0x35 | 0xb4 | 0xb5 => Flow::Branch(target(5, 19)),
-        0x36 | 0x37 | 0xb6 | 0xb7 => Flow::Branch(target(5, 14)),
-        0xd4 if bits(word, 21, 3) == 0 => return PLAIN.clobber(0).flow(Flow::Syscall),
-        0xd5 if bits(word, 21, 1) == 1 => return write(PLAIN, register(word, 0)),
-        0xd5 => Flow::Next,
-        0xd6 | 0xd7 => match (bits(word, 21, 3), register(word, 5)) {
-            (0, target @ (16 | 17)) if !is_table_jump(code, address, target) => Flow::TailCall,
-            (0, _) => Flow::Indirect,
-            (1, _) => Flow::Call(None),
-            (2, SP) => Flow::Return(LR),
-            (2, register) => Flow::Return(register),
-            _ => Flow::Trap,
-        },
+fn branch_or_system(code: &Code<'_>, word: Word, address: u64) -> Insn {
+    let target = |low, count| displaced(address, word.branch_offset(low, count));
+    PLAIN.flow(match word.rn() {
+        _ if word.is(B) => Flow::Jump(target(0, 26)),
+        _ if word.is(BL) => Flow::Call(Some(target(0, 26))),
+        _ if word.is(B_COND) || word.is(CBZ_CBNZ) => Flow::Branch(target(5, 19)),
+        _ if word.is(TBZ_TBNZ) => Flow::Branch(target(5, 14)),
+        _ if word.is(SVC) => return PLAIN.clobber(X0).flow(Flow::Syscall),
+        _ if word.is(NOP) => return PLAIN.padding(),
+        _ if word.is(SYSTEM_READ) => return write(word.rd()),
+        _ if word.is(SYSTEM) => Flow::Next,
+        register @ (IP0 | IP1) if word.is(BR) && !is_table_jump(code, address, register) => Flow::TailCall,
+        register if word.is(BR) => return PLAIN.jumps_through(register),
+        _ if word.is(BLR) => Flow::Call(None),
+        // `retaa` and `retab` name no register.
+        ZR if word.is(RET) => Flow::Return(LR),
+        register if word.is(RET) => Flow::Return(register),
         _ => Flow::Trap,
     })
 }
 
-/// Loads or stores one register at `base + offset`, if it is a whole general register.
-fn transfer(insn: Insn, word: u32, register: u8, offset: i32, loads: bool, whole: bool) -> Insn {
-    let base = self::register(word, 5);
-    match (loads, whole) {
-        _ if register == SP || bits(word, 26, 1) == 1 => insn,
-        (true, true) => insn.load(register, base, offset),
-        (true, false) => insn.clobber(register),
-        (false, true) => insn.store(register, base, offset),
-        (false, false) => insn,
+fn load_or_store(word: Word) -> Insn {
+    let single = |offset| match word.is(PRFM) {
+        true => PLAIN,
+        false => transfer(PLAIN, word, word.rd(), offset, word.opc() != STORE, word.size() == SINGLE_X),
+    };
+    if word.is(PAIR) {
+        pair(word)
+    } else if word.is(UNSIGNED_OFFSET) {
+        single((word.imm12() << word.size()) as i32)
+    } else if word.is(SIGNED_OFFSET) {
+        indexed(word.rn(), word.single_indexing(), word.imm9(), single)
+    } else if word.is(STRUCTURE_POST_INDEX) {
+        PLAIN.clobber(word.rn())
+    } else if word.is_vector() || (word.is(REGISTER_OFFSET) && (word.opc() == STORE || word.is(PRFM))) {
+        PLAIN
+    } else if word.is(EXCLUSIVE) && !word.loads() {
+        // Exclusive stores write a status. Plain release stores have 31 there.
+        write(word.rm())
+    } else {
+        write(word.rd())
     }
 }
 
-fn memory(word: u32) -> Insn {
-    let (rt, base, size, vector) = (register(word, 0), register(word, 5), word >> 30, bits(word, 26, 1) == 1);
-    // Both pairs and single registers say 1 for post-index and 3 for pre-index.
-    let indexed = |mode: u32, offset: i32, access: &dyn Fn(i32) -> Insn| match mode {
-        1 => access(0).add(base, base, offset),
-        3 => access(offset).add(base, base, offset),
-        _ => access(offset),
+/// `ldp` and `stp`.
+fn pair(word: Word) -> Insn {
+    let (loads, size) = (word.loads(), word.size());
+    let scale = match size {
+        _ if word.is_vector() => 4 << size,
+        PAIR_WITH_TAG if !loads => 16,
+        PAIR_X => 8,
+        _ => 4,
     };
-    let operation = bits(word, 22, 2);
-    let single = |offset| match (size, operation) {
-        (3, 2) => PLAIN,
-        _ => transfer(PLAIN, word, rt, offset, operation != 0, size == 3),
-    };
-    match word & 0x3b20_0000 {
-        _ if word & 0x3a00_0000 == 0x2800_0000 => {
-            let (loads, rt2) = (operation & 1 == 1, register(word, 10));
-            let tags = !vector && size == 1 && !loads;
-            let scale = if tags { 4 } else { 2 + (size >> u32::from(!vector)) };
-            indexed(bits(word, 23, 2), signed(bits(word, 15, 7), 7) << scale, &|offset| {
-                let (first, second) = ((rt, offset), (rt2, offset + 8));
-                let order = if rt == base { [second, first] } else { [first, second] };
-                order.iter().fold(PLAIN, |insn, &(rt, offset)| transfer(insn, word, rt, offset, loads, size == 2))
-            })
+    indexed(word.rn(), word.pair_indexing(), word.imm7() * scale, |offset| {
+        let (mut first, mut second) = ((word.rd(), offset), (word.rt2(), offset + 8));
+        // A load into the base must come last.
+        if first.0 == word.rn() {
+            (first, second) = (second, first);
         }
-        0x3900_0000 | 0x3920_0000 => single((bits(word, 10, 12) << size) as i32),
-        0x3800_0000 => indexed(bits(word, 10, 2), signed(bits(word, 12, 9), 9), &single),
-        0x3820_0000 if bits(word, 10, 2) == 2 && (operation == 0 || (size, operation) == (3, 2)) => PLAIN,
-        // Vector structures, with post-index.
-        _ if word & 0xbe80_0000 == 0x0c80_0000 => PLAIN.clobber(base),
-        _ if vector => PLAIN,
-        // Exclusive stores write a status; plain release stores have 31 there.
-        0x0800_0000 if operation & 1 == 0 => write(PLAIN, register(word, 16)),
-        _ => write(PLAIN, rt),
+        let insn = transfer(PLAIN, word, first.0, first.1, loads, size == PAIR_X);
+        transfer(insn, word, second.0, second.1, loads, size == PAIR_X)
+    })
+}
+
+/// An access at the offset that the indexing gives, and the update of its base.
+#[inline(always)]
+fn indexed(base: u8, indexing: u32, offset: i32, access: impl Fn(i32) -> Insn) -> Insn {
+    let insn = access(if indexing == POST_INDEX { 0 } else { offset });
+    if matches!(indexing, POST_INDEX | PRE_INDEX) { insn.add(base, base, offset) } else { insn }
+}
+
+/// Loads or stores one register at `offset` from the base, if it is a whole general register.
+#[inline(always)]
+fn transfer(insn: Insn, word: Word, register: u8, offset: i32, loads: bool, is_whole: bool) -> Insn {
+    match (loads, is_whole) {
+        _ if register == ZR || word.is_vector() => insn,
+        (true, true) => insn.load(register, word.rn(), offset),
+        (true, false) => insn.clobber(register),
+        (false, true) => insn.store(register, word.rn(), offset),
+        (false, false) => insn,
     }
 }
 
 /// `adrp x16, page; ldr x17, [x16, offset]`, after a landing pad if there is one.
 pub fn got_slot(code: &Code<'_>, address: u64) -> Option<u64> {
-    let address = if word_at(code, address)? == BTI_C { address.wrapping_add(4) } else { address };
-    let page = word_at(code, address).filter(|word| word & 0x9f00_001f == 0x9000_0010)?;
-    let load = word_at(code, address.wrapping_add(4)).filter(|word| word & 0xffc0_03ff == 0xf940_0211)?;
-    let pages = i64::from(signed(bits(page, 5, 19) << 2 | bits(page, 29, 2), 21));
-    Some((address & !0xfff).wrapping_add_signed(pages << 12) | u64::from(bits(load, 10, 12) * 8))
+    const PAGE: u64 = 4096;
+    let address = if Word::at(code, address)?.is(BTI_C) { address.wrapping_add(4) } else { address };
+    let adrp = Word::at(code, address).filter(|word| word.is(ADRP) && word.rd() == IP0)?;
+    let is_load = |word: &Word| word.is(LDR_X_UNSIGNED_OFFSET) && (word.rd(), word.rn()) == (IP1, IP0);
+    let load = Word::at(code, address.wrapping_add(4)).filter(is_load)?;
+    let page = (address / PAGE).wrapping_add_signed(adrp.pages().into()).wrapping_mul(PAGE);
+    Some(page | u64::from(8 * load.imm12()))
 }

@@ -7,6 +7,7 @@ mod ptrace;
 mod regs;
 mod remedy;
 mod signal;
+mod word;
 
 use crate::descriptor::{Arch, InstructionSet, KernelChain, Linking, WithoutPc};
 use crate::ByteOrder;
@@ -44,7 +45,7 @@ static ARM64: Arch = Arch {
     callee_saved: regs::CALLEE_SAVED,
     records: &[frame::RECORD],
     unchecked_record: Some(&frame::RECORD),
-    floating_pointer: None,
+    floating_pointers: &[],
     kernel_chain: KernelChain {
         record: Some(&frame::RECORD),
         starts_with_link: false,

@@ -1,8 +1,14 @@
 //! perf and DWARF both number x0 to x30, then sp.
 
+pub const X0: u8 = 0;
+/// The two registers that PLT stubs and veneers may use.
+pub const IP0: u8 = 16;
+pub const IP1: u8 = 17;
 pub const FP: u8 = 29;
 pub const LR: u8 = 30;
 pub const SP: u8 = 31;
+/// In most fields of an instruction, 31 is the zero register.
+pub const ZR: u8 = 31;
 pub const PC: u8 = 32;
 
 /// x19 to x29, and sp.

@@ -2,88 +2,231 @@
 
 use super::ZCMP;
 use super::insn::jump_by_register;
-use super::regs::{RA, S0, SP};
-use crate::code::{Code, Effect, Flow, Insn, bits, displaced, signed};
+use super::regs::{A0, A1, RA, S0, S1, S2, SP, ZERO};
+use crate::descriptor::{Code, Flow, Insn, bits, displaced, signed};
 
-/// Gathers an immediate whose bits are scattered. `places` gives the place of each bit from bit 12 downward.
-fn gather(half: u32, places: &[i8]) -> u32 {
-    let placed = places.iter().zip((0..=12).rev()).filter(|(place, _)| **place >= 0);
-    placed.fold(0, |value, (place, bit)| value | bits(half, bit, 1) << place)
+/// An instruction's quadrant and funct3.
+type Opcode = (u32, u32);
+
+const C_ADDI4SPN: Opcode = (0, 0);
+const C_LW: Opcode = (0, 2);
+/// `c.flw` on RV32.
+const C_LD: Opcode = (0, 3);
+const ZCB_LOAD_OR_STORE: Opcode = (0, 4);
+const C_ADDI: Opcode = (1, 0);
+/// `c.addiw` on RV64.
+const C_JAL: Opcode = (1, 1);
+const C_LI: Opcode = (1, 2);
+/// `c.addi16sp` if it writes sp.
+const C_LUI: Opcode = (1, 3);
+const C_ARITHMETIC: Opcode = (1, 4);
+const C_J: Opcode = (1, 5);
+const C_BEQZ: Opcode = (1, 6);
+const C_BNEZ: Opcode = (1, 7);
+const C_SLLI: Opcode = (2, 0);
+const C_LWSP: Opcode = (2, 2);
+/// `c.flwsp` on RV32.
+const C_LDSP: Opcode = (2, 3);
+/// `c.jr`, `c.mv`, `c.ebreak`, `c.jalr` and `c.add`.
+const C_JUMP_OR_ADD: Opcode = (2, 4);
+/// Zcmp and Zcmt take over its encodings.
+const C_FSDSP: Opcode = (2, 5);
+const C_SWSP: Opcode = (2, 6);
+/// `c.fswsp` on RV32.
+const C_SDSP: Opcode = (2, 7);
+
+// Bits 8 to 12 of Zcmp's and Zcmt's instructions.
+const CM_JT_FIRST: u32 = 0x00;
+const CM_JT_LAST: u32 = 0x03;
+const CM_MV_FIRST: u32 = 0x0c;
+const CM_MV_LAST: u32 = 0x0f;
+const CM_PUSH: u32 = 0x18;
+const CM_POP: u32 = 0x1a;
+const CM_POPRETZ: u32 = 0x1c;
+const CM_POPRET: u32 = 0x1e;
+/// Bits 5 and 6 of `cm.mvsa01`, which copies a0 and a1 to s registers. `cm.mva01s` copies back.
+const CM_MVSA01: u32 = 1;
+/// The entries of Zcmt's jump table from this one on are calls.
+const FIRST_CM_JALT: u32 = 32;
+
+const C_UNIMP: u32 = 0x0000;
+const C_NOP: u32 = 0x0001;
+
+const PLAIN: Insn = Insn::new(2);
+
+pub fn is_compressed(half: u16) -> bool {
+    half & 3 != 3
 }
 
-pub fn decode(code: &Code<'_>, address: u64, half: u32) -> Option<Insn> {
-    let (rd, rs2) = (bits(half, 7, 5) as u8, bits(half, 2, 5) as u8);
-    let (short_rd, short_rs1) = (8 + (rs2 & 7), 8 + (rd & 7));
-    let small = signed(bits(half, 12, 1) << 5 | u32::from(rs2), 6);
-    let far = || displaced(address, signed(gather(half, &[11, 4, 9, 8, 10, 6, 7, 3, 2, 1, 5]), 12));
-    let (wide, insn) = (code.is_64_bit(), Insn::new(2));
-    Some(match (half & 3, half >> 13) {
-        (0, 0) if half == 0 => insn.flow(Flow::Trap),
-        (0, 0) => insn.add(short_rd, SP, gather(half, &[5, 4, 9, 8, 7, 6, 2, 3]) as i32),
-        (0, 2) => insn.clobber(short_rd),
-        (0, 3) if wide => insn.clobber(short_rd),
-        (0, 4) if bits(half, 11, 2) == 0 => insn.clobber(short_rd),
+#[derive(Clone, Copy)]
+struct Half(u32);
 
-        (1, 0) => insn.add(rd, rd, small),
-        (1, 1) if wide => insn.add(rd, rd, small),
-        (1, 1) => insn.flow(Flow::Call(Some(far()))),
-        (1, 2) => insn.constant(rd, small),
-        (1, 3) if rd == SP => insn.add(SP, SP, signed(gather(half, &[9, -1, -1, -1, -1, -1, 4, 6, 8, 7, 5]), 10)),
+impl Half {
+    fn opcode(self) -> Opcode {
+        (bits(self.0, 0, 2), bits(self.0, 13, 3))
+    }
+
+    fn bit_12(self) -> bool {
+        bits(self.0, 12, 1) == 1
+    }
+
+    fn rd(self) -> u8 {
+        bits(self.0, 7, 5) as u8
+    }
+
+    fn rs2(self) -> u8 {
+        bits(self.0, 2, 5) as u8
+    }
+
+    /// rd', one of x8 to x15.
+    fn short_rd(self) -> u8 {
+        S0 + bits(self.0, 2, 3) as u8
+    }
+
+    /// rs1', one of x8 to x15.
+    fn short_rs1(self) -> u8 {
+        S0 + bits(self.0, 7, 3) as u8
+    }
+
+    /// Gathers an immediate whose bits are scattered. As in the manual's figures, `positions` says for each bit from
+    /// bit 12 downward which bit of the immediate it is.
+    #[inline(always)]
+    fn gather<const COUNT: usize>(self, positions: [u32; COUNT]) -> u32 {
+        let moved = |index: usize| bits(self.0, 12 - index as u32, 1).checked_shl(positions[index]).unwrap_or(0);
+        (0..COUNT).fold(0, |value, index| value | moved(index))
+    }
+
+    fn immediate(self) -> i32 {
+        signed(bits(self.0, 12, 1) << 5 | bits(self.0, 2, 5), 6)
+    }
+
+    fn addi4spn_immediate(self) -> i32 {
+        self.gather([5, 4, 9, 8, 7, 6, 2, 3]) as i32
+    }
+
+    fn addi16sp_immediate(self) -> i32 {
+        signed(self.gather([9, NONE, NONE, NONE, NONE, NONE, 4, 6, 8, 7, 5]), 10)
+    }
+
+    fn jump_offset(self) -> i32 {
+        signed(self.gather([11, 4, 9, 8, 10, 6, 7, 3, 2, 1, 5]), 12)
+    }
+
+    fn branch_offset(self) -> i32 {
+        signed(self.gather([8, 4, 3, NONE, NONE, NONE, 7, 6, 2, 1, 5]), 9)
+    }
+
+    fn lwsp_offset(self) -> i32 {
+        self.gather([5, NONE, NONE, NONE, NONE, NONE, 4, 3, 2, 7, 6]) as i32
+    }
+
+    fn ldsp_offset(self) -> i32 {
+        self.gather([5, NONE, NONE, NONE, NONE, NONE, 4, 3, 8, 7, 6]) as i32
+    }
+
+    fn swsp_offset(self) -> i32 {
+        self.gather([5, 4, 3, 2, 7, 6]) as i32
+    }
+
+    fn sdsp_offset(self) -> i32 {
+        self.gather([5, 4, 3, 8, 7, 6]) as i32
+    }
+
+    /// Zcb's loads have 0 here, and its stores 1.
+    fn is_zcb_load(self) -> bool {
+        bits(self.0, 11, 2) == 0
+    }
+
+    /// The registers that a Zcmp push or pop lists: ra, then s0 onward. s10 comes only with s11.
+    fn register_list(self) -> Option<u32> {
+        let count = match bits(self.0, 4, 4) {
+            ..4 => return None,
+            15 => 12,
+            list => list - 4,
+        };
+        Some((0..count).fold(1 << RA, |list, number| list | 1 << s_register(number)))
+    }
+
+    /// What a Zcmp push allocates beyond the saved registers.
+    fn extra_stack(self) -> i32 {
+        16 * bits(self.0, 2, 2) as i32
+    }
+}
+
+/// In place of a position: the bit is no part of the immediate.
+const NONE: u32 = u32::MAX;
+
+fn s_register(number: u32) -> u8 {
+    match number {
+        0 => S0,
+        1 => S1,
+        _ => S2 + (number - 2) as u8,
+    }
+}
+
+pub fn decode(code: &Code<'_>, address: u64, half: u16) -> Option<Insn> {
+    let (half, is_rv64) = (Half(half.into()), code.is_64_bit());
+    let (rd, rs2) = (half.rd(), half.rs2());
+    Some(match half.opcode() {
+        C_ADDI4SPN if half.0 == C_UNIMP => PLAIN.flow(Flow::Trap),
+        C_ADDI4SPN => PLAIN.add(half.short_rd(), SP, half.addi4spn_immediate()),
+        C_LW => PLAIN.clobber(half.short_rd()),
+        C_LD if is_rv64 => PLAIN.clobber(half.short_rd()),
+        ZCB_LOAD_OR_STORE if half.is_zcb_load() => PLAIN.clobber(half.short_rd()),
+
+        C_ADDI if half.0 == C_NOP => PLAIN.padding(),
+        C_ADDI => PLAIN.add(rd, rd, half.immediate()),
+        C_JAL if is_rv64 => PLAIN.add(rd, rd, half.immediate()),
+        C_JAL => PLAIN.flow(Flow::Call(Some(displaced(address, half.jump_offset())))),
+        C_LI => PLAIN.constant(rd, half.immediate()),
+        C_LUI if rd == SP => PLAIN.add(SP, SP, half.addi16sp_immediate()),
         // The may-be-operations, which the shadow stack uses, write nothing.
-        (1, 3) if small == 0 => insn,
-        (1, 3) => insn.constant(rd, small << 12),
-        (1, 4) => insn.clobber(short_rs1),
-        (1, 5) => insn.flow(Flow::Jump(far())),
-        (1, _) => {
-            let offset = gather(half, &[8, 4, 3, -1, -1, -1, 7, 6, 2, 1, 5]);
-            insn.flow(Flow::Branch(displaced(address, signed(offset, 9))))
-        }
+        C_LUI if half.immediate() == 0 => PLAIN,
+        C_LUI => PLAIN.constant(rd, half.immediate() << 12),
+        C_ARITHMETIC => PLAIN.clobber(half.short_rs1()),
+        C_J => PLAIN.flow(Flow::Jump(displaced(address, half.jump_offset()))),
+        C_BEQZ | C_BNEZ => PLAIN.flow(Flow::Branch(displaced(address, half.branch_offset()))),
 
-        (2, 0) => insn.shift(rd, rd, small as u8 & 63),
-        (2, 2) if wide => insn.clobber(rd),
-        (2, 2) => insn.load(rd, SP, gather(half, &[5, -1, -1, -1, -1, -1, 4, 3, 2, 7, 6]) as i32),
-        (2, 3) if wide => insn.load(rd, SP, gather(half, &[5, -1, -1, -1, -1, -1, 4, 3, 8, 7, 6]) as i32),
-        (2, 4) => match (bits(half, 12, 1), rd, rs2) {
-            (_, 0, 0) => insn.flow(Flow::Trap),
-            (link, _, 0) => jump_by_register(insn, link as u8, rd),
-            (0, _, _) => insn.add(rd, rs2, 0),
-            _ => insn.combine(rd, rd, rs2, false),
+        C_SLLI => PLAIN.shift(rd, rd, half.immediate() as u8 % 64),
+        C_LWSP if is_rv64 => PLAIN.clobber(rd),
+        C_LWSP => PLAIN.load(rd, SP, half.lwsp_offset()),
+        C_LDSP if is_rv64 => PLAIN.load(rd, SP, half.ldsp_offset()),
+        C_JUMP_OR_ADD => match (half.bit_12(), rd, rs2) {
+            (_, ZERO, ZERO) => PLAIN.flow(Flow::Trap),
+            (links, _, ZERO) => jump_by_register(PLAIN, if links { RA } else { ZERO }, rd),
+            (false, ..) => PLAIN.add(rd, rs2, 0),
+            (true, ..) => PLAIN.combine(rd, rd, rs2, false),
         },
-        (2, 5) if code.target.variant & ZCMP != 0 => return push_or_pop(half, code.target.arch.word.into()),
-        (2, 6) if !wide => insn.store(rs2, SP, gather(half, &[5, 4, 3, 2, 7, 6]) as i32),
-        (2, 7) if wide => insn.store(rs2, SP, gather(half, &[5, 4, 3, 8, 7, 6]) as i32),
-        _ => insn,
+        C_FSDSP if code.target.variant & ZCMP != 0 => return zcmp(half, code.target.arch.word.into()),
+        C_SWSP if !is_rv64 => PLAIN.store(rs2, SP, half.swsp_offset()),
+        C_SDSP if is_rv64 => PLAIN.store(rs2, SP, half.sdsp_offset()),
+        _ => PLAIN,
+    })
+}
+
+fn zcmp(half: Half, word: i32) -> Option<Insn> {
+    Some(match bits(half.0, 8, 5) {
+        CM_JT_FIRST..=CM_JT_LAST if bits(half.0, 2, 8) < FIRST_CM_JALT => PLAIN.flow(Flow::Indirect),
+        CM_JT_FIRST..=CM_JT_LAST => PLAIN.flow(Flow::Call(None)),
+        CM_MV_FIRST..=CM_MV_LAST if bits(half.0, 5, 2) == CM_MVSA01 => {
+            PLAIN.clobber(s_register(bits(half.0, 7, 3))).clobber(s_register(bits(half.0, 2, 3)))
+        }
+        CM_MV_FIRST..=CM_MV_LAST => PLAIN.clobber(A0).clobber(A1),
+        operation => return push_or_pop(half, operation, word),
     })
 }
 
 /// Zcmp saves ra lowest and the s registers above it, against the top of the frame.
-fn push_or_pop(half: u32, word: i32) -> Option<Insn> {
-    let insn = Insn::new(2);
-    let count = match bits(half, 4, 4) as i32 {
-        15 => 13,
-        list => list - 3,
-    };
-    let saved = count * word;
-    let frame = ((saved + 15) & !15) + 16 * bits(half, 2, 2) as i32;
-    let pop = || {
-        let popped = if count > 1 { insn.load(S0, SP, frame - saved + word) } else { insn };
-        popped.load(RA, SP, frame - saved).add(SP, SP, frame)
-    };
-    let s_register = |number: u32| if number < 2 { 0x100 << number } else { 0x1_0000 << number };
-    Some(match bits(half, 8, 5) {
-        0..=3 if bits(half, 2, 8) < 32 => insn.flow(Flow::Indirect),
-        0..=3 => insn.flow(Flow::Call(None)),
-        12..=15 if bits(half, 5, 2) == 1 => {
-            insn.with(Effect::Clobber(s_register(bits(half, 7, 3)) | s_register(bits(half, 2, 3))))
-        }
-        12..=15 => insn.with(Effect::Clobber(0xc00)),
-        _ if count < 1 => return None,
-        0x18 => {
-            let pushed = if count > 1 { insn.store(S0, SP, word - saved) } else { insn };
-            pushed.store(RA, SP, -saved).add(SP, SP, -frame)
-        }
-        0x1a => pop(),
-        0x1c | 0x1e => pop().flow(Flow::Return(RA)),
-        _ => return None,
-    })
+fn push_or_pop(half: Half, operation: u32, word: i32) -> Option<Insn> {
+    const STACK_ALIGNMENT: u32 = 16;
+    let list = half.register_list()?;
+    let saved = list.count_ones() as i32 * word;
+    let frame = (saved as u32).next_multiple_of(STACK_ALIGNMENT) as i32 + half.extra_stack();
+    let pop = PLAIN.load_multiple(list, SP, (frame - saved) as i16).add(SP, SP, frame);
+    match operation {
+        CM_PUSH => Some(PLAIN.store_multiple(list, SP, -saved as i16).add(SP, SP, -frame)),
+        CM_POP => Some(pop),
+        CM_POPRETZ | CM_POPRET => Some(pop.flow(Flow::Return(RA))),
+        _ => None,
+    }
 }

@@ -46,7 +46,7 @@ const COMMON: Arch = Arch {
     callee_saved: regs::CALLEE_SAVED,
     records: &frame::RECORDS_64,
     unchecked_record: Some(&frame::RECORDS_64[0]),
-    floating_pointer: None,
+    floating_pointers: &[],
     kernel_chain: KernelChain {
         record: Some(&frame::RECORDS_64[0]),
         starts_with_link: true,

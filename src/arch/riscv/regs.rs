@@ -1,13 +1,18 @@
-//! perf numbers x1 to x31 as the hardware does, and puts the pc in the place of x0.
+//! perf numbers x1 to x31 as the hardware does, and gives the pc the number of x0.
 
 pub const PC: u8 = 0;
+/// x0, which is always 0. What an instruction writes to it lands in the pc, which no rule reads.
+pub const ZERO: u8 = 0;
 pub const RA: u8 = 1;
 pub const SP: u8 = 2;
 /// The link register of millicode calls.
 pub const T0: u8 = 5;
 pub const T1: u8 = 6;
 pub const S0: u8 = 8;
+pub const S1: u8 = 9;
 pub const A0: u8 = 10;
+pub const A1: u8 = 11;
+pub const S2: u8 = 18;
 pub const T3: u8 = 28;
 
 /// sp, gp, tp and s0 to s11.

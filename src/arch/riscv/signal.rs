@@ -1,5 +1,6 @@
 //! The vDSO's `rt_sigreturn` trampoline. The saved registers lie in perf's order.
 
+use super::insn::Word;
 use super::regs::{RA, S0, SP, T0};
 use crate::descriptor::SignalFrame;
 use crate::code::Code;
@@ -13,5 +14,7 @@ static FRAME_32: SignalFrame =
     SignalFrame { pc: 288, registers: &[(RA, 292), (SP, 296), (T0, 308), (S0, 320)], mode: None };
 
 pub fn frame(code: &Code<'_>, address: u64) -> Option<&'static SignalFrame> {
+    // Kernels that know Zicfilp start the trampoline with a landing pad.
+    let address = if Word::at(code, address)?.is_landing_pad() { address.wrapping_add(4) } else { address };
     code.region.from(address).starts_with(&TRAMPOLINE).then_some(if code.is_64_bit() { &FRAME_64 } else { &FRAME_32 })
 }

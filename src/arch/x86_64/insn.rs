@@ -1,110 +1,172 @@
-//! What x86-64 instructions do to rsp, rbp and the flow of control.
+//! What x86 instructions do to the stack, the general registers and the flow of control. i386 shares this.
 
 use super::encoding::{Operand, Parts, split};
-use super::regs::{AX, BP, IP, SCRATCH, SP, from_encoding};
-use crate::code::{Code, Flow, Insn, displaced};
+use super::opcode::*;
+use super::regs::{AX, BP, BX, CX, DI, DX, IP, R11, SCRATCH, SI, SP, from_encoding};
+use crate::descriptor::{Code, Flow, Insn, displaced};
 
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
-
-fn push(insn: Insn, register: u8) -> Insn {
-    insn.store(register, SP, -8).add(SP, SP, -8)
-}
-
-fn pop(insn: Insn, register: u8) -> Insn {
-    insn.load(register, SP, 0).add(SP, SP, 8)
-}
+/// The interrupt by which a 32-bit task enters Linux.
+const LINUX_SYSTEM_CALL: u8 = 0x80;
+/// What `pusha` and `popa` transfer.
+const FIRST_EIGHT_REGISTERS: i32 = 8;
 
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
-    let parts = split(code.region.from(address))?;
-    let (insn, register, extension) = (Insn::new(parts.length), from_encoding(parts.register), parts.register & 7);
-    let target = displaced(address.wrapping_add(parts.length.into()), parts.immediate);
-    Some(match (parts.map, parts.opcode, parts.operand) {
-        (0, 0x50..=0x57, _) => push(insn, register),
-        (0, 0x58..=0x5f, _) => pop(insn, register),
-        (0, 0xff, Operand::Based(base, offset)) if extension == 6 => {
-            push(insn.load(SCRATCH, from_encoding(base), offset), SCRATCH)
-        }
-        (0, 0xff, _) if extension == 6 => insn.add(SP, SP, -8),
-        (0, 0x68 | 0x6a | 0x9c, _) => insn.add(SP, SP, -8),
-        (0, 0x8f | 0x9d, _) => insn.add(SP, SP, 8),
-        (0, 0xc9, _) => pop(insn.add(SP, BP, 0), BP),
-        (0, 0xc8, _) => push(insn, BP).add(BP, SP, 0).clobber(SP),
+    Some(effects(code, address, &split(code.region.from(address), true)?))
+}
 
-        (0, 0xc3, _) => pop(insn, IP).flow(Flow::Return(IP)),
-        (0, 0xe8, _) => insn.flow(Flow::Call(Some(target))),
-        (0, 0xe9 | 0xeb, _) => insn.flow(Flow::Jump(target)),
-        (0, 0x70..=0x7f | 0xe0..=0xe3, _) | (1, 0x80..=0x8f, _) => insn.flow(Flow::Branch(target)),
-        (0, 0xff, _) if extension == 2 => insn.flow(Flow::Call(None)),
-        (0, 0xff, Operand::RipRelative(_)) if extension == 4 => insn.flow(Flow::TailCall),
-        (0, 0xff, _) if extension == 4 => insn.flow(Flow::Indirect),
-        (0, 0xff, _) if extension > 2 => insn.flow(Flow::Trap),
-        (0, 0xc2 | 0xca..=0xcc | 0xcf | 0xf4, _) | (1, 0x07 | 0x0b | 0xb9, _) => insn.flow(Flow::Trap),
-        (1, 0x05, _) => insn.clobber(AX).flow(Flow::Syscall),
-        _ => pointer_move(&parts, insn).unwrap_or_else(|| other_write(&parts, insn)),
-    })
+#[inline]
+pub fn effects(code: &Code<'_>, address: u64, parts: &Parts) -> Insn {
+    let (insn, register, word) = (Insn::new(parts.length), from_encoding(parts.register), code.target.arch.word.into());
+    let target = displaced(address.wrapping_add(parts.length.into()), parts.immediate);
+    match parts.opcode {
+        FIRST_PUSH..=LAST_PUSH => push(insn, register, word),
+        FIRST_POP..=LAST_POP => pop(insn, register, word),
+        PUSH_IMM | PUSH_IMM8 | PUSHF | PUSH_ES | PUSH_CS | PUSH_SS | PUSH_DS | PUSH_FS | PUSH_GS => insn.add(SP, SP, -word),
+        POP_RM | POPF | POP_ES | POP_SS | POP_DS | POP_FS | POP_GS => insn.add(SP, SP, word),
+        PUSHA => insn.store(BX, SP, -4 * word).store(BP, SP, -6 * word).add(SP, SP, -FIRST_EIGHT_REGISTERS * word),
+        POPA => {
+            let others = insn.clobber_all(1 << AX | 1 << CX | 1 << DX | 1 << SI | 1 << DI);
+            others.load(BP, SP, 2 * word).load(BX, SP, 4 * word).add(SP, SP, FIRST_EIGHT_REGISTERS * word)
+        }
+        LEAVE => pop(insn.add(SP, BP, 0), BP, word),
+        ENTER => push(insn, BP, word).add(BP, SP, 0).clobber(SP),
+
+        // The arguments that `ret $n` pops belong to the caller's frame.
+        RET | RET_IMM => pop(insn, IP, word).flow(Flow::Return(IP)),
+        CALL => insn.flow(Flow::Call(Some(target))),
+        JMP | JMP_SHORT => insn.flow(Flow::Jump(target)),
+        FIRST_JCC_SHORT..=LAST_JCC_SHORT | LOOPNE..=JCXZ | FIRST_JCC..=LAST_JCC => insn.flow(Flow::Branch(target)),
+        GROUP_5 if parts.extension() > extension::DEC => indirect(insn, parts, word),
+        RET_FAR_IMM | RET_FAR | INT3 | IRET | HLT | SYSRET | UD2 | UD1 => insn.flow(Flow::Trap),
+        SYSCALL => insn.clobber_all(1 << AX | 1 << CX | 1 << R11).flow(Flow::Syscall),
+        SYSENTER => insn.clobber(AX).flow(Flow::Syscall),
+        INT if parts.immediate as u8 == LINUX_SYSTEM_CALL => insn.clobber(AX).flow(Flow::Syscall),
+        NOP if parts.register == 0 => if parts.prefixes.has_rep { insn } else { insn.padding() },
+        NOP_RM => insn.padding(),
+        MOV_TO_RM | MOV_FROM_RM | LEA | GROUP_1 | GROUP_1_IMM8 if is_on_pointers(code, parts) => {
+            pointer_move(insn, parts).unwrap_or_else(|| insn.clobber_all(written(parts)))
+        }
+        _ => insn.clobber_all(written(parts)),
+    }
+}
+
+fn push(insn: Insn, register: u8, word: i32) -> Insn {
+    insn.store(register, SP, -word).add(SP, SP, -word)
+}
+
+fn pop(insn: Insn, register: u8, word: i32) -> Insn {
+    insn.load(register, SP, 0).add(SP, SP, word)
+}
+
+/// `call`, `jmp` and `push` of a ModRM operand.
+fn indirect(insn: Insn, parts: &Parts, word: i32) -> Insn {
+    match (parts.extension(), parts.operand) {
+        (extension::CALL, _) => insn.flow(Flow::Call(None)),
+        (extension::JMP, Operand::Fixed(_)) => insn.flow(Flow::TailCall),
+        (extension::JMP, Operand::Register(register)) => insn.jumps_through(from_encoding(register)),
+        (extension::JMP, _) => insn.flow(Flow::Indirect),
+        // A prologue that realigns the stack pushes a copy of its return address.
+        (extension::PUSH, Operand::Based(base, offset)) => push(insn.load(SCRATCH, from_encoding(base), offset), SCRATCH, word),
+        (extension::PUSH, _) => insn.add(SP, SP, -word),
+        _ => insn.flow(Flow::Trap),
+    }
+}
+
+fn is_on_pointers(code: &Code<'_>, parts: &Parts) -> bool {
+    if code.is_64_bit() { parts.prefixes.has_64_bit_operand() } else { !parts.prefixes.has_short_operand }
 }
 
 /// The moves and additions of whole registers.
-fn pointer_move(parts: &Parts, insn: Insn) -> Option<Insn> {
-    let (register, extension) = (from_encoding(parts.register), parts.register & 7);
-    let (other, offset) = match parts.operand {
-        _ if parts.map != 0 || !parts.wide => return None,
-        Operand::Register(other) => (from_encoding(other), None),
-        Operand::Based(base, offset) => (from_encoding(base), Some(offset)),
-        _ => return None,
-    };
-    Some(match (parts.opcode, offset) {
-        (0x89, None) => insn.add(other, register, 0),
-        (0x8b, None) => insn.add(register, other, 0),
-        (0x89, Some(offset)) => insn.store(register, other, offset),
-        (0x8b, Some(offset)) => insn.load(register, other, offset),
-        (0x8d, Some(offset)) => insn.add(register, other, offset),
-        (0x81 | 0x83, None) if extension == 0 => insn.add(other, other, parts.immediate),
-        (0x81 | 0x83, None) if extension == 5 => insn.add(other, other, parts.immediate.wrapping_neg()),
+#[inline]
+fn pointer_move(insn: Insn, parts: &Parts) -> Option<Insn> {
+    let register = from_encoding(parts.register);
+    Some(match (parts.opcode, parts.operand) {
+        // i386 code is aligned with `lea 0(%esi), %esi`.
+        (LEA, Operand::Based(base, 0)) if base == parts.register => insn.padding(),
+        (LEA, Operand::Based(base, offset)) => insn.add(register, from_encoding(base), offset),
+        (MOV_TO_RM, Operand::Register(to)) => insn.add(from_encoding(to), register, 0),
+        (MOV_TO_RM, Operand::Based(base, offset)) => insn.store(register, from_encoding(base), offset),
+        (MOV_FROM_RM, Operand::Register(from)) => insn.add(register, from_encoding(from), 0),
+        (MOV_FROM_RM, Operand::Based(base, offset)) => insn.load(register, from_encoding(base), offset),
+        (GROUP_1 | GROUP_1_IMM8, Operand::Register(to)) => match parts.extension() {
+            extension::ADD => insn.add(from_encoding(to), from_encoding(to), parts.immediate),
+            extension::SUB => insn.add(from_encoding(to), from_encoding(to), parts.immediate.wrapping_neg()),
+            _ => return None,
+        },
         _ => return None,
     })
 }
 
-/// Clobbers the general register that an instruction names as its destination.
-fn other_write(parts: &Parts, insn: Insn) -> Insn {
-    let (opcode, extension) = (parts.opcode, parts.register & 7);
-    let (to_register, to_operand) = match (parts.map, opcode) {
-        (0, 0x00..=0x37) => (opcode & 6 == 2, opcode & 6 == 0),
-        (0, 0x63 | 0x69 | 0x6b | 0x8a | 0x8b | 0x8d | 0x91..=0x97 | 0xb0..=0xbf) => (true, false),
-        (0, 0x80..=0x83) => (false, extension != 7),
-        (0, 0x86 | 0x87) | (1, 0xc0 | 0xc1) => (true, true),
-        (0, 0x88 | 0x89 | 0x8c | 0xc0 | 0xc1 | 0xc6 | 0xd0..=0xd3 | 0xfe | 0xff) => (false, true),
-        (0, 0xc7) => (false, extension == 0),
-        (0, 0xf6 | 0xf7) => (false, matches!(extension, 2 | 3)),
-        (1, 0x2c | 0x2d | 0x40..=0x50 | 0xaf | 0xb6..=0xb8 | 0xbc..=0xbf | 0xc5 | 0xc8..=0xcf | 0xd7) => (true, false),
-        (1, 0x90..=0x9f | 0xa4 | 0xa5 | 0xab..=0xad | 0xb0 | 0xb1 | 0xb3 | 0xbb) | (3, 0x14..=0x17) => (false, true),
-        (1, 0xba) => (false, extension > 4),
-        (1, 0x7e) => (false, !parts.repeat),
-        (2, 0xf0..=0xf2 | 0xf5..=0xf7) | (3, 0xf0) => (true, false),
-        _ => (false, false),
-    };
-    let writes_a_byte = match (parts.map, opcode) {
-        (0, 0xb0..=0xbf) => opcode < 0xb8,
-        (0, 0x8c | 0x91..=0x97) => false,
-        (0, _) => opcode & 1 == 0,
-        _ => matches!((parts.map, opcode), (1, 0x90..=0x9f | 0xb0 | 0xc0)),
-    };
+/// The mask of the general registers that any other instruction writes.
+#[inline]
+fn written(parts: &Parts) -> u32 {
+    let (opcode, extension) = (parts.opcode, parts.extension());
+    let whole = |number: u8| 1 << from_encoding(number);
     // Without a REX prefix, byte registers 4 to 7 are ah to bh.
-    let named = |number: u8| from_encoding(if writes_a_byte && !parts.has_rex { number & 3 } else { number });
-    let insn = if to_register { insn.clobber(named(parts.register)) } else { insn };
-    match parts.operand {
-        Operand::Register(number) if to_operand => insn.clobber(named(number)),
-        _ => insn,
+    let byte = |number: u8| whole(if parts.prefixes.has_rex() { number } else { number & 3 });
+    let in_operand = if let Operand::Register(number) = parts.operand { Some(number) } else { None };
+    let (register, register_8) = (|| whole(parts.register), || byte(parts.register));
+    let (operand, operand_8) = (|| in_operand.map_or(0, whole), || in_operand.map_or(0, byte));
+    let vex_register = || parts.prefixes.vex_register.map_or(0, whole);
+    match opcode {
+        FIRST_ALU..FIRST_CMP => match opcode & 7 {
+            ALU_TO_RM_8 => operand_8(),
+            ALU_TO_RM => operand(),
+            ALU_FROM_RM_8 => register_8(),
+            ALU_FROM_RM => register(),
+            _ => 1 << AX,
+        },
+        GROUP_1_8 | GROUP_1 | GROUP_1_IMM8 if extension == extension::CMP => 0,
+        GROUP_3_8 | GROUP_3 if extension < extension::NOT => 0,
+        GROUP_3_8 | GROUP_3 if extension > extension::NEG => 1 << AX | 1 << DX,
+        GROUP_8 if extension <= extension::BT => 0,
+        MOV_IMM_TO_RM_8 | MOV_IMM_TO_RM if extension != extension::MOV => 1 << AX,
+        MOVD_TO_RM if parts.prefixes.has_rep => 0,
+        KMOV_TO_GENERAL if parts.prefixes.vex_register.is_some() => register(),
+        // With a VEX prefix these work on mask registers.
+        FIRST_CMOVCC..=LAST_CMOVCC | FIRST_SETCC..=LAST_SETCC if parts.prefixes.vex_register.is_some() => 0,
+
+        MOV_FROM_RM_8 | FIRST_MOV_IMM_8..=LAST_MOV_IMM_8 => register_8(),
+        FIRST_INC_DEC..=LAST_INC_DEC | MOVSXD | IMUL_IMM | IMUL_IMM8 | MOV_FROM_RM | LEA => register(),
+        FIRST_MOV_IMM..=LAST_MOV_IMM | FIRST_CMOVCC..=LAST_CMOVCC | FIRST_BSWAP..=LAST_BSWAP => register(),
+        IMUL | MOVZX_BYTE | MOVZX_WORD | MOVSX_BYTE | MOVSX_WORD | POPCNT | BSF | BSR => register(),
+        CVTTSS2SI | CVTSS2SI | MOVMSKPS | PEXTRW | PMOVMSKB => register(),
+        MOVBE_OR_CRC32_8 | MOVBE_OR_CRC32 | ANDN | BZHI_PEXT_PDEP | BEXTR_OR_SHIFTX | RORX => register(),
+        MULX_ADCX_ADOX => register() | vex_register(),
+        GROUP_17 => vex_register(),
+
+        GROUP_1_8 | MOV_TO_RM_8 | MOV_IMM_TO_RM_8 | SHIFT_IMM_8 | SHIFT_ONCE_8 | SHIFT_CL_8 => operand_8(),
+        GROUP_3_8 | INC_DEC_8 | FIRST_SETCC..=LAST_SETCC => operand_8(),
+        GROUP_1 | GROUP_1_IMM8 | MOV_TO_RM | MOV_FROM_SEGMENT | MOV_IMM_TO_RM | GROUP_3 | GROUP_5 => operand(),
+        SHIFT_IMM | SHIFT_ONCE | SHIFT_CL | SHLD_IMM | SHLD_CL | SHRD_IMM | SHRD_CL => operand(),
+        BTS | BTR | BTC | GROUP_8 | GROUP_9 | MOVD_TO_RM | PEXTRB..=EXTRACTPS => operand(),
+
+        XCHG_8 | XADD_8 => register_8() | operand_8(),
+        XCHG | XADD => register() | operand(),
+        NOP..=LAST_XCHG_AX => register() | 1 << AX,
+        CMPXCHG_8 => operand_8() | 1 << AX,
+        CMPXCHG => operand() | 1 << AX,
+        CBW | FIRST_MOV_MOFFS..=LAST_MOV_MOFFS => 1 << AX,
+        CWD => 1 << DX,
+        MOVS_8..=CMPS => 1 << CX | 1 << SI | 1 << DI,
+        STOS_8..=SCAS => 1 << AX | 1 << CX | 1 << SI | 1 << DI,
+        RDTSC | GROUP_7 => 1 << AX | 1 << CX | 1 << DX,
+        CPUID => 1 << AX | 1 << BX | 1 << CX | 1 << DX,
+        _ => 0,
     }
+}
+
+/// The operand of the `jmp` at `address`, if that jumps through memory or a register, and the address after it.
+pub fn indirect_jump(code: &Code<'_>, address: u64) -> Option<(Operand, u64)> {
+    let parts = split(code.region.from(address), code.is_64_bit())?;
+    let is_jump = parts.opcode == GROUP_5 && parts.extension() == extension::JMP;
+    is_jump.then_some((parts.operand, address.wrapping_add(parts.length.into())))
 }
 
 /// `jmp *slot(%rip)`, after a landing pad if there is one.
 pub fn got_slot(code: &Code<'_>, address: u64) -> Option<u64> {
-    let address = address.wrapping_add(if code.region.from(address).starts_with(&ENDBR64) { 4 } else { 0 });
-    match split(code.region.from(address))? {
-        Parts { map: 0, opcode: 0xff, register: 4, operand: Operand::RipRelative(offset), length, .. } => {
-            Some(displaced(address.wrapping_add(length.into()), offset))
-        }
-        _ => None,
-    }
+    let pad = if code.region.from(address).starts_with(&ENDBR64) { ENDBR64.len() } else { 0 };
+    let (Operand::Fixed(offset), next) = indirect_jump(code, address.wrapping_add(pad as u64))? else { return None };
+    Some(displaced(next, offset))
 }

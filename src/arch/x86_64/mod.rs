@@ -1,11 +1,12 @@
 //! x86-64.
 
-mod encoding;
+pub(super) mod encoding;
 mod frame;
-mod insn;
 mod native;
 mod ptrace;
-mod regs;
+pub(super) mod insn;
+pub(super) mod opcode;
+pub(super) mod regs;
 mod remedy;
 mod signal;
 
@@ -46,7 +47,7 @@ static X86_64: Arch = Arch {
     callee_saved: regs::CALLEE_SAVED,
     records: &[frame::RECORD],
     unchecked_record: Some(&frame::RECORD),
-    floating_pointer: None,
+    floating_pointers: &[],
     kernel_chain: KernelChain {
         record: Some(&frame::RECORD),
         starts_with_link: false,

@@ -2,12 +2,17 @@
 
 pub const AX: u8 = 0;
 pub const BX: u8 = 1;
+pub const CX: u8 = 2;
+pub const DX: u8 = 3;
+pub const SI: u8 = 4;
+pub const DI: u8 = 5;
 pub const BP: u8 = 6;
 pub const SP: u8 = 7;
 pub const IP: u8 = 8;
 /// The flags never matter to a walk, so their number serves the decoder as a temporary.
 pub const SCRATCH: u8 = 9;
 pub const R10: u8 = 18;
+pub const R11: u8 = 19;
 
 /// bx, bp, sp and r12 to r15.
 pub const CALLEE_SAVED: u32 = 0x00f0_00c2;
@@ -20,9 +25,9 @@ pub const NAMES: [&str; 24] = [
 ];
 
 pub fn from_dwarf(number: u16) -> Option<u8> {
-    [0, 3, 2, 1, 4, 5, BP, SP, 16, 17, 18, 19, 20, 21, 22, 23, IP].get(usize::from(number)).copied()
+    [AX, DX, CX, BX, SI, DI, BP, SP, 16, 17, 18, 19, 20, 21, 22, 23, IP].get(usize::from(number)).copied()
 }
 
 pub fn from_encoding(number: u8) -> u8 {
-    [0, 2, 3, 1, SP, BP, 4, 5, 16, 17, 18, 19, 20, 21, 22, 23][usize::from(number & 15)]
+    [AX, CX, DX, BX, SP, BP, SI, DI, 16, 17, 18, 19, 20, 21, 22, 23][usize::from(number & 15)]
 }

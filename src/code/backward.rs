@@ -1,0 +1,132 @@
+//! Reads code backward, which takes care where instructions differ in length or constants lie among them.
+
+use crate::abi::Pc;
+use crate::descriptor::{Code, Effect, Flow, Insn};
+
+/// How far back a prologue is sought, and how far a function without a symbol may reach.
+pub(super) const LONGEST_FUNCTION: u64 = 64 * 1024;
+/// The steps of one prologue lie within this many bytes of each other. So do those of an epilogue.
+const PROLOGUE_LENGTH: u64 = 96;
+/// How far back the start of a block is sought.
+const LONGEST_BLOCK: u64 = 1024;
+/// Decoding that starts in the middle of an x86 instruction falls into step within this many bytes.
+const LEAD_IN: u64 = 64;
+
+/// The addresses below `address` at which an instruction may start, nearest first.
+fn addresses_before(code: &Code<'_>, address: u64, reach: u64) -> impl Iterator<Item = u64> {
+    let step = u64::from(code.instruction_set(address).alignment);
+    let lowest = address.saturating_sub(reach).max(code.region.address);
+    (1..).map_while(move |count| address.checked_sub(count * step).filter(|&at| at >= lowest))
+}
+
+/// The addresses of the instructions below `address` that are `wanted`, nearest first.
+pub(super) fn find(
+    code: &Code<'_>,
+    address: u64,
+    reach: u64,
+    wanted: impl Fn(&Insn) -> bool,
+) -> impl Iterator<Item = u64> {
+    addresses_before(code, address, reach)
+        .filter(move |&at| code.decode(at).as_ref().is_some_and(&wanted) && starts_instruction(code, at))
+}
+
+/// Whether an instruction starts at `address`, and not just bytes that read like one.
+fn starts_instruction(code: &Code<'_>, address: u64) -> bool {
+    let step = code.instruction_set(address).alignment;
+    if step == 1 {
+        let mut at = address.saturating_sub(LEAD_IN).max(code.region.address);
+        while at < address {
+            at += code.decode(at).map_or(1, |insn| insn.length.into());
+        }
+        return at == address;
+    }
+    // A halfword that is no first half of a long instruction ends one, whatever it is. From there the long ones pair up.
+    let is_long = |at: &u64| code.decode(*at).is_some_and(|insn| insn.length > step);
+    addresses_before(code, address, PROLOGUE_LENGTH).take_while(is_long).count() % 2 == 0
+}
+
+/// Whether an earlier instruction reads the word at `address` as a constant.
+fn is_literal(code: &Code<'_>, address: u64) -> bool {
+    let mut earlier = addresses_before(code, address, code.instruction_set(address).literal_reach.into());
+    earlier.any(|at| code.decode(at).is_some_and(|insn| insn.flow == Flow::Literal(address & !3)))
+}
+
+/// Whether the next instruction runs only if something jumps or returns to it.
+fn ends_block(insn: &Insn) -> bool {
+    !matches!(insn.flow, Flow::Next | Flow::Syscall | Flow::Literal(_) | Flow::Branch(_) | Flow::Millicode { .. })
+}
+
+/// The address after the nearest instruction before `address` that is `wanted`.
+pub(super) fn after_nearest(code: &Code<'_>, address: u64, reach: u64, wanted: impl Fn(&Insn) -> bool) -> Option<u64> {
+    let ends = find(code, address, reach, wanted).filter_map(|at| at.checked_add(code.decode(at)?.span()));
+    ends.into_iter().find(|&end| end <= address)
+}
+
+/// An address from which the code runs straight to `pc`, and at which sp is that of the function's body.
+pub(super) fn block_start(code: &Code<'_>, pc: Pc) -> Option<u64> {
+    if code.target.arch.link.is_none() {
+        // After a call its arguments may still be on the stack.
+        return after_nearest(code, pc.address, LONGEST_BLOCK, |it| {
+            ends_block(it) && !matches!(it.flow, Flow::Call(_))
+        });
+    }
+    // Only an epilogue can have moved sp.
+    let far_enough = || find(code, pc.address.checked_sub(PROLOGUE_LENGTH)?, PROLOGUE_LENGTH, |_| true).next();
+    after_nearest(code, pc.address, PROLOGUE_LENGTH, ends_block).or_else(far_enough)
+}
+
+fn opens_frame(sp: u8, insn: &Insn) -> bool {
+    matches!(insn.flow, Flow::Millicode { .. })
+        || insn.effects().iter().any(|effect| match *effect {
+            Effect::Add { to, from, amount } => to == sp && from == sp && amount < 0,
+            Effect::Combine { to, left, subtract, .. } => to == sp && left == sp && subtract,
+            _ => false,
+        })
+}
+
+/// The nearest instruction before `address` that lowers sp.
+fn frame_opening(code: &Code<'_>, address: u64, reach: u64) -> impl Iterator<Item = u64> {
+    let sp = code.target.arch.sp;
+    find(code, address, reach, move |insn| opens_frame(sp, insn)).filter(|&at| !is_literal(code, at))
+}
+
+/// Where the prologues before `address` start, nearest first. Some are only an `alloca` or a pushed argument.
+pub(super) fn prologues(code: &Code<'_>, address: u64) -> impl Iterator<Item = u64> {
+    let (lowest, mut below) = (address.saturating_sub(LONGEST_FUNCTION), address);
+    core::iter::from_fn(move || {
+        let opening = frame_opening(code, below, below.checked_sub(lowest)?).next()?;
+        below = prologue_start(code, opening);
+        Some(below)
+    })
+}
+
+/// Whether the code has just lowered sp, and runs straight from there to `address`.
+pub(super) fn follows_frame_opening(code: &Code<'_>, address: u64) -> bool {
+    frame_opening(code, address, PROLOGUE_LENGTH).any(|at| code.runs_to(at, address, 0))
+}
+
+/// The first instruction of the prologue that has a step at `opening`.
+fn prologue_start(code: &Code<'_>, opening: u64) -> u64 {
+    let mut start = opening;
+    while let Some(earlier) = frame_opening(code, start, PROLOGUE_LENGTH).find(|&at| code.runs_to(at, start, 0)) {
+        start = earlier;
+    }
+    match code.target.arch.link {
+        Some(_) => start_of_frame_size(code, start).unwrap_or(start),
+        // From the start of its block, a push of an argument shows as one by the sp that it leaves.
+        None => after_nearest(code, start, PROLOGUE_LENGTH, ends_block).map_or(start, |at| skip_padding(code, at)),
+    }
+}
+
+/// The first of the instructions that build the constant which the one at `opening` takes from sp.
+fn start_of_frame_size(code: &Code<'_>, opening: u64) -> Option<u64> {
+    let &[Effect::Combine { right, .. }] = code.decode(opening)?.effects() else { return None };
+    let sets_size = |insn: &Insn| matches!(*insn.effects(), [Effect::Constant { to, .. }] if to == right);
+    find(code, opening, PROLOGUE_LENGTH, sets_size).find(|&at| code.runs_to(at, opening, 0))
+}
+
+/// The first instruction from `address` on that does not merely align the code.
+pub(super) fn skip_padding(code: &Code<'_>, address: u64) -> u64 {
+    let next = |&at: &u64| at.checked_add(code.decode(at).filter(|insn| insn.is_padding)?.span());
+    core::iter::successors(Some(address), next).take(PROLOGUE_LENGTH as usize).last().unwrap_or(address)
+}

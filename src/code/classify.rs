@@ -1,0 +1,69 @@
+//! What kind of frame an address stands for, before any layout is read.
+
+use super::{Function, millicode};
+use crate::Stop;
+use crate::abi::Pc;
+use crate::descriptor::{Code, Flow, SignalFrame};
+use crate::walk::Next;
+
+/// No signal trampoline is longer, up to the end of its system call.
+const LONGEST_TRAMPOLINE: u64 = 12;
+/// A trampoline may have a landing pad or a `pop`, before it loads the call's number and makes the call.
+const TRAMPOLINE_INSTRUCTIONS: usize = 3;
+
+pub(crate) enum PcKind {
+    /// How to go on is plain without reading the function.
+    Settled(Next),
+    /// An ordinary pc in a function. The address has its mode bit.
+    InFunction(Pc),
+}
+
+/// Checks that `pc` can be a frame at all, and recognises the frames that have no layout to read.
+pub(crate) fn classify(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<PcKind, Stop> {
+    let arch = code.target.arch;
+    let is_root = function.is_some_and(|function| function.is_root);
+    if code.region.bytes.is_empty() {
+        return Ok(PcKind::Settled(if is_root { Next::Stop(Stop::Root) } else { Next::Unchecked }));
+    }
+    let mode =
+        || function.map_or_else(|| (arch.guess_mode)(code, pc.address), |function| function.start) & arch.mode_mask;
+    let pc = if pc.after_call { pc } else { Pc::interrupted(pc.address | mode()) };
+    if let Some(frame) = signal_frame(code, pc, function) {
+        return Ok(PcKind::Settled(Next::Signal(frame)));
+    }
+    if !pc.after_call && (code.instruction_set(pc.address).depends_on_flags)(code, pc.address) {
+        return Ok(PcKind::Settled(Next::Stop(Stop::UnknownRegister)));
+    }
+    if let Some(next) = millicode::next(code, pc) {
+        return Ok(PcKind::Settled(next));
+    }
+    if pc.after_call && code.call_before(pc.address).is_none() {
+        let is_unread_mode = pc.address & arch.mode_mask != 0 && code.decode(pc.address).is_none();
+        return match function {
+            Some(function) if is_unread_mode && function.start & arch.mode_mask != 0 => {
+                Ok(PcKind::Settled(Next::Stop(Stop::UnknownEncoding)))
+            }
+            _ => Err(if is_unread_mode { Stop::UnknownEncoding } else { Stop::NotAfterCall }),
+        };
+    }
+    Ok(if is_root { PcKind::Settled(Next::Stop(Stop::Root)) } else { PcKind::InFunction(pc) })
+}
+
+/// A handler returns to a trampoline's first byte, and a sample may be anywhere up to the end of its system call.
+fn signal_frame(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Option<&'static SignalFrame> {
+    let at_start = pc.after_call || function.is_some_and(|function| function.start == pc.address);
+    let farthest = if at_start { 0 } else { LONGEST_TRAMPOLINE };
+    (0..=farthest).step_by(code.instruction_set(pc.address).alignment.into()).find_map(|distance| {
+        let start = pc.address.checked_sub(distance)?;
+        let frame = (code.target.arch.signal_frame)(code, start)?;
+        (distance == 0 || pc.address <= end_of_system_call(code, start)?).then_some(frame)
+    })
+}
+
+fn end_of_system_call(code: &Code<'_>, mut address: u64) -> Option<u64> {
+    (0..TRAMPOLINE_INSTRUCTIONS).find_map(|_| {
+        let insn = code.decode(address)?;
+        address = address.wrapping_add(insn.span());
+        (insn.flow == Flow::Syscall).then_some(address)
+    })
+}
