@@ -2,7 +2,7 @@
 
 use super::regs::{BX, SP, from_encoding};
 use crate::arch::x86_64::encoding::{Operand, split};
-use crate::arch::x86_64::insn::{effects, indirect_jump};
+use crate::arch::x86_64::insn::{effects, jump_of_stub};
 use crate::arch::x86_64::opcode::{CALL, GROUP_5, MOV_FROM_RM, RET, RET_IMM};
 use crate::descriptor::{Code, Flow, Insn};
 
@@ -41,10 +41,9 @@ fn register_of_pc_thunk(code: &Code<'_>, address: u64) -> Option<u8> {
     (loads_top && returns).then(|| from_encoding(load.register))
 }
 
-/// `jmp *slot`, after a landing pad if there is one. A position-independent stub counts from the GOT's address in
+/// `jmp *slot`. A position-independent stub counts from the GOT's address in
 /// ebx, which its code does not give.
 pub fn got_slot(code: &Code<'_>, address: u64) -> Option<u64> {
-    let pad = if code.region.from(address).starts_with(&ENDBR32) { ENDBR32.len() } else { 0 };
-    let (Operand::Fixed(slot), _) = indirect_jump(code, address.wrapping_add(pad as u64))? else { return None };
+    let (Operand::Fixed(slot), _) = jump_of_stub(code, address, ENDBR32)? else { return None };
     Some(slot.cast_unsigned().into())
 }

@@ -134,7 +134,7 @@ fn has_modrm(opcode: Opcode, is_64_bit: bool) -> Option<bool> {
         MOVSXD | IMUL_IMM | IMUL_IMM8 | GROUP_1_8..=POP_RM | SHIFT_IMM_8 | SHIFT_IMM => true,
         MOV_IMM_TO_RM_8 | MOV_IMM_TO_RM | SHIFT_ONCE_8..=SHIFT_CL | FIRST_X87..=LAST_X87 => true,
         GROUP_3_8 | GROUP_3 | INC_DEC_8 | GROUP_5 => true,
-        ..GROUP_5 => false,
+        _ if opcode < GROUP_5 => false,
         SYSCALL..=UD2 | FEMMS | WRMSR..=GETSEC | EMMS | FIRST_JCC..=LAST_JCC => false,
         PUSH_FS..=CPUID | PUSH_GS..=RSM | FIRST_BSWAP..=LAST_BSWAP => false,
         _ => true,

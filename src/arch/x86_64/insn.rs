@@ -157,16 +157,25 @@ fn written(parts: &Parts) -> u32 {
     }
 }
 
-/// The operand of the `jmp` at `address`, if that jumps through memory or a register, and the address after it.
-pub fn indirect_jump(code: &Code<'_>, address: u64) -> Option<(Operand, u64)> {
-    let parts = split(code.region.from(address), code.is_64_bit())?;
+/// The operand of the indirect `jmp` of the PLT stub at `address`, and the address after that jump. A landing pad may
+/// come first, and in mold's stubs a `mov` of the stub's index.
+pub fn jump_of_stub(code: &Code<'_>, mut address: u64, landing_pad: [u8; 4]) -> Option<(Operand, u64)> {
+    let parts_at = |address| split(code.region.from(address), code.is_64_bit());
+    if code.region.from(address).starts_with(&landing_pad) {
+        address = address.wrapping_add(landing_pad.len() as u64);
+    }
+    let sets_index = |parts: &Parts| {
+        matches!(parts.opcode, FIRST_MOV_IMM..=LAST_MOV_IMM)
+            && from_encoding(parts.register) == if code.is_64_bit() { R11 } else { CX }
+    };
+    address = address.wrapping_add(parts_at(address).filter(sets_index).map_or(0, |parts| parts.length.into()));
+    let parts = parts_at(address)?;
     let is_jump = parts.opcode == GROUP_5 && parts.extension() == extension::JMP;
     is_jump.then_some((parts.operand, address.wrapping_add(parts.length.into())))
 }
 
-/// `jmp *slot(%rip)`, after a landing pad if there is one.
+/// `jmp *slot(%rip)`
 pub fn got_slot(code: &Code<'_>, address: u64) -> Option<u64> {
-    let pad = if code.region.from(address).starts_with(&ENDBR64) { ENDBR64.len() } else { 0 };
-    let (Operand::Fixed(offset), next) = indirect_jump(code, address.wrapping_add(pad as u64))? else { return None };
+    let (Operand::Fixed(offset), next) = jump_of_stub(code, address, ENDBR64)? else { return None };
     Some(displaced(next, offset))
 }
