@@ -19,19 +19,37 @@ fn row_of(layout: &Layout, origin: Origin) -> Row {
 }
 
 impl Binary {
-    /// A frame record needs no second opinion. At a call the tables are exact, since exceptions rely on them.
-    /// Elsewhere most compilers leave them out of date, and then they serve only if the code gives no answer.
+    /// A frame record needs no second opinion. At a call the tables are exact, since exceptions rely on them, so the
+    /// code of a function without a record is not read beyond its prologue. Elsewhere most compilers leave the tables
+    /// out of date, and then they serve only if the code gives no answer.
     pub(super) fn fill(&self, code: &Code<'_>, pc: Pc, function: Option<Function>) -> Filling {
         let tables_are_exact = pc.after_call || self.target.arch.exact_tables;
+        let keeps_no_record = || function.is_some_and(|function| !code::may_keep_record(code, function));
+        if tables_are_exact
+            && self.reads_tables()
+            && keeps_no_record()
+            && let Some(from_tables) = self.fill_from_tables(pc)
+        {
+            return from_tables;
+        }
         match code::read(code, pc, function) {
             Ok(layout) => {
-                let from_code = (only(pc), row_of(&layout, layout.origin));
                 let is_vouched = layout.origin == Origin::FrameRecord || !tables_are_exact;
-                if is_vouched { from_code } else { self.fill_from_tables(pc).unwrap_or(from_code) }
+                let from_tables = if is_vouched { None } else { self.fill_from_tables(pc) };
+                // Other addresses of the tables' range may have a frame record, which comes first.
+                let from_tables = from_tables.map(|(_, row)| (only(pc), row));
+                from_tables.unwrap_or_else(|| (layout.range(code, pc), row_of(&layout, layout.origin)))
             }
             // The function has given up its frame, as `longjmp` does, which its tables don't say.
             Err(Stop::UnknownRegister) => (only(pc), Row::new(Next::Stop(Stop::UnknownRegister))),
-            Err(stop) => self.fill_from_tables(pc).unwrap_or((only(pc), Row::new(Next::Stop(stop)))),
+            Err(stop) => (only(pc), self.fill_from_tables(pc).map_or(Row::new(Next::Stop(stop)), |(_, row)| row)),
+        }
+    }
+
+    fn reads_tables(&self) -> bool {
+        cfg_select! {
+            feature = "dwarf" => self.tables.is_some(),
+            _ => false,
         }
     }
 

@@ -105,6 +105,26 @@ pub(super) fn follows_frame_opening(code: &Code<'_>, address: u64) -> bool {
     frame_opening(code, address, PROLOGUE_LENGTH).any(|at| code.runs_to(at, address, 0))
 }
 
+/// The first instruction of the block that holds `address`, after any padding.
+pub(super) fn first_of_block(code: &Code<'_>, address: u64) -> Option<u64> {
+    after_nearest(code, address, PROLOGUE_LENGTH, ends_block).map(|at| skip_padding(code, at).min(address))
+}
+
+/// The nearest instruction shortly before `address` that gives sp a value from memory, or from a register that is no
+/// frame pointer.
+pub(super) fn stack_switch(code: &Code<'_>, address: u64) -> Option<u64> {
+    let arch = code.target.arch;
+    let is_foreign = |register: u8| register != arch.sp && !arch.frame_pointers.contains(&register);
+    let switches = |effect: &Effect| match *effect {
+        Effect::Add { to, from: source, .. } | Effect::Load { to, base: source, .. } => {
+            to == arch.sp && is_foreign(source)
+        }
+        Effect::LoadMultiple { registers, base, .. } => registers >> arch.sp & 1 == 1 && is_foreign(base),
+        _ => false,
+    };
+    find(code, address, PROLOGUE_LENGTH, |insn| insn.effects().iter().any(switches)).next()
+}
+
 /// The first instruction of the prologue that has a step at `opening`.
 fn prologue_start(code: &Code<'_>, opening: u64) -> u64 {
     let mut start = opening;
@@ -114,7 +134,7 @@ fn prologue_start(code: &Code<'_>, opening: u64) -> u64 {
     match code.target.arch.link {
         Some(_) => start_of_frame_size(code, start).unwrap_or(start),
         // From the start of its block, a push of an argument shows as one by the sp that it leaves.
-        None => after_nearest(code, start, PROLOGUE_LENGTH, ends_block).map_or(start, |at| skip_padding(code, at)),
+        None => first_of_block(code, start).unwrap_or(start),
     }
 }
 

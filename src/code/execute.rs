@@ -130,7 +130,9 @@ impl State {
     fn load_register(&mut self, to: u8, address: Value) {
         let value = match self.load(address) {
             // A prologue may save through sp what the epilogue restores through the frame pointer.
-            Value::Loaded(base, _) if self.is_preserved(to) && self.saves_of(to).any(|slot| slot.base != base) => {
+            Value::Loaded(base, _)
+                if base != self.arch.sp && self.saves_of(to).any(|slot| slot.base == self.arch.sp) =>
+            {
                 Value::Unknown
             }
             value => value,
@@ -178,7 +180,7 @@ impl State {
             (self.history.guessed, self.has_changed) = (true, true);
         }
         let Value::Initial(base, offset) = address else { return };
-        let is_in_frame = is_in_stack || (!self.from_entry && self.arch.frame_pointers.contains(&base));
+        let is_in_frame = is_in_stack || (!self.from_entry && self.arch.frame_pointers.first() == Some(&base));
         let is_second_copy = self.from_entry && self.slots().any(|slot| (slot.base, slot.value) == (base, value));
         if !is_in_frame || is_second_copy {
             return;

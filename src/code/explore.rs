@@ -15,6 +15,9 @@ pub(super) const MOST_INSTRUCTIONS: u32 = 32 * 1024;
 /// A loop that probes the stack page by page is no longer than this.
 const LONGEST_PROBE_LOOP: u64 = 32;
 
+/// A caller takes its pushed arguments off the stack within this many instructions.
+const INSTRUCTIONS_TO_CLEAN_UP: usize = 16;
+
 /// What a path has come to. The visitor also gets the path's state.
 #[derive(Clone, Copy)]
 pub(super) enum Event {
@@ -217,10 +220,8 @@ impl Explorer<'_> {
             }
             Flow::Call(target) => {
                 self.report(Event::Call { target, return_address: next })?;
-                // A call at a function's very end does not return.
-                if self.limits.past_calls && (self.is_inside(next) || !self.is_inside(address)) {
-                    self.state.return_from_call();
-                    self.worklist.push(next, self.state, Priority::AfterCall);
+                if self.limits.past_calls {
+                    self.go_on_after_call(address, next, follows_sp_move);
                 }
                 None
             }
@@ -242,7 +243,7 @@ impl Explorer<'_> {
                 self.report(Event::Indirect { follows_sp_move })?;
                 if self.limits.past_indirect_jumps && self.is_inside(next) {
                     (self.state.history.guessed, self.state.has_changed) = (true, true);
-                    self.worklist.push(next, self.state, Priority::Guess);
+                    self.worklist.push(next, self.state, Priority::Last);
                 }
                 None
             }
@@ -257,6 +258,37 @@ impl Explorer<'_> {
             }
             Flow::Trap => None,
         })
+    }
+
+    fn go_on_after_call(&mut self, call: u64, next: u64, follows_sp_move: bool) {
+        match (self.is_inside(call), self.is_inside(next)) {
+            // A call at a function's very end does not return.
+            (true, false) => return,
+            // Nor do most calls in a function's cold part, after which comes that of another function.
+            (false, _) => (self.state.history.guessed, self.state.has_changed) = (true, true),
+            (true, true) => {}
+        }
+        let is_doubtful = self.state.arch.link.is_none() && follows_sp_move && !self.takes_back_arguments(next);
+        self.state.return_from_call();
+        self.worklist.push(next, self.state, if is_doubtful { Priority::Last } else { Priority::AfterCall });
+    }
+
+    /// Whether the code after a call raises sp, or calls again, before it branches or pushes. If it leaves pushed
+    /// arguments on the stack, the call probably never returns, and that code belongs to another path.
+    fn takes_back_arguments(&self, mut address: u64) -> bool {
+        let sp = self.state.arch.sp;
+        let verdict = (0..INSTRUCTIONS_TO_CLEAN_UP).find_map(|_| {
+            let Some(insn) = self.code.decode(address) else { return Some(false) };
+            address = address.wrapping_add(insn.span());
+            let lowers =
+                |effect: &Effect| matches!(*effect, Effect::Add { to, from, amount: ..0 } if to == sp && from == sp);
+            match insn.flow {
+                _ if insn.written() >> sp & 1 == 1 => Some(!insn.effects().iter().any(lowers)),
+                Flow::Next => None,
+                flow => Some(matches!(flow, Flow::Call(_))),
+            }
+        });
+        verdict.unwrap_or(false)
     }
 
     fn may_go_to(&self, target: u64) -> bool {

@@ -141,9 +141,8 @@ impl FromEntry {
         let mut layout = Layout::new(state.arch, locate::rule(state, anchor)?);
         layout.record = record;
         layout.pointer_intact |= self.builds_record && has_begun_record(state);
-        // Compilers also point the other floating pointers at locals, so only `alloca` shows them to be frame pointers.
-        let is_usual = floating.is_some() && floating.as_ref() == state.arch.floating_pointers.first();
-        if layout.origin == Origin::Code && (record.is_some() || needed.is_some() || is_usual) {
+        if layout.origin == Origin::Code && (record.is_some() || needed.is_some() || state.has_usual_floating_pointer())
+        {
             layout.origin = Origin::FrameRecord;
         }
         Some(layout)

@@ -3,13 +3,13 @@
 //! The prologue usually proves it. Otherwise the way from the entry to the pc and the way from the pc to a return are
 //! weighed against each other.
 
-use core::ops::Range;
+use core::ops::{ControlFlow, Range};
 
 use super::Function;
-use super::explore::MOST_INSTRUCTIONS;
+use super::explore::{Event, Limits, MOST_INSTRUCTIONS, explore};
 use super::from_entry::{Depth, FromEntry, keeps_return_address};
 use super::layout::{Extent, Layout};
-use super::locate::confirms;
+use super::locate::{self, Anchor, confirms};
 use super::state::State;
 use super::to_exit::{Horizon, ToExit, Trust};
 use crate::Stop;
@@ -26,16 +26,17 @@ fn extent_of(arch: &Arch, function: Function) -> Range<u64> {
     arch.code_address(function.start)..arch.code_address(function.end)
 }
 
-/// Whether the function's prologue may set a frame pointer. If not, nothing more of it is read.
-pub(super) fn may_keep_record(code: &Code<'_>, function: Function) -> bool {
-    use super::explore::{Event, Limits, explore};
-    use core::ops::ControlFlow;
+/// Whether the function may have a frame record anywhere. This reads only its prologue.
+pub(crate) fn may_keep_record(code: &Code<'_>, function: Function) -> bool {
+    if function.is_fragment {
+        return true;
+    }
     let (arch, mut sets_pointer) = (code.target.arch, false);
     let limits =
         Limits { instructions: INSTRUCTIONS_TO_RECORD, past_calls: false, ..Limits::within(extent_of(arch, function)) };
     explore(code, function.start, &mut State::at_entry(arch), limits, &mut |event, state| {
         sets_pointer =
-            matches!(event, Event::FrameChanged) && (state.record().is_some() || state.floating_pointer().is_some());
+            matches!(event, Event::FrameChanged) && (state.record().is_some() || state.has_usual_floating_pointer());
         let is_done = sets_pointer || matches!(event, Event::Call { .. });
         if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
@@ -178,6 +179,5 @@ pub(super) fn rule_from_sp(code: &Code<'_>, pc: Pc, function: Function) -> Optio
     entry.read(code, function.start, extent_of(code.target.arch, function), pc, Depth::Whole);
     let body = entry.at_jump_table.as_ref().or(entry.after_call.as_ref());
     let state = entry.at_pc.or_else(|| FromEntry::enter_block(code, body?, pc))?;
-    super::locate::rule(&state, super::locate::Anchor::Sp)
-        .filter(|_| !entry.has_variable_sp && state.sp_offset().is_some())
+    locate::rule(&state, Anchor::Sp).filter(|_| !entry.has_variable_sp && state.sp_offset().is_some())
 }

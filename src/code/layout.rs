@@ -1,6 +1,9 @@
 //! A function's frame at one instruction, and the range of code in which it stays the same.
 
+use core::ops::Range;
+
 use crate::Origin;
+use crate::abi::Pc;
 use crate::descriptor::{Arch, Code, Effect, Flow, Insn, Record};
 use crate::walk::{Rule, Source};
 
@@ -81,8 +84,7 @@ impl Layout {
 
     /// The addresses around `pc`, for which this layout was read, that have it too. They are of the same kind as
     /// `pc`, return addresses or interrupted ones, and carry its mode bit.
-    #[allow(dead_code)]
-    pub fn range(&self, code: &Code<'_>, pc: crate::abi::Pc) -> core::ops::Range<u64> {
+    pub fn range(&self, code: &Code<'_>, pc: Pc) -> Range<u64> {
         let first = match self.extent {
             Extent::Calls { start, end } => return start.saturating_add(1)..end.saturating_add(1),
             _ if pc.after_call => return pc.address..pc.address.saturating_add(1),

@@ -15,6 +15,7 @@ mod known;
 mod layout;
 mod locate;
 mod millicode;
+mod returns;
 mod state;
 mod stripped;
 #[cfg(feature = "std")]
@@ -26,18 +27,17 @@ mod value;
 mod worklist;
 
 pub(crate) use crate::descriptor::{Code, Effect, Flow, Insn, displaced, signed};
-use classify::{PcKind, classify};
-pub(crate) use classify::{PcKind as Standing, classify as standing};
+pub(crate) use classify::{PcKind, classify};
+#[cfg(feature = "std")]
+pub(crate) use known::may_keep_record;
 pub(crate) use layout::Layout;
 pub(crate) use millicode::helper_depth;
 #[cfg(feature = "std")]
-pub(crate) use summary::summarize as outline;
-#[cfg(feature = "std")]
-pub(crate) use summary::{Transfer, likely_start};
+pub(crate) use summary::{Transfer, likely_start, summarize};
 
+use crate::Stop;
 use crate::abi::Pc;
 use crate::walk::{Next, Rule, Source};
-use crate::{Origin, Stop};
 
 /// A function's extent, as its symbol gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,16 +68,6 @@ impl Function {
     }
 }
 
-/// The layout at `pc`, whose address has its mode bit, if a frame record is in place there. Of a function that keeps
-/// none, this reads only the prologue.
-#[allow(dead_code)]
-pub(crate) fn frame_record(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Option<Layout> {
-    if function.is_some_and(|function| !function.is_fragment && !known::may_keep_record(code, function)) {
-        return None;
-    }
-    read(code, pc, function).ok().filter(|layout| layout.origin == Origin::FrameRecord)
-}
-
 /// The layout at `pc`, whose address has its mode bit.
 pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<Layout, Stop> {
     // A helper that the decoder takes as part of its call leaves the frame as it was before the call.
@@ -93,7 +83,6 @@ pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Resul
 }
 
 /// A rule at `pc` that needs no frame pointer's value, if the frame has a fixed size.
-#[allow(dead_code)]
 pub(crate) fn rule_from_sp(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Option<Rule> {
     let layout = read(code, pc, function).ok()?;
     if matches!(layout.rule.cfa, Source::Register(base, _) if base == code.target.arch.sp) && layout.record.is_none() {

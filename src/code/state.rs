@@ -187,6 +187,12 @@ impl State {
         pointers.find(|&pointer| self.is_in_stack(self.get(pointer)) && self.is_saved(pointer))
     }
 
+    /// Whether that is the first. Compilers often point the others at locals, so only `alloca` shows them to be frame
+    /// pointers.
+    pub fn has_usual_floating_pointer(&self) -> bool {
+        self.floating_pointer().is_some_and(|pointer| self.arch.floating_pointers.first() == Some(&pointer))
+    }
+
     /// The frame record that is in place.
     pub fn record(&self) -> Option<&'static Record> {
         let link = self.arch.return_register();

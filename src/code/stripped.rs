@@ -3,23 +3,29 @@
 //! The way from the pc to a return needs no start. The nearest prologue before the pc gives a second opinion, and the
 //! only one where the function never returns.
 
+use core::ops::ControlFlow;
+
 use super::backward::{self, LONGEST_FUNCTION};
-use super::explore::MOST_INSTRUCTIONS;
+use super::explore::{Event, Limits, MOST_INSTRUCTIONS, explore};
 use super::from_entry::{Depth, FromEntry};
 use super::known::{at_unreached_pc, is_frameless, moves_with_probe_loop};
 use super::layout::{Extent, Layout};
 use super::locate::confirms;
+use super::returns::frame_leads_to_return;
 use super::state::State;
 use super::to_exit::{Horizon, ToExit, Trust, is_aligned_for_call};
 use crate::Stop;
 use crate::abi::Pc;
-use crate::descriptor::Code;
+use crate::descriptor::{Code, Flow};
 use crate::walk::Rule;
 
 /// This many prologues are followed to the pc before giving up.
 const PROLOGUES: usize = 6;
 /// This many instructions that lower sp are looked at, most of which push arguments on x86.
 const FRAME_OPENINGS: usize = 512;
+
+/// The most instructions that are read of a block that ends in an indirect jump.
+const LONGEST_HANDLER: usize = 64;
 
 /// What one prologue says about the pc.
 enum Verdict {
@@ -28,8 +34,10 @@ enum Verdict {
     TryEarlier,
     /// The pc is beyond its function, or behind a jump table.
     Unrelated,
-    /// It contradicts the way to a return, and nothing says which is wrong.
+    /// It contradicts the way to a return. Only an earlier prologue that agrees with that way can settle it.
     Conflict,
+    /// The pc is in its function, or in a frameless one after it.
+    Ambiguous,
 }
 
 pub(super) fn read(code: &Code<'_>, pc: Pc) -> Result<Layout, Stop> {
@@ -38,36 +46,84 @@ pub(super) fn read(code: &Code<'_>, pc: Pc) -> Result<Layout, Stop> {
     if matches!(exit.found, Some((_, Trust::IfCallsReturn))) {
         exit.prove_calls(code);
     }
+    let mut entry = FromEntry::default();
     match exit.found {
-        Some((rule, Trust::Certain)) if is_frameless(arch, &rule) => return Ok(Layout::new(arch, rule)),
-        None | Some((_, Trust::Guessed | Trust::IfCallsReturn)) if is_before_prologue(code, pc, &exit) => {
-            return Ok(Layout::new(arch, Rule::at_entry(arch)));
+        Some((rule, trust)) if is_frameless(arch, &rule) && has_switched_stack(code, pc, trust) => {
+            Err(Stop::UnknownRegister)
         }
-        _ => {}
+        Some((rule, Trust::Certain)) if is_frameless(arch, &rule) => Ok(Layout::new(arch, rule)),
+        Some((_, Trust::Certain | Trust::Likely)) => by_earlier_prologue(code, &mut entry, pc, exit),
+        _ if is_before_prologue(code, pc, &exit) => Ok(Layout::new(arch, Rule::at_entry(arch))),
+        _ => match in_first_block(code, &mut entry, pc) {
+            Some(layout) if !moves_with_probe_loop(arch, &layout, &exit) => Ok(layout),
+            _ => by_earlier_prologue(code, &mut entry, pc, exit),
+        },
     }
-    let (mut entry, mut tries) = (FromEntry::default(), 0..PROLOGUES);
+}
+
+/// Whether the pc is in the last instructions of a `longjmp`. They look like a leaf's, but sp is already the target's.
+/// An epilogue that takes sp from a scratch register differs in that it goes on to pop.
+fn has_switched_stack(code: &Code<'_>, pc: Pc, trust: Trust) -> bool {
+    let arch = code.target.arch;
+    // Where `ret` pops the return address, `longjmp` ends in an indirect jump.
+    let may_be_longjmp = !pc.after_call && (arch.link.is_some() || trust != Trust::Certain);
+    let Some(switch) = may_be_longjmp.then(|| backward::stack_switch(code, pc.address)).flatten() else { return false };
+    let extent = arch.code_address(switch)..arch.code_address(pc.address).saturating_add(1);
+    let limits = Limits { goal: Some(pc.address), past_calls: false, ..Limits::within(extent) };
+    let (mut new_sp, mut has_switched) = (None, false);
+    explore(code, switch, &mut State::anywhere(arch), limits, &mut |event, state| {
+        let sp = state.get(arch.sp);
+        has_switched |= *new_sp.get_or_insert(sp) == sp && matches!(event, Event::Goal { .. });
+        ControlFlow::Continue(())
+    });
+    has_switched
+}
+
+/// The layout, if the function has no frame where the pc's block starts, and a path from there to a return proves it.
+///
+/// That covers a leaf up to its jump table, and the steps of a prologue that depend on earlier ones, as when one
+/// instruction loads the frame's size and the next takes it from sp.
+fn in_first_block(code: &Code<'_>, entry: &mut FromEntry, pc: Pc) -> Option<Layout> {
+    let arch = code.target.arch;
+    let start = backward::first_of_block(code, pc.address).filter(|_| !pc.after_call)?;
+    let block = arch.code_address(start)..arch.code_address(pc.address).saturating_add(1);
+    entry.read(code, start, block, pc, Depth::Prologue(MOST_INSTRUCTIONS));
+    let layout = entry.layout(entry.at_pc.as_ref()?)?;
+    frame_leads_to_return(code, start, &State::at_entry(arch)).then_some(Layout { prologue: Some(start), ..layout })
+}
+
+/// Tries the prologues before the pc, nearest first. If none fits, the way to a return has to do.
+fn by_earlier_prologue(code: &Code<'_>, entry: &mut FromEntry, pc: Pc, mut exit: ToExit) -> Result<Layout, Stop> {
+    let (arch, mut tries, mut is_contradicted) = (code.target.arch, 1..PROLOGUES, false);
     for start in backward::prologues(code, pc.address).take(FRAME_OPENINGS) {
         let extent = arch.code_address(start)..arch.code_address(start).saturating_add(LONGEST_FUNCTION);
         entry.read(code, start, extent.clone(), pc, Depth::Prologue(MOST_INSTRUCTIONS));
-        if !may_be_entry(code, &entry) {
+        if !may_be_entry(code, entry) {
             continue;
         }
-        let verdict = confirmed_body(code, &entry, start, pc, &exit).map(Verdict::Layout).unwrap_or_else(|| {
+        let verdict = confirmed_body(code, entry, start, pc, &exit).map(Verdict::Layout).unwrap_or_else(|| {
             if entry.at_pc.is_none() || entry.needs_rest_of_function() {
                 entry.read(code, start, extent, pc, Depth::ToPc);
             }
-            weigh(code, &entry, start, pc, &mut exit)
+            weigh(code, entry, start, pc, &mut exit)
         });
         match verdict {
             Verdict::Layout(layout) if moves_with_probe_loop(arch, &layout, &exit) => return Err(Stop::UnknownLayout),
             Verdict::Layout(layout) => return Ok(Layout { prologue: Some(start), ..layout }),
-            Verdict::TryEarlier if tries.next().is_some() => {}
-            Verdict::TryEarlier | Verdict::Unrelated => break,
-            Verdict::Conflict => return Err(Stop::UnknownLayout),
+            Verdict::Unrelated => break,
+            Verdict::Ambiguous => return Err(Stop::UnknownLayout),
+            Verdict::Conflict => is_contradicted = true,
+            Verdict::TryEarlier => {}
+        }
+        if tries.next().is_none() {
+            break;
         }
     }
-    entry = FromEntry::default();
-    at_unreached_pc(code, &entry, pc, exit)
+    if is_contradicted {
+        return Err(Stop::UnknownLayout);
+    }
+    *entry = FromEntry::default();
+    at_unreached_pc(code, entry, pc, exit)
 }
 
 /// Whether the pc comes before the whole prologue of a function that may never return.
@@ -129,8 +185,9 @@ fn weigh_reached(code: &Code<'_>, entry: &FromEntry, state: &State, start: u64, 
             }
         }
         _ if exit.in_body || crosses_no_call => Verdict::Layout(layout),
-        // The pc is in this function, or in a frameless one after it.
-        _ => Verdict::Conflict,
+        // The pc is in an epilogue whose steps depend on earlier ones.
+        _ if frame_leads_to_return(code, pc.address, state) => Verdict::Layout(layout),
+        _ => Verdict::Ambiguous,
     }
 }
 
@@ -145,7 +202,25 @@ fn weigh_unreached(code: &Code<'_>, entry: &FromEntry, pc: Pc, exit: &ToExit) ->
         Some((_, Trust::Certain | Trust::Likely)) => Verdict::Unrelated,
         _ if !layout.saves_return_address() => Verdict::TryEarlier,
         _ if exit.in_body && (entry.at_jump_table.is_some() || arch.link.is_some()) => Verdict::Layout(layout),
-        _ if entry.at_jump_table.is_some() => Verdict::Conflict,
-        _ => Verdict::TryEarlier,
+        _ if entry.at_jump_table.is_none() => Verdict::TryEarlier,
+        _ if uses_callee_saved_register(code, pc) => Verdict::Layout(layout),
+        _ => Verdict::Ambiguous,
     }
+}
+
+/// Whether the pc's block changes a callee-saved register on its way to an indirect jump, which a function without a
+/// frame cannot do. That tells an interpreter's handler from a stub that follows the interpreter.
+fn uses_callee_saved_register(code: &Code<'_>, pc: Pc) -> bool {
+    let (arch, mut written) = (code.target.arch, 0);
+    let mut address = backward::first_of_block(code, pc.address).unwrap_or(pc.address);
+    for _ in 0..LONGEST_HANDLER {
+        let Some(insn) = code.decode(address) else { return false };
+        written |= insn.written();
+        match insn.flow {
+            Flow::Next | Flow::Branch(_) | Flow::Literal(_) => address = address.wrapping_add(insn.span()),
+            Flow::Indirect => return written >> arch.sp & 1 == 0 && written & u64::from(arch.callee_saved) != 0,
+            _ => return false,
+        }
+    }
+    false
 }

@@ -44,7 +44,7 @@ pub(crate) fn summarize(code: &Code<'_>, function: Function, mut transfer: impl 
                 if summary.record.is_none_or(|record| record.return_address.is_none()) {
                     summary.record = state.record().or(summary.record);
                 }
-                summary.floats |= state.floating_pointer().is_some();
+                summary.floats |= state.has_usual_floating_pointer();
             }
             Event::Return(_) => {
                 summary.returns = true;

@@ -4,6 +4,7 @@ use core::ops::{ControlFlow, Range};
 
 use super::explore::{Event, Limits, MOST_INSTRUCTIONS, explore};
 use super::locate::loaded_plus;
+use super::returns::callee_returns;
 use super::state::State;
 use super::value::{FIRST_UNKNOWN_SP, Value};
 use crate::abi::Pc;
@@ -14,8 +15,6 @@ use crate::walk::{Rule, Source};
 const CALL_ALIGNMENT: i32 = 16;
 /// The most callees that are read to prove that a path to a return can be taken.
 const CALLEES: usize = 8;
-/// A callee that returns at all usually does so within this many instructions.
-const INSTRUCTIONS_OF_CALLEE: u32 = 4096;
 
 /// How far the path to a return can be trusted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,6 +106,10 @@ impl ToExit {
     fn note(&mut self, event: Event, state: &State, pc: Pc, function: &Range<u64>) {
         let (arch, history) = (state.arch, &state.history);
         let found = match event {
+            // `pop {r4, lr}; bx r3` is a tail call, though `pop {r3}; bx r3` is a return.
+            Event::Return(value) if !matches!(value, Value::Loaded(..)) && has_released_frame(state, false) => {
+                rule_at_tail_call(state)
+            }
             Event::Return(value) => rule_at_exit(state, value, 0),
             Event::TailCall(_) => rule_at_tail_call(state),
             Event::Indirect { follows_sp_move } if has_released_frame(state, follows_sp_move) => {
@@ -149,7 +152,7 @@ impl ToExit {
         let keeps_pointer = arch.frame_pointers.first().is_some_and(|&pointer| state.is_intact(pointer));
         let (in_body, before_prologue) = match (arch.link, state.sp_offset()) {
             (Some(link), Some(0)) => (!state.is_saved(link), false),
-            (Some(link), _) => (false, state.saves_of(link).any(|slot| slot.offset < 0)),
+            (Some(link), _) => (false, state.saves_of(link).any(|slot| slot.offset < 0 || arch.saves_link_in_caller)),
             (None, Some(offset)) => {
                 (!is_aligned_for_call(arch, offset), offset < 0 && is_aligned_for_call(arch, offset))
             }
@@ -164,7 +167,7 @@ impl ToExit {
     pub fn prove_calls(&mut self, code: &Code<'_>) {
         if let Some((_, trust @ (Trust::Likely | Trust::IfCallsReturn))) = &mut self.found
             && !self.callees.is_partial
-            && self.callees.targets.iter().flatten().all(|&callee| returns(code, callee))
+            && self.callees.targets.iter().flatten().all(|&callee| callee_returns(code, callee))
         {
             *trust = Trust::Certain;
         }
@@ -174,18 +177,6 @@ impl ToExit {
 /// Whether a call at `offset` from the sp at a function's entry has the alignment that the ABI asks for.
 pub(super) fn is_aligned_for_call(arch: &Arch, offset: i32) -> bool {
     offset.wrapping_sub(arch.entry_frame()) % CALL_ALIGNMENT == 0
-}
-
-/// Whether some path through the function at `entry` returns to its caller.
-fn returns(code: &Code<'_>, entry: u64) -> bool {
-    let (arch, mut returns) = (code.target.arch, false);
-    let limits = Limits { instructions: INSTRUCTIONS_OF_CALLEE, ..Limits::within(0..u64::MAX) };
-    explore(code, entry, &mut State::at_entry(arch), limits, &mut |event, state| {
-        returns = matches!(event, Event::Return(value) if value == Value::Initial(arch.return_register(), 0))
-            && state.sp_offset() == Some(arch.entry_frame());
-        if returns { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    });
-    returns
 }
 
 /// Whether the path has run an epilogue, after which an indirect jump can only be a tail call. Hand-written code may
@@ -247,9 +238,11 @@ fn is_sane(arch: &Arch, rule: &Rule) -> bool {
     match (rule.cfa, rule.return_address) {
         (Source::Register(base, ..0), _) if base == arch.sp => false,
         (Source::Register(base, _), _) if base != arch.sp && !arch.frame_pointers.contains(&base) => false,
-        (Source::Register(base, top), Source::Memory(slot_base, slot)) => base != slot_base || slot < top,
+        (Source::Register(base, top), Source::Memory(slot_base, slot)) => {
+            base != slot_base || slot < top || arch.saves_link_in_caller
+        }
         (Source::Unknown, _) => false,
-        (_, Source::Memory(Rule::CFA, slot)) => slot < 0,
+        (_, Source::Memory(Rule::CFA, slot)) => slot < 0 || arch.saves_link_in_caller,
         // A jump buffer that a frame pointer's register happens to point at holds both words too, but APCS alone
         // keeps them side by side.
         (Source::Memory(base, top), Source::Memory(slot_base, slot)) => {

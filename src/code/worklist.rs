@@ -8,7 +8,7 @@ use super::state::{Snapshot, State};
 const VISITED_WORDS: usize = 256;
 const QUEUE: usize = 256;
 const SNAPSHOTS: usize = 12;
-const GUESSES: usize = 16;
+const LAST_PATHS: usize = 32;
 
 /// When a path is taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub(super) enum Priority {
     /// It crosses one call more, which might not return.
     AfterCall,
     /// Only when nothing else is left.
-    Guess,
+    Last,
 }
 
 /// A path not yet taken: its distance from the start of the pass, and in the low bits the index of its snapshot.
@@ -57,7 +57,7 @@ pub(super) struct Worklist {
     queue: [Pending; QUEUE],
     front: usize,
     queued: usize,
-    guesses: [Option<Pending>; GUESSES],
+    last: [Option<Pending>; LAST_PATHS],
 }
 
 impl Worklist {
@@ -73,7 +73,7 @@ impl Worklist {
             queue: [Pending::default(); _],
             front: 0,
             queued: 0,
-            guesses: [None; _],
+            last: [None; _],
         }
     }
 
@@ -122,8 +122,8 @@ impl Worklist {
         let Some(index) = self.snapshot_index(state) else { return };
         let Some(pending) = Pending::new(address.wrapping_sub(self.start), index) else { return };
         match priority {
-            Priority::Guess => {
-                let Some(free) = self.guesses.iter_mut().find(|guess| guess.is_none()) else { return };
+            Priority::Last => {
+                let Some(free) = self.last.iter_mut().find(|path| path.is_none()) else { return };
                 *free = Some(pending);
             }
             _ if self.queued == QUEUE && !self.drop_visited() => return,
@@ -159,7 +159,7 @@ impl Worklist {
 
     fn take(&mut self) -> Option<Pending> {
         if self.queued == 0 {
-            return self.guesses.iter_mut().find_map(Option::take);
+            return self.last.iter_mut().find_map(Option::take);
         }
         let pending = self.queue[self.front % QUEUE];
         self.front = (self.front + 1) % QUEUE;

@@ -2,6 +2,7 @@
 
 mod frame;
 mod insn;
+mod native;
 mod regs;
 mod remedy;
 mod signal;
@@ -33,6 +34,7 @@ static I386: Arch = Arch {
     sp: regs::SP,
     link: None,
     resolver_link: None,
+    saves_link_in_caller: false,
     wide_saves: false,
     millicode_link: None,
     exact_tables: true,
@@ -57,6 +59,7 @@ static I386: Arch = Arch {
     }],
     guess_mode: |_, _| 0,
     kernel_helpers: &[],
+    native: native::NATIVE,
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
 };
