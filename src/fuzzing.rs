@@ -123,7 +123,7 @@ pub fn code(bytes: &[u8]) {
     let code = Code { target, region: Region::new(base, bytes) };
     let (address, mode) = (base.wrapping_add((*place).into()), u64::from(*place) & target.arch.mode_mask);
     let function = Function::new(base | mode, bytes.len() as u64);
-    let _ = (target.got_slot(code.region, address), code::outline(&code, function, |_| {}));
+    let _ = (target.got_slot(code.region, address), code::summarize(&code, function, |_| {}));
     for pc in [Pc::interrupted(address), Pc::returning_to(address)] {
         let _ =
             (code::likely_start(&code, pc), code::first_pass(&code, pc, None), code::read(&code, pc, Some(function)));

@@ -30,6 +30,7 @@ register! {
     mips: "mips",
     arm: "arm",
     x86_64: "x86_64",
+    i386: "i386",
 }
 
 impl Target {

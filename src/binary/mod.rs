@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub(crate) use survey::{FunctionFacts, survey};
 use table::RowTable;
 
-use crate::code::{self, Code, Standing};
+use crate::code::{self, Code, PcKind};
 use crate::elf::{Image, Symbol};
 #[cfg(feature = "dwarf")]
 use crate::tables::Tables;
@@ -87,7 +87,7 @@ impl Binary {
         let function = self.function(inside).map(|function| self.target.arch.code_address(function.start));
         function.or_else(|| {
             let code = self.code(inside)?;
-            let Ok(Standing::InFunction(pc)) = code::standing(&code, pc, None) else { return None };
+            let Ok(PcKind::InFunction(pc)) = code::classify(&code, pc, None) else { return None };
             code::likely_start(&code, pc)
         })
     }
@@ -121,12 +121,12 @@ impl Binary {
         let symbol = self.image.symbol_at(inside);
         let function = self.function_under(symbol, inside);
         let root = || self.rows.share(Row::new(Next::Stop(Stop::Root)));
-        let row = match code::standing(&code, pc, function) {
+        let row = match code::classify(&code, pc, function) {
             Err(_) if roots::is_planted(self, pc) => root(),
             Err(stop) => return self.rows.share(Row::refused(stop)),
-            Ok(Standing::Settled(next)) => self.rows.share(Row::new(next)),
-            Ok(Standing::InFunction(pc)) if roots::is_first_frame(self, &code, pc, symbol) => root(),
-            Ok(Standing::InFunction(pc)) => self.rows.get_or_fill(pc, || self.fill(&code, pc, function)),
+            Ok(PcKind::Settled(next)) => self.rows.share(Row::new(next)),
+            Ok(PcKind::InFunction(pc)) if roots::is_first_frame(self, &code, pc, symbol) => root(),
+            Ok(PcKind::InFunction(pc)) => self.rows.get_or_fill(pc, || self.fill(&code, pc, function)),
         };
         let (completes, rewrites_return) =
             (roots::completes(self, &code, pc, symbol), roots::is_named(symbol, &THROWERS));
@@ -135,6 +135,10 @@ impl Binary {
 
     /// A rule for `pc` that needs no frame pointer's value.
     pub fn rule_from_sp(&self, pc: Pc) -> Option<(Rule, Origin)> {
+        let inside = self.target.arch.lookup_address(pc);
+        if let Some(rule) = code::rule_from_sp(&self.code(inside)?, pc, self.function(inside)) {
+            return Some((rule, Origin::Code));
+        }
         let Next::Rule(rule, origin) = self.second_pass(pc)? else { return None };
         let is_from_sp = matches!(rule.cfa, Source::Register(base, _) if base == self.target.arch.sp);
         (is_from_sp && pc.after_call).then_some((rule, origin))

@@ -37,7 +37,7 @@ pub(super) fn is_first_frame(binary: &Binary, code: &Code<'_>, pc: Pc, symbol: O
         && inside.wrapping_sub(entry) < STUB_LENGTH
         && symbol.is_none_or(|symbol| symbol.start == entry && symbol.name.ends_with(b"_start"))
         && code.runs_to(image.entry(), pc.address, CALLS_AT_ENTRY - u32::from(!pc.after_call))
-        && !code::outline(code, Function::new(image.entry(), STUB_LENGTH), |_| {}).returns_first;
+        && !code::summarize(code, Function::new(image.entry(), STUB_LENGTH), |_| {}).returns_first;
     // In a stripped libc, the child's half of `clone` follows it under a name that is gone.
     let after_clone = || {
         let before = image.symbol_before(inside).filter(|before| inside - before.start < STUB_LENGTH + before.size);
@@ -63,8 +63,8 @@ fn is_stripped_start_routine(binary: &Binary, code: &Code<'_>, pc: Pc) -> Option
     let function =
         binary.function(arch.lookup_address(pc)).unwrap_or(Function::new(start, pc.address.checked_sub(start)?));
     let mut sets_jump = false;
-    let outline = code::outline(code, function, |transfer| {
+    let summary = code::summarize(code, function, |transfer| {
         sets_jump |= matches!(transfer, Transfer::Call(target) if arch.code_address(target) == set_jump);
     });
-    Some(sets_jump && !outline.returns)
+    Some(sets_jump && !summary.returns)
 }

@@ -64,7 +64,7 @@ const CALLS_TRIED: usize = 4;
 
 fn facts_of(binary: &Binary, code: &Code<'_>, function: Function, callees: &mut Vec<u64>) -> FunctionFacts {
     let mut pcs = vec![Pc::interrupted(function.start)];
-    let outline = code::outline(code, function, |transfer| match transfer {
+    let summary = code::summarize(code, function, |transfer| match transfer {
         Transfer::Call(callee) => callees.push(callee),
         Transfer::ReturnsTo(address) if pcs.len() <= CALLS_TRIED => pcs.push(Pc::returning_to(address)),
         _ => {}
@@ -76,12 +76,12 @@ fn facts_of(binary: &Binary, code: &Code<'_>, function: Function, callees: &mut 
     let has_tables = binary.tables.as_ref().is_some_and(|tables| tables.covers(&binary.image, start));
     #[cfg(not(feature = "dwarf"))]
     let has_tables = false;
-    let full_record = outline.record.filter(|record| record.return_address.is_some());
+    let full_record = summary.record.filter(|record| record.return_address.is_some());
     FunctionFacts {
         start,
         is_leaf: pcs.len() == 1,
-        keeps_record: full_record.is_some() || outline.floats,
-        short_leaf_record: outline.record.is_some() && full_record.is_none(),
+        keeps_record: full_record.is_some() || summary.floats,
+        short_leaf_record: summary.record.is_some() && full_record.is_none(),
         kernel_follows: full_record.is_some_and(|record| record.kernel_follows),
         has_tables,
         // At an entry the link register is right in any encoding, which says nothing of the rest.

@@ -101,13 +101,13 @@ pub(super) fn callees_of(repair: &mut Repair<'_>, entry: Entry) -> Option<Rc<Cal
     let read = || {
         let (code, known) = (binary.code(entry.1)?, binary.function(binary.target.arch.code_address(entry.1)));
         let mut transfers = Vec::new();
-        let outline = code::outline(&code, known.unwrap_or(Function::entered_at(entry.1)), |it| transfers.push(it));
+        let summary = code::summarize(&code, known.unwrap_or(Function::entered_at(entry.1)), |it| transfers.push(it));
         if let Some(function) = known.filter(|_| transfers.contains(&Transfer::UnknownCall)) {
             transfers.extend(listed_calls(&code, function));
         }
         let is_leaf = !transfers.iter().any(|it| matches!(it, Transfer::Call(_) | Transfer::ReturnsTo(_)));
         transfers.retain(|it| !matches!(it, Transfer::ReturnsTo(_)));
-        let keeps_record = outline.record.is_some_and(|record| record.kernel_follows);
+        let keeps_record = summary.record.is_some_and(|record| record.kernel_follows);
         Some(Rc::new(Callees { keeps_record, is_leaf, transfers }))
     };
     repair.findings.calls.callees.entry(entry).or_insert_with(read).clone()

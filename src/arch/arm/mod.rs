@@ -83,7 +83,7 @@ static ARM: Arch = Arch {
     callee_saved: regs::CALLEE_SAVED,
     records: &frame::RECORDS,
     unchecked_record: None,
-    floating_pointer: Some(regs::R7),
+    floating_pointers: &[regs::R7],
     kernel_chain: KernelChain {
         record: Some(&frame::RECORDS[0]),
         starts_with_link: false,

@@ -3,6 +3,7 @@
 mod frame;
 mod insn;
 mod native;
+mod ptrace;
 mod regs;
 mod remedy;
 mod signal;
@@ -19,6 +20,7 @@ static I386: Arch = Arch {
     variant: |_, _| 0,
     attributes_section: None,
     linking: Linking { machines: &[EM_386], stub_alignment: 8, ..Linking::PLAIN },
+    ptrace: ptrace::PTRACE,
     remedy: remedy::REMEDY,
     orders: &[ByteOrder::Little],
     word: 4,

@@ -119,7 +119,7 @@ const COMMON: Arch = Arch {
     callee_saved: regs::CALLEE_SAVED,
     records: &[],
     unchecked_record: None,
-    floating_pointer: Some(frame::POINTERS[0]),
+    floating_pointers: &frame::POINTERS,
     kernel_chain: KernelChain {
         record: None,
         starts_with_link: false,

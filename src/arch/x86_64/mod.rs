@@ -2,10 +2,10 @@
 
 pub(super) mod encoding;
 mod frame;
-mod native;
-mod ptrace;
 pub(super) mod insn;
+mod native;
 pub(super) mod opcode;
+mod ptrace;
 pub(super) mod regs;
 mod remedy;
 mod signal;
