@@ -2,8 +2,7 @@
  * fpwalk: walks call stacks by their frame records and machine code.
  * Link with `pkg-config --cflags --libs fpwalk`. docs/embedding.md has examples.
  *
- * No function here allocates, takes a lock or keeps state, so all are safe in a signal handler and
- * from several threads. A call needs at most FPWALK_STACK_BYTES of stack.
+ * No function here allocates memory, and all are safe in a signal handler and from several threads.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0
  */
@@ -18,9 +17,15 @@
 extern "C" {
 #endif
 
+/* The most stack that any function here needs, and the most that the two backtraces need. */
 #define FPWALK_STACK_BYTES (128 * 1024)
-/* The most registers of any target. */
+#define FPWALK_BACKTRACE_STACK_BYTES (16 * 1024)
+/* The registers in a struct fpwalk_thread: enough for every target but powerpc. */
 #define FPWALK_REGISTERS 33
+/* The most registers of any target. */
+#define FPWALK_MAX_REGISTERS 64
+/* Further stack regions are ignored. */
+#define FPWALK_MAX_STACKS 16
 
 struct fpwalk_frame {
 	/* The pc of an interrupted frame, or else a return address, without signature and Thumb bits. */
@@ -77,13 +82,25 @@ struct fpwalk_thread {
 	struct fpwalk_region stack;
 };
 
+struct fpwalk_wide_thread {
+	uint64_t registers[FPWALK_MAX_REGISTERS];
+	uint64_t known_registers;
+	/* The memory that holds its frames, such as a sigaltstack and the stack that the signal interrupted. */
+	const struct fpwalk_region *stacks;
+	size_t stack_count;
+};
+
 /* Walks a thread of any target, and reads only the memory given. */
 struct fpwalk_result fpwalk_walk(const struct fpwalk_program *program, const struct fpwalk_thread *thread,
 				 struct fpwalk_frame *frames, size_t capacity);
 
+/* The same for a thread with more registers, or with several stack regions. */
+struct fpwalk_result fpwalk_walk_stacks(const struct fpwalk_program *program, const struct fpwalk_wide_thread *thread,
+					struct fpwalk_frame *frames, size_t capacity);
+
 /*
- * The rest is for the process itself, on Linux. The backtraces read /proc/self/maps, which may change
- * errno, and no thread may unmap code while they run.
+ * The rest is for the process itself, on Linux. The backtraces remember the code that they have read.
+ * They read /proc/self/maps and may change errno, and no thread may unmap code while they run.
  */
 
 /* Walks the calling thread. The first frame is the caller's. */
@@ -92,8 +109,11 @@ struct fpwalk_result fpwalk_backtrace(struct fpwalk_frame *frames, size_t capaci
 /* Walks from a ucontext_t, such as the third argument of an SA_SIGINFO handler. */
 struct fpwalk_result fpwalk_backtrace_context(const void *context, struct fpwalk_frame *frames, size_t capacity);
 
-/* Stores the caller's registers by perf's numbers, and changes none. Slots past the target's last stay as they are. */
-void fpwalk_regs_load(uint64_t registers[FPWALK_REGISTERS]);
+/*
+ * Stores the caller's registers by perf's numbers, and changes none. Slots past the target's last stay as they are.
+ * Give it FPWALK_MAX_REGISTERS slots on powerpc, and at least FPWALK_REGISTERS elsewhere.
+ */
+void fpwalk_regs_load(uint64_t *registers);
 
 #ifdef __cplusplus
 }

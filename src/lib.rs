@@ -22,10 +22,14 @@ mod walk;
 mod capi;
 #[cfg(feature = "live")]
 mod eh_frame_hdr;
+#[cfg(all(feature = "execinfo", target_os = "linux"))]
+mod execinfo;
 #[cfg(all(feature = "live", unix))]
 pub mod live;
 #[cfg(feature = "live")]
 mod maps;
+#[cfg(all(any(feature = "capi", feature = "execinfo"), not(any(feature = "std", test))))]
+mod panic_handler;
 
 #[cfg(feature = "std")]
 mod binary;

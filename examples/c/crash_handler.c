@@ -45,7 +45,7 @@ static void on_crash(int number, siginfo_t *info, void *context)
 static void install_crash_handler(void)
 {
 	/* The kernel's signal frame and on_crash need room too. */
-	static char room[FPWALK_STACK_BYTES + 32 * 1024];
+	static char room[FPWALK_BACKTRACE_STACK_BYTES + 32 * 1024];
 	stack_t stack = { .ss_sp = room, .ss_size = sizeof room };
 	struct sigaction action = { .sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND };
 	sigaltstack(&stack, NULL);

@@ -1,5 +1,5 @@
 #!/bin/bash
-# check.sh BOARD HOST-FPWALK: checks `stack`, core_pattern and `record --wall` on BOARD with the small build, and
+# check.sh BOARD HOST-FPWALK: checks `stack`, core_pattern and `record --wall` on BOARD with the micro build, and
 # names what they have stored on the host. The mips board gets a router's kernel, which has no perf events.
 set -euo pipefail
 # shellcheck source=qemu/common.sh
@@ -37,7 +37,7 @@ else
     echo "The maze is left out, since there is no $lab."
 fi
 copy_libraries "$root/usr/glibc/hang" "/usr/$triple" "$root"
-install -D "${DEVICE_FPWALK:-$top/target/mini/$arch/fpwalk}" "$root/usr/bin/fpwalk"
+install -D "${DEVICE_FPWALK:-$top/target/micro/$arch/fpwalk}" "$root/usr/bin/fpwalk"
 "$triple-gcc" -O2 -o "$root/usr/bin/measure" "$top/tests/record/measure.c"
 
 if [ "$arch" = mips ]; then
@@ -116,6 +116,8 @@ for build in glibc stock; do
     check_crashes
     check_wall
 done
+found=$(named stack --core core | outline) || true
+verdict "core file" "$found" grep -qx 'crashed: store_result faulty_handler serve main; stopped: wait_for_work bystander' <<<"$found"
 { read -r _ && read -r alone _ && read -r sampled _; } <cost
 verdict "busy program" "$alone ms alone, $sampled ms under --wall" [ $((sampled * 100)) -lt $((alone * (100 + MAX_SLOWDOWN_PERCENT))) ]
 [ "$arch" != mips ] || verdict "plain record" "$(head -n 1 plain.log)" grep -q 'thread_leaf' <<<"$(named script -i plain.data)"

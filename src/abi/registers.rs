@@ -33,6 +33,13 @@ impl Registers {
         self.values.get(number).copied().filter(|_| self.known >> number & 1 != 0)
     }
 
+    /// The values, for a register loader to write. The first `count` count as known from now on.
+    #[inline(always)]
+    pub(crate) fn slots_to_fill(&mut self, count: usize) -> *mut u64 {
+        self.known = (1 << count) - 1;
+        self.values.as_mut_ptr()
+    }
+
     /// Makes all registers unknown but those in a bit mask, which must have been set.
     #[inline]
     pub(crate) fn keep_only(&mut self, mask: u64) {

@@ -6,6 +6,9 @@ use core::ops::ControlFlow;
 
 use crate::{ByteOrder, Frame, Function, Program, Region, Registers, Stop, Target, Walker};
 
+/// `FPWALK_MAX_STACKS`
+const MAX_STACKS: usize = 16;
+
 #[repr(C)]
 struct CFrame {
     address: u64,
@@ -52,6 +55,14 @@ struct CThread {
     registers: [u64; 33],
     known_registers: u64,
     stack: CRegion,
+}
+
+#[repr(C)]
+struct CWideThread {
+    registers: [u64; Registers::COUNT],
+    known_registers: u64,
+    stacks: *const CRegion,
+    stack_count: usize,
 }
 
 /// A C array, where NULL is an empty one.
@@ -132,12 +143,43 @@ unsafe extern "C" fn fpwalk_walk(
     frames: *mut MaybeUninit<CFrame>,
     capacity: usize,
 ) -> CResult {
+    // SAFETY: the header asks for the same as it does for `fpwalk_walk_stacks`.
+    unsafe {
+        walk_supplied(program, &thread.registers, thread.known_registers, &[thread.stack.region()], frames, capacity)
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fpwalk_walk_stacks(
+    program: &CProgram,
+    thread: &CWideThread,
+    frames: *mut MaybeUninit<CFrame>,
+    capacity: usize,
+) -> CResult {
+    // SAFETY: the header asks for valid arrays, and for room.
+    unsafe {
+        let given = array(thread.stacks, thread.stack_count);
+        let stacks: [_; MAX_STACKS] =
+            core::array::from_fn(|index| given.get(index).map(CRegion::region).unwrap_or_default());
+        walk_supplied(program, &thread.registers, thread.known_registers, &stacks, frames, capacity)
+    }
+}
+
+/// # Safety
+///
+/// The program's pointers must be valid, and `frames` must be NULL or have room for `capacity` frames.
+unsafe fn walk_supplied(
+    program: &CProgram,
+    values: &[u64],
+    known: u64,
+    stacks: &[Region<'_>],
+    frames: *mut MaybeUninit<CFrame>,
+    capacity: usize,
+) -> CResult {
     let order = if program.is_big_endian { ByteOrder::Big } else { ByteOrder::Little };
     let mut registers = Registers::new();
-    for (number, &value) in thread.registers.iter().enumerate() {
-        if thread.known_registers >> number & 1 != 0 {
-            registers.set(number, value);
-        }
+    for (number, &value) in values.iter().enumerate().filter(|(number, _)| known >> number & 1 != 0) {
+        registers.set(number, value);
     }
     // SAFETY: the header asks for valid arrays and a string.
     let (code, functions, extensions) = unsafe {
@@ -149,7 +191,7 @@ unsafe extern "C" fn fpwalk_walk(
         let Some(target) = target.map(|target| target.with_attributes(extensions.to_bytes())) else {
             return Stop::UnknownArchitecture;
         };
-        Walker::new(target).walk(&registers, thread.stack.region(), &Supplied { target, code, functions }, visit)
+        Walker::new(target).walk_stacks(&registers, stacks, &Supplied { target, code, functions }, visit)
     };
     // SAFETY: the header asks for room.
     unsafe { store(frames, capacity, 0, walk) }
@@ -161,12 +203,13 @@ mod own_process {
 
     use super::{CFrame, CResult, MaybeUninit, store};
     use crate::live;
+    use crate::walk::MAX_DEPTH;
 
     #[unsafe(no_mangle)]
     unsafe extern "C" fn fpwalk_backtrace(frames: *mut MaybeUninit<CFrame>, capacity: usize) -> CResult {
         let registers = live::registers();
         // SAFETY: the registers are this frame's, which is the one skipped. The header asks for the rest.
-        unsafe { store(frames, capacity, 1, |visit| live::walk(&registers, visit)) }
+        unsafe { store(frames, capacity, 1, |visit| live::walk_own_thread(&registers, MAX_DEPTH, visit)) }
     }
 
     #[unsafe(no_mangle)]
@@ -178,14 +221,4 @@ mod own_process {
         // SAFETY: the header asks for a `ucontext_t` and for room.
         unsafe { store(frames, capacity, 0, |visit| live::walk(&live::context_registers(context), visit)) }
     }
-}
-
-/// A library without `std` must name one, though no input makes the walker panic.
-#[cfg(not(any(feature = "std", test)))]
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
-    unsafe extern "C" {
-        safe fn abort() -> !;
-    }
-    abort()
 }

@@ -4,6 +4,8 @@
 pub(crate) struct Native {
     /// `fpwalk_regs_load` of asm/NAME/regs_load.S. It stores each register in the slot of its perf number.
     pub regs_load: unsafe extern "C" fn(slots: *mut u64),
+    /// `fpwalk_call_on_stack` of asm/NAME/call_on_stack.S. It calls `function` with sp at `top`.
+    pub call_on_stack: unsafe extern "C" fn(argument: *mut u8, function: unsafe extern "C" fn(*mut u8), top: *mut u8),
     /// The slot in which the loader leaves the pc together with its mode bit.
     pub pc_slot: u8,
     /// The offset in the kernel's `ucontext_t` of the word that holds a register, by its perf number.
@@ -12,8 +14,8 @@ pub(crate) struct Native {
     pub context_mode: Option<(usize, u8)>,
 }
 
-/// Assembles asm/FOLDER/regs_load.S into this crate, and declares its function. rustc takes the file's preprocessor
-/// lines for comments, so their constants are set here.
+/// Assembles asm/FOLDER/regs_load.S and call_on_stack.S into this crate, and declares their functions. rustc takes
+/// preprocessor lines for comments, so their constants are set here.
 #[allow(unused_macros)]
 macro_rules! assemble_regs_load {
     ($folder:literal $(, $option:ident)?) => {
@@ -27,11 +29,13 @@ macro_rules! assemble_regs_load {
                 _ => "FPWALK_LOW_HALF = 0",
             },
             include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/asm/", $folder, "/regs_load.S")),
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/asm/", $folder, "/call_on_stack.S")),
             options(raw $(, $option)?),
         );
 
         unsafe extern "C" {
             fn fpwalk_regs_load(slots: *mut u64);
+            fn fpwalk_call_on_stack(argument: *mut u8, function: unsafe extern "C" fn(*mut u8), top: *mut u8);
         }
     };
 }

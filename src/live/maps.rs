@@ -22,6 +22,15 @@ pub(super) fn scan<T>(visit: impl FnMut(Vma<'_>) -> ControlFlow<T>) -> Option<T>
     found
 }
 
+/// Whether all these bytes are mapped. That is much quicker to ask than what they belong to.
+pub(super) fn is_mapped(address: usize, length: usize) -> bool {
+    // SAFETY: neither call touches memory. libc's own `msync` would be a point at which the thread can be cancelled.
+    unsafe {
+        let offset = address & (libc::sysconf(libc::_SC_PAGESIZE) as usize - 1);
+        libc::syscall(libc::SYS_msync, address - offset, offset + length, libc::MS_ASYNC) == 0
+    }
+}
+
 fn scan_text<T>(
     mut read: impl FnMut(&mut [u8]) -> usize,
     mut visit: impl FnMut(Vma<'_>) -> ControlFlow<T>,

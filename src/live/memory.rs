@@ -1,55 +1,18 @@
-//! A walk straight over the process's memory, with no file but /proc/self/maps.
+//! This process's code, straight from its memory, with no file but /proc/self/maps.
 
 use core::cell::Cell;
 use core::ops::ControlFlow;
 
-use super::stack::RunningStack;
 use super::{extents, maps, native};
 use crate::code::Code;
 use crate::maps::Vma;
-use crate::walk::Stack;
-use crate::{Frame, Function, Program, Region, Registers, Stop, Target, Walker};
-
-/// The most stack that [`walk`] needs for itself.
-pub const STACK_BYTES: usize = 128 * 1024;
+use crate::{Function, Region, Target};
 
 /// The entry point calls a helper and then libc, within so many bytes.
 const CALLS_AT_ENTRY: u32 = 2;
 const LONGEST_ENTRY: u64 = 192;
 /// The program, the C library and a few more.
 const REMEMBERED_SEGMENTS: usize = 8;
-
-/// Reports the frames of one of this process's threads to `visit`, innermost first, and returns why the stack ends.
-///
-/// It reads only memory that /proc/self/maps lists as readable, and may change `errno`.
-///
-/// ```
-/// # use core::ops::ControlFlow;
-/// let mut addresses = Vec::new();
-/// // SAFETY: the registers are this function's, and nothing unloads code.
-/// unsafe {
-///     fpwalk::live::walk(&fpwalk::live::registers(), |frame| {
-///         addresses.push(frame.address);
-///         ControlFlow::Continue(())
-///     })
-/// };
-/// assert!(!addresses.is_empty());
-/// ```
-///
-/// # Safety
-///
-/// The registers must be those of a frame that has not returned, of this thread or a stopped one.
-/// Neither that stack nor any code may be unmapped during the walk.
-#[inline(never)]
-pub unsafe fn walk(registers: &Registers, visit: impl FnMut(Frame) -> ControlFlow<()>) -> Stop {
-    let Some(target) = native::target() else { return Stop::UnknownArchitecture };
-    let sp = registers.get(target.sp_register()).unwrap_or(0);
-    // SAFETY: the walker asks for the thread's stacks and what adjoins them, which the caller keeps mapped.
-    let stacks = |address| unsafe { RunningStack::at(address) };
-    // SAFETY: the caller keeps the code mapped.
-    let memory = unsafe { Memory::new(target) };
-    Walker::new(target).walk_from(registers, stacks(sp).unwrap_or(RunningStack::empty(sp)), &stacks, &memory, visit)
-}
 
 /// The bytes of a mapping of code, or of a file's headers or tables; none if it can't be read.
 ///
@@ -74,7 +37,7 @@ struct Segment {
 }
 
 /// The executable mappings, each looked up when an address first leads to it.
-struct Memory {
+pub(super) struct Memory {
     target: Target,
     segments: [Cell<Segment>; REMEMBERED_SEGMENTS],
     lookups: Cell<usize>,
@@ -84,7 +47,7 @@ impl Memory {
     /// # Safety
     ///
     /// No code may be unmapped while this lives.
-    unsafe fn new(target: Target) -> Self {
+    pub unsafe fn new(target: Target) -> Self {
         Self { target, segments: Default::default(), lookups: Cell::new(0) }
     }
 
@@ -131,14 +94,18 @@ impl Memory {
         let is_reached = (0..2).any(|rest| code.runs_to(entry, entry + distance + rest, CALLS_AT_ENTRY));
         is_reached.then(|| Function::new(entry, distance + 1).root())
     }
-}
 
-impl Program for Memory {
-    fn code(&self, address: u64) -> Option<Region<'_>> {
+    /// Whether a segment is the program's or the C library's, which are never unloaded.
+    pub fn is_permanent(&self, code: Region<'_>) -> bool {
+        code.contains(native::entry_point()) || code.contains(libc::getpid as *const () as usize as u64)
+    }
+
+    /// The executable mapping that holds an address. It is empty if it can't be read, or can be written.
+    pub fn code(&self, address: u64) -> Option<Region<'_>> {
         self.segment(address).map(|segment| segment.code)
     }
 
-    fn function(&self, address: u64) -> Option<Function> {
+    pub fn function(&self, address: u64) -> Option<Function> {
         let Segment { code, index } = self.segment(address)?;
         let listed = || index.and_then(|(index, tables)| extents::function(self.target, tables, index, address));
         self.entry_point(code, address).or_else(listed)

@@ -8,14 +8,15 @@ use crate::{ByteOrder, Registers, Target};
 const ORDER: ByteOrder = if cfg!(target_endian = "big") { ByteOrder::Big } else { ByteOrder::Little };
 
 /// The target that this code runs on, if fpwalk can walk its own threads there.
+#[inline]
 pub fn target() -> Option<Target> {
     Target::all().find(|target| {
         target.arch.native.is_some() && target.word_size() == size_of::<usize>() && target.order() == ORDER
     })
 }
 
-#[inline(never)]
-fn native() -> Option<&'static Native> {
+#[inline]
+pub(super) fn native() -> Option<&'static Native> {
     target()?.arch.native
 }
 
@@ -42,12 +43,14 @@ pub(crate) fn raw_registers() -> [u64; Registers::COUNT] {
 /// The registers of the calling function, with the pc at this call.
 #[inline(always)]
 pub fn registers() -> Registers {
-    from_slots(&raw_registers())
-}
-
-#[inline(never)]
-fn from_slots(slots: &[u64]) -> Registers {
-    collect(|native, number, is_pc| slots.get(if is_pc { native.pc_slot.into() } else { number }).copied())
+    let mut registers = Registers::new();
+    if let Some((target, native)) = target().zip(native()) {
+        let count = target.register_names().len();
+        // SAFETY: as above.
+        unsafe { (native.regs_load)(registers.slots_to_fill(count)) };
+        registers.set(target.pc_register(), registers.get(native.pc_slot.into()).unwrap_or(0));
+    }
+    registers
 }
 
 /// The registers of the code that a signal interrupted.

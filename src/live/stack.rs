@@ -4,10 +4,15 @@
 use core::ops::{ControlFlow, Range};
 
 use super::maps;
-use crate::walk::Stack;
+use super::seqlock::Seqlock;
+use crate::walk::{Pc, Stack};
 
 /// After a stack overflow, sp lies in the gap below its stack.
 const LARGEST_OVERFLOW: u64 = 1 << 20;
+const REMEMBERED_SETS: usize = 256;
+
+/// Each entry is a thread, and the start and end of a stack that it has walked.
+static REMEMBERED: [[Seqlock<3>; 2]; REMEMBERED_SETS] = [const { [Seqlock::new(), Seqlock::new()] }; _];
 
 /// Invariant: `start..end` stays mapped and readable for as long as this is used.
 #[derive(Clone, Copy)]
@@ -23,14 +28,47 @@ impl RunningStack {
     ///
     /// That mapping must stay as it is while the result is in use.
     pub unsafe fn at(sp: u64) -> Option<Self> {
-        maps::scan(|area| {
-            if !area.is_readable() || area.end <= sp {
-                return ControlFlow::Continue(());
-            }
-            let is_near = area.start.saturating_sub(sp) < LARGEST_OVERFLOW;
-            ControlFlow::Break(is_near.then_some(Self { start: sp.max(area.start), end: area.end }))
-        })?
+        let mapping = mapping_at(sp)?;
+        Some(Self { start: sp.max(mapping.start), end: mapping.end })
     }
+
+    /// The same, but it looks at /proc only the first time that this thread asks for that mapping.
+    ///
+    /// # Safety
+    ///
+    /// As for `at`. Unless `may_be_stale` is set, `sp` must be this thread's own.
+    #[inline(always)]
+    pub unsafe fn remembered(sp: u64, may_be_stale: bool) -> Option<Self> {
+        // SAFETY: the call only reads the thread pointer.
+        let (thread, address) = (unsafe { libc::pthread_self() } as usize, sp as usize);
+        let pair = &REMEMBERED[Pc::interrupted(thread as u64).hash_below(REMEMBERED_SETS)];
+        let is_usable = |&[owner, start, end]: &[usize; 3]| {
+            owner == thread
+                && (start..end).contains(&address)
+                && (!may_be_stale || maps::is_mapped(address, end - address))
+        };
+        match pair[0].read().filter(is_usable).or_else(|| pair[1].read().filter(is_usable)) {
+            Some([_, _, end]) => Some(Self { start: sp, end: end as u64 }),
+            None => Self::remember(sp, thread, pair),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn remember(sp: u64, thread: usize, pair: &[Seqlock<3>; 2]) -> Option<Self> {
+        let Range { start, end } = mapping_at(sp)?;
+        // A thread's control block is at the top of its stack. What lies above may be unmapped before the thread ends.
+        let end = if (sp.max(start) + 1..end).contains(&(thread as u64)) { thread as u64 } else { end };
+        Seqlock::less_written(pair).write([thread, start as usize, end as usize]);
+        Some(Self { start: sp.max(start), end })
+    }
+}
+
+fn mapping_at(sp: u64) -> Option<Range<u64>> {
+    maps::scan(|area| match area.is_readable() && area.end > sp {
+        true => ControlFlow::Break((area.start.saturating_sub(sp) < LARGEST_OVERFLOW).then_some(area.start..area.end)),
+        false => ControlFlow::Continue(()),
+    })?
 }
 
 impl Stack for RunningStack {
@@ -42,12 +80,19 @@ impl Stack for RunningStack {
         self.start..self.end
     }
 
-    #[inline]
+    #[inline(always)]
     fn read<const SIZE: usize>(&self, address: u64) -> Option<[u8; SIZE]> {
-        let is_inside = self.start <= address && address.checked_add(SIZE as u64)? <= self.end;
+        if address < self.start || address.checked_add(SIZE as u64)? > self.end {
+            return None;
+        }
         let pointer = core::ptr::with_exposed_provenance::<[u8; SIZE]>(address as usize);
-        // SAFETY: the bytes are readable, by the type's invariant, and need no alignment. The read is volatile, so the
-        // compiler assumes nothing about what they hold.
-        is_inside.then(|| unsafe { pointer.read_volatile() })
+        // SAFETY: the bytes are readable, by the type's invariant. The reads are volatile, so the compiler assumes
+        // nothing about what they hold. An array is read byte by byte, so an aligned word is read as a word.
+        unsafe {
+            if SIZE == size_of::<usize>() && pointer.cast::<usize>().is_aligned() {
+                return pointer.cast::<usize>().read_volatile().to_ne_bytes().first_chunk().copied();
+            }
+            Some(pointer.read_volatile())
+        }
     }
 }

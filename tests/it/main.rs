@@ -3,6 +3,7 @@
 mod bad_input;
 mod chains;
 mod embedding;
+mod execinfo;
 mod inject;
 mod names;
 mod record;

@@ -61,7 +61,7 @@ int main(void)
 
 	size_t taken = stack_taken();
 	printf("%zu\n", taken);
-	assert(taken <= FPWALK_STACK_BYTES);
+	assert(taken <= FPWALK_BACKTRACE_STACK_BYTES);
 
 	frames[1].address = 1;
 	result = fpwalk_backtrace(frames, 1);
@@ -85,10 +85,16 @@ int main(void)
 	thread = (struct fpwalk_thread){ { 0x100a, 0, 0x8000 }, 7, { 0x8000, stack, sizeof stack } };
 	assert(fpwalk_walk(&program, &thread, frames, 64).count >= 2 && frames[1].address == 0x1004);
 
+	/* The same stack in two pieces, of which the second holds the return address. */
+	struct fpwalk_region pieces[] = { { 0x8008, stack + 8, 8 }, { 0x8000, stack, 8 } };
+	struct fpwalk_wide_thread wide = { { 0x100a, 0, 0x8000 }, 7, pieces, 2 };
+	frames[1].address = 0;
+	assert(fpwalk_walk_stacks(&program, &wide, frames, 64).count >= 2 && frames[1].address == 0x1004);
+
 	/* Every target has 16 registers at least. */
-	memset(thread.registers, 0xff, sizeof thread.registers);
-	fpwalk_regs_load(thread.registers);
-	assert(thread.registers[13] != UINT64_MAX);
+	memset(wide.registers, 0xff, sizeof wide.registers);
+	fpwalk_regs_load(wide.registers);
+	assert(wide.registers[13] != UINT64_MAX);
 
 	fflush(stdout);
 	sigaction(SIGABRT, &(struct sigaction){ .sa_sigaction = on_abort, .sa_flags = SA_SIGINFO }, NULL);

@@ -16,6 +16,7 @@ cfg_select! {
 
         pub const NATIVE: Option<&Native> = Some(&Native {
             regs_load: fpwalk_regs_load,
+            call_on_stack: fpwalk_call_on_stack,
             // lr holds the same address as the pc, and the Thumb bit as well.
             pc_slot: super::regs::LR,
             context_offset,

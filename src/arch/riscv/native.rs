@@ -16,6 +16,7 @@ cfg_select! {
 
         pub const NATIVE: Option<&Native> = Some(&Native {
             regs_load: fpwalk_regs_load,
+            call_on_stack: fpwalk_call_on_stack,
             pc_slot: super::regs::PC,
             context_offset,
             context_mode: None,
