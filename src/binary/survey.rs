@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Binary;
 use crate::Function;
 use crate::code::{self, Code, Transfer};
-use crate::elf::Image;
+use crate::elf::{Image, Richness};
 use crate::walk::{Next, Pc};
 
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +27,7 @@ pub(crate) struct FunctionFacts {
     pub(crate) walkable: bool,
 }
 
-/// The functions that symbols, tables and direct calls reveal, in address order. `None` for an unknown architecture.
+/// The functions that symbols, tables, prologues and direct calls reveal, in address order. `None` for an unknown architecture.
 pub(crate) fn survey(image: Arc<Image>) -> Option<Vec<FunctionFacts>> {
     let binary = Binary::new(image, true)?;
     let named = binary.image.symbols().filter(|symbol| !symbol.is_plt && !symbol.is_label);
@@ -35,6 +35,10 @@ pub(crate) fn survey(image: Arc<Image>) -> Option<Vec<FunctionFacts>> {
     #[cfg(feature = "dwarf")]
     pending.extend(binary.tables.iter().flat_map(|tables| tables.starts(&binary.image)));
     let (mut seen, mut facts) = (BTreeSet::new(), Vec::new());
+    if binary.image.richness() < Richness::Symbols {
+        // These come last, so that a symbol's mode bit wins over a guessed one.
+        pending.splice(..0, probed_starts(&binary));
+    }
     while let Some(entry) = pending.pop() {
         let start = binary.target.arch.code_address(entry);
         let Some(code) = binary.code(start).filter(|_| seen.insert(start)) else { continue };
@@ -46,6 +50,25 @@ pub(crate) fn survey(image: Arc<Image>) -> Option<Vec<FunctionFacts>> {
     }
     facts.sort_unstable_by_key(|facts| facts.start);
     Some(facts)
+}
+
+/// The starts of the functions around evenly spread addresses. In a stripped file, nothing else leads to a function that
+/// is called through a pointer, and `main` is one.
+fn probed_starts(binary: &Binary) -> Vec<u64> {
+    const MOST_PROBES: u64 = 1024;
+    const SMALLEST_STEP: u64 = 32;
+    let (arch, ranges) = (binary.target.arch, binary.image.code_ranges());
+    let size = ranges.iter().fold(0, |sum: u64, range| sum.saturating_add(range.end - range.start));
+    let step = (size / MOST_PROBES).next_multiple_of(SMALLEST_STEP).max(SMALLEST_STEP);
+    let probe = |address: u64| {
+        let mode = (arch.guess_mode)(&binary.code(address)?, address) & arch.mode_mask;
+        Some(binary.function_start(Pc::interrupted(address | mode))? | mode)
+    };
+    ranges
+        .into_iter()
+        .flat_map(|range| range.step_by(step.try_into().unwrap_or(usize::MAX)))
+        .filter_map(probe)
+        .collect()
 }
 
 impl Binary {

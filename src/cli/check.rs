@@ -58,13 +58,10 @@ pub(super) fn run(args: Args) -> Result {
         for &(measure, floor) in &args.fail_under {
             let Some(share) = program.coverage.percent(measure).filter(|&share| share < floor) else { continue };
             let remedy = &program.target.arch.remedy;
-            let flags = match (measure, remedy.encoding_flags) {
-                (Measure::Records, _) => remedy.frame_flags.into(),
-                (Measure::Walkable, Some(encoding)) => format!("{} {encoding}", remedy.table_flags),
-                _ => remedy.table_flags.into(),
-            };
+            let flags = if measure == Measure::Records { remedy.frame_flags } else { remedy.table_flags };
             let (path, measure, share) = (shown(&program.path), measure.name(), percent(share));
-            remark(format_args!("{path}: {measure} {share}, under {floor}%; build it with {flags}"));
+            let advice = if program.is_go { String::new() } else { format!("; build it with {flags}") };
+            remark(format_args!("{path}: {measure} {share}, under {floor}%{advice}"));
             passes = false;
         }
     }

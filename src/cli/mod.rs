@@ -55,7 +55,16 @@ pub(crate) use error::{Error, Result};
 const EXAMPLES: &str = "\
 This small build only records. Read its files on the host, with a full build:
   fpwalk report perf.data --symfs rootfs/";
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", not(all(feature = "views", feature = "doctor"))))]
+const EXAMPLES: &str = "\
+Examples:
+  fpwalk report perf.data                     Where the time went
+  fpwalk script perf.data --explain           Every stack, and how each frame was found
+  fpwalk info perf.data                       What was recorded, and which files are needed
+On the host, with a full build:
+  fpwalk flame perf.data -o flame.svg         A flame graph
+  fpwalk doctor perf.data                     Why stacks are incomplete, and what to do";
+#[cfg(all(feature = "views", feature = "doctor"))]
 const EXAMPLES: &str = "\
 Examples:
   fpwalk report perf.data --symfs rootfs/     Where the time went

@@ -60,11 +60,23 @@ const RECORD_FLAGS: [(&str, &str); 10] = [
     ),
 ];
 
-/// The message for a command line that failed on one of perf's flags.
+/// The commands that read recordings or programs. A board's build lacks some or all of them.
+const HOST_COMMANDS: &str = "report flame callers annotate top diff folded export script doctor check info inject";
+
+/// The message for a command line that failed on one of perf's flags, or on a command of larger builds.
 pub(super) fn refusal(error: &clap::Error) -> Option<String> {
+    if let Some(command) = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string) {
+        let is_known = HOST_COMMANDS.split(' ').any(|known| known == command);
+        return is_known.then(|| format!("this small build lacks `{command}`. Run it on the host, with a full build"));
+    }
     let given = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument)?.to_string();
     let is_record = std::env::args_os().nth(1).is_some_and(|command| command == "record");
     let table = if is_record || !cfg!(feature = "cli") { &RECORD_FLAGS[..] } else { &FLAGS };
     let (_, advice) = table.iter().find(|(flags, _)| flags.split(' ').any(|flag| flag == given))?;
-    Some(format!("perf's {given} is not supported: {advice}"))
+    let names_missing_command =
+        !cfg!(feature = "views") && ["`fpwalk flame", "`fpwalk callers"].iter().any(|name| advice.contains(name));
+    Some(format!(
+        "perf's {given} is not supported: {advice}{}",
+        if names_missing_command { ", on the host" } else { "" }
+    ))
 }

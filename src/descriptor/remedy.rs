@@ -11,8 +11,6 @@ pub(crate) struct Remedy {
     pub chain_fault: Option<&'static str>,
     /// The compilers whose leaves keep a short record, and those whose leaves don't.
     pub short_leaves: Option<(&'static str, &'static str)>,
-    /// The flags that keep to the encodings that the decoder reads.
-    pub encoding_flags: Option<&'static str>,
     /// The instructions that sign a return address.
     pub signing: &'static [[u8; 4]],
 }
@@ -24,7 +22,6 @@ impl Remedy {
         table_flags: "-fasynchronous-unwind-tables",
         chain_fault: None,
         short_leaves: None,
-        encoding_flags: None,
         signing: &[],
     };
 }

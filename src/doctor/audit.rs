@@ -8,6 +8,7 @@ use std::thread;
 use crate::Target;
 use crate::elf::{BuildId, Bytes, File, Image, Richness};
 use crate::store::{self, Recording, Store};
+use crate::text::{counted, printable};
 use crate::unwind::{FunctionFacts, survey};
 
 /// Counts of functions.
@@ -100,7 +101,27 @@ pub(crate) struct Program {
     pub(crate) target: Target,
     pub(crate) build_id: Option<BuildId>,
     pub(crate) richness: Richness,
+    pub(crate) is_go: bool,
     pub(crate) coverage: Coverage,
+}
+
+/// Even a stripped Go program has names and frame sizes, and its compiler takes none of gcc's flags.
+pub(super) fn is_go(image: &Image) -> bool {
+    image.symbols().any(|symbol| image.go_function(symbol.start).is_some())
+}
+
+impl Program {
+    fn needs_rebuild(&self) -> bool {
+        // Start-up code and hand-written assembly keep any file a little short, and a small one more.
+        const ENOUGH_PERCENT: f64 = 80.0;
+        const TOLERATED_FUNCTIONS: u64 = 8;
+        let is_short = self.coverage.percent(Measure::Walkable).is_some_and(|percent| percent < ENOUGH_PERCENT);
+        is_short && self.coverage.functions - self.coverage.walkable > TOLERATED_FUNCTIONS && !self.is_go
+    }
+
+    fn breaks_chains(&self) -> bool {
+        self.target.arch.remedy.chain_fault.is_some() || 2 * self.coverage.records < self.coverage.callers
+    }
 }
 
 /// Both lists are sorted by path.
@@ -152,6 +173,39 @@ impl Audit {
         Ok(audit)
     }
 
+    /// What the user has to do to get whole, named stacks, as sentences. A rebuild is advised only where no way of
+    /// recording can do without it.
+    pub(crate) fn advice(&self) -> Vec<String> {
+        let those =
+            |test: fn(&Program) -> bool| self.programs.iter().filter(|program| test(program)).collect::<Vec<_>>();
+        let files = |programs: &[&Program]| counted(programs.len() as u64, "file");
+        let mut advice = Vec::new();
+        for program in those(Program::needs_rebuild) {
+            let (path, flags) =
+                (printable(program.path.as_os_str().as_encoded_bytes()), program.target.arch.remedy.table_flags);
+            advice
+                .push(format!("Rebuild {path} with {flags}: the frames of many of its functions can't be worked out."));
+        }
+        if advice.is_empty() {
+            advice.push(
+                "No rebuild is needed for `fpwalk record`, `fpwalk stack` or `perf record --call-graph dwarf`.".into(),
+            );
+        }
+        if let unfit @ [_, ..] = &those(Program::breaks_chains)[..] {
+            advice.push(format!("Don't use `perf record -g`: the kernel can't follow the frames of {}.", files(unfit)));
+        }
+        if let stripped @ [_, ..] = &those(|program| program.richness < Richness::MiniDebugInfo && !program.is_go)[..] {
+            advice.push(format!(
+                "For all names in {} without symbols, pass the unstripped build tree with --symfs.",
+                files(stripped)
+            ));
+            if stripped.iter().any(|program| program.build_id.is_none()) {
+                advice.push("Files without a build id are recognised there by their code.".into());
+            }
+        }
+        advice
+    }
+
     pub(crate) fn total(&self) -> Coverage {
         self.programs.iter().map(|program| program.coverage).fold(Coverage::default(), Coverage::plus)
     }
@@ -169,5 +223,12 @@ fn examine(store: &Store, in_root: &Path, path: &Path) -> io::Result<Option<Prog
     let unknown = io::Error::other(format!("fpwalk does not know {}", file.machine_name()));
     let image = Arc::new(store.with_debug_file(file, in_root));
     let (target, coverage) = image.target().zip(Coverage::of(image.clone())).ok_or(unknown)?;
-    Ok(Some(Program { path: path.into(), target, build_id: image.build_id(), richness: image.richness(), coverage }))
+    Ok(Some(Program {
+        path: path.into(),
+        target,
+        build_id: image.build_id(),
+        richness: image.richness(),
+        is_go: is_go(&image),
+        coverage,
+    }))
 }

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use super::audit::is_go;
 use super::recorder::{MAX_STACK_BYTES, Recorder};
 use super::{Cause, Coverage};
 use crate::descriptor::Remedy;
@@ -58,6 +59,8 @@ pub(super) struct Case<'a> {
     pub(super) recorder: Recorder,
     pub(super) lost: u64,
     pub(super) uses_tables: bool,
+    /// It affects too few samples to be worth a rebuild.
+    pub(super) is_rare: bool,
 }
 
 impl Case<'_> {
@@ -72,6 +75,22 @@ impl Case<'_> {
     /// `describe` says what the file's functions are like as a whole; `otherwise` holds for the blamed ones.
     fn surveyed(&self, otherwise: &str, describe: impl Fn(Coverage) -> String) -> String {
         self.image.clone().and_then(Coverage::if_quick).map_or_else(|| otherwise.into(), describe)
+    }
+
+    /// The remedy for code whose frames can't be worked out. `last_resort` is a rebuild.
+    fn mend_code(&self, last_resort: String) -> String {
+        match &self.image {
+            Some(image) if is_go(image) => {
+                "none: Go's tables are already read, and no compiler flag adds to them".into()
+            }
+            _ if self.is_rare => "none is needed while they are so few".into(),
+            Some(image) if image.richness() < Richness::Symbols => {
+                format!(
+                    "add a --symfs with the unstripped file, whose symbols help; if that is not enough, {last_resort}"
+                )
+            }
+            _ => last_resort,
+        }
     }
 
     /// The remedy for a fault of the kernel's chain. `rebuild` is the way to mend the chain itself.
@@ -130,7 +149,7 @@ impl Case<'_> {
             Cause::UnknownEncoding => explanation(
                 format!("{path} has instructions that fpwalk does not read"),
                 Stop::UnknownEncoding.describe(),
-                format!("rebuild it with {}", flags.encoding_flags.unwrap_or(flags.table_flags)),
+                self.mend_code(format!("rebuild it with {}", flags.table_flags)),
             ),
             Cause::UnknownRegister => self.unknown_register(),
             Cause::BadStack => self.bad_stack(),
@@ -225,10 +244,15 @@ impl Case<'_> {
 
     fn untouched_stack_page(&self) -> Explanation {
         let touch = "build the function with -fstack-clash-protection, which touches each page";
+        let remedy = match self.follow_the_chain() {
+            _ if self.is_rare => "none is needed while they are so few".into(),
+            Some(chain) => format!("{touch}; or {chain}"),
+            None => touch.into(),
+        };
         explanation(
             "the kernel's copy of the stack ends at a page that is not in memory",
             "it stopped short of the size that was asked for, as it does at an unused part of a large local array",
-            self.follow_the_chain().map_or_else(|| touch.into(), |chain| format!("{touch}; or {chain}")),
+            remedy,
         )
     }
 
@@ -238,7 +262,8 @@ impl Case<'_> {
             format!("their code does not say, and tables cover {tables} of the file's {functions} functions")
         });
         let remedy = match self.uses_tables {
-            true => format!("rebuild it with {}; assembly needs unwind directives", self.flags().table_flags),
+            true => self
+                .mend_code(format!("rebuild it with {}; assembly needs unwind directives", self.flags().table_flags)),
             false => "leave out --no-dwarf".into(),
         };
         explanation(format!("the frames of functions in {} cannot be worked out", self.path()), evidence, remedy)
@@ -254,12 +279,11 @@ impl Case<'_> {
     }
 
     fn bad_stack(&self) -> Explanation {
-        let remedy = match self.file.is_some_and(Status::is_unverified) {
+        let rebuild =
+            format!("rebuild it with {}, unless it switches stacks, as coroutines do", self.flags().table_flags);
+        let remedy = match self.file.is_some_and(Status::is_unverified) && !self.is_rare {
             true => "the file is unverified: make sure that it is the recorded build".into(),
-            false => format!(
-                "none if the code switches stacks, as coroutines do; otherwise rebuild it with {}",
-                self.flags().table_flags
-            ),
+            false => self.mend_code(rebuild),
         };
         let summary = format!("the stack fails a check above functions of {}", self.path());
         explanation(summary, format!("in the first such sample, {}", self.stop), remedy)
@@ -304,7 +328,8 @@ impl Case<'_> {
         let id = self.image.as_ref().and_then(|image| image.build_id()).map(|id| id.to_string());
         let remedy = match (self.file.map(|file| file.kind), id) {
             (Some(Kind::File), _) if !is_stripped => "link it without -x, and give assembly routines a .size".into(),
-            (Some(Kind::File | Kind::Vdso), Some(id)) => format!(
+            (Some(Kind::Vdso), _) => "none is needed: they are the helpers of clock_gettime and its like".into(),
+            (Some(Kind::File), Some(id)) => format!(
                 "add a --symfs with the unstripped file or its build tree, or put its debug file under the root as \
                  usr/lib/debug/.build-id/{}/{}.debug",
                 &id[..2],

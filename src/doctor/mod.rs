@@ -23,6 +23,8 @@ use crate::symbols::{ObjectId, Status};
 
 /// A finding lists this many functions.
 const MAX_CULPRITS: usize = 5;
+/// Starting and ending a process spoil a few samples of any recording.
+const RARE_PERCENT: u64 = 1;
 
 pub(crate) struct Diagnosis {
     pub(crate) recording: String,
@@ -32,8 +34,7 @@ pub(crate) struct Diagnosis {
     pub(crate) gapless: u64,
     pub(crate) named: u64,
     pub(crate) lost: Lost,
-    /// What spoils the whole recording, then what breaks stacks, and last what only costs names. Within each, the
-    /// finding with the most samples comes first.
+    /// What spoils the whole recording comes first, and then the rest by [`Finding::importance`].
     pub(crate) findings: Vec<Finding>,
 }
 
@@ -86,13 +87,23 @@ impl Diagnosis {
         let Tally { counts, complete, gapless, named, .. } = tally;
         let finding = |((cause, object), count)| Finding::of_samples(cause, object, count, &mut session, uses_tables);
         let mut of_samples: Vec<_> = counts.into_iter().map(finding).collect();
-        of_samples.sort_by_key(|finding| Reverse((finding.broken_stacks, finding.samples)));
+        of_samples.sort_by_key(|finding| Reverse(finding.importance(session.totals.kept)));
         findings.extend(of_samples);
         Ok(Self { recording: session.name, samples: session.totals.kept, complete, gapless, named, lost, findings })
     }
 }
 
+fn is_rare(samples: u64, all: u64) -> bool {
+    samples.saturating_mul(100) < all.saturating_mul(RARE_PERCENT)
+}
+
 impl Finding {
+    /// Broken stacks matter more than missing names, unless they are rare. Names that may well be right matter least.
+    fn importance(&self, all_samples: u64) -> (u64, bool, u64) {
+        let broken_stacks = if is_rare(self.broken_stacks, all_samples) { 0 } else { self.broken_stacks };
+        (broken_stacks, self.cause != Cause::Unverified && !is_rare(self.samples, all_samples), self.samples)
+    }
+
     fn of_recording(cause: Cause, samples: u64, explanation: Explanation) -> Self {
         Finding { cause, samples, broken_stacks: 0, explanation, file: None, culprits: Vec::new() }
     }
@@ -115,6 +126,7 @@ impl Finding {
             recorder: Recorder::of(&session.header, event),
             lost: machine.lost(),
             uses_tables,
+            is_rare: is_rare(count.samples, session.totals.kept),
         };
         let (explanation, culprits) = (case.explain(cause), culprits(&count, machine));
         Finding { cause, samples: count.samples, broken_stacks: count.broken_stacks, explanation, file, culprits }

@@ -42,7 +42,7 @@ pub(crate) fn write(audit: &Audit, style: Style, out: &mut impl Write) -> io::Re
         let total = format!("{}  in {}", columns(&audit.total()), counted(audit.programs.len() as u64, "file"));
         writeln!(out, "{}", style.paint(Tone::Heading, total))?;
     }
-    Ok(())
+    writeln!(out, "\n{}", audit.advice().join("\n"))
 }
 
 fn counts(coverage: &Coverage) -> Value {
@@ -68,5 +68,5 @@ pub(crate) fn json(audit: &Audit) -> Value {
         file
     });
     let skipped = audit.skipped.iter().map(|(path, reason)| json!({ "path": shown(path), "reason": reason }));
-    json!({ "files": Vec::from_iter(files), "total": counts(&audit.total()), "skipped": Vec::from_iter(skipped) })
+    json!({ "files": Vec::from_iter(files), "total": counts(&audit.total()), "skipped": Vec::from_iter(skipped), "advice": audit.advice() })
 }

@@ -55,6 +55,50 @@ fn the_small_instruction_sets_need_no_rebuild() {
 }
 
 #[test]
+fn check_finds_the_functions_of_a_program_without_section_headers_and_advises_no_rebuild() {
+    for toolchain in TOOLCHAINS {
+        let board = Board::new(toolchain);
+        let mut app = board.build("build/app", &BARE);
+        // With main passed to the C library by its address, no symbol and no call leads to the program's code.
+        board.gcc(
+            "../../demo/server.c",
+            "root/server",
+            &[&BARE[..], &["-static", "-s", "-emain", "-Wl,--unresolved-symbols=ignore-all"]].concat(),
+        );
+        app.path = board.path("root/server");
+        app.remove_section_headers();
+        let audit = json(&board, &["check", "root"]);
+        assert!(audit["total"]["callers"].as_u64().unwrap() >= 6, "{}: {audit:#}", toolchain.machine);
+        assert!(audit["advice"][0].as_str().unwrap().starts_with("No rebuild is needed"), "{audit:#}");
+        assert!(audit["advice"].to_string().contains("pass the unstripped build tree with --symfs"), "{audit:#}");
+    }
+}
+
+#[test]
+fn another_compiler_mends_short_leaf_records() {
+    let board = Board::new(RISCV);
+    let app = board.build("root/app", &["-fno-omit-frame-pointer"]);
+    board.record(&app, &[app.address("private_function") + 8]);
+    let remedy = finding(&board, "short-leaf-record").unwrap()["remedy"].to_string();
+    assert!(remedy.contains("clang"), "{remedy}");
+    let short_leaves = || json(&board, &["check", "root"])["total"]["short_leaves"].as_u64().unwrap();
+    assert!(short_leaves() > 0);
+
+    let source = super::fixture::program_source("app.c");
+    let flags = "--target=riscv64-linux-gnu -O2 -nostdlib -fuse-ld=lld -shared -fPIC -o root/app";
+    board.run("clang-19", &[flags.split(' ').collect(), words(&remedy, "-f"), vec![&source]].concat(), "clang-19");
+    assert_eq!(short_leaves(), 0);
+}
+
+#[test]
+fn a_mips_recording_from_fpwalk_record_is_not_sent_to_fpwalk_record() {
+    let [data, root] = ["perf.data", "sysroot"].map(|name| tools::root().join("tests/record/mips").join(name));
+    let diagnosis = json(&Board::new(RISCV), &["doctor", data.to_str().unwrap(), "--symfs", root.to_str().unwrap()]);
+    let text = diagnosis.to_string();
+    assert!(!text.contains("kernel-cannot-walk") && !text.contains("`fpwalk record`"), "{diagnosis:#}");
+}
+
+#[test]
 fn check_lists_each_program_once_and_says_what_it_skipped() {
     let board = Board::new(super::fixture::ARM64);
     let app = board.build("root/bin/signed", &["-mbranch-protection=pac-ret"]);

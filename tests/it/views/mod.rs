@@ -8,6 +8,7 @@ mod consumers;
 mod diff;
 mod flame;
 mod lines;
+mod manual;
 mod naming;
 mod parse;
 mod remedies;

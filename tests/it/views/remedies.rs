@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use super::{Folder, PERF_RECORD};
+use crate::recording::{CALLCHAIN, Event, Recording, pair, words};
 
 const FPWALK_RECORD: &str = "fpwalk record -q -e cpu-clock:u";
 const FRAME_POINTERS: &str = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
@@ -177,7 +178,8 @@ fn little_cpu_time() {
         assert!(report.contains(" CPU time in ") && report.contains("`fpwalk record --wall`"), "{recorder}: {report}");
     }
     let remedy = patient.remedy("little-cpu-time");
-    assert_eq!(remedy.quoted()[0], "fpwalk record --wall");
+    patient.record(remedy.quoted()[0], "sleep").assert_cured("little-cpu-time");
+    assert!(patient.0.stdout("folded --waiting").contains("sleep;[waiting: "));
 }
 
 #[test]
@@ -210,10 +212,30 @@ fn broken_stacks_rank_above_missing_names() {
     );
 }
 
+/// Only a few instructions of each throw are affected, so the sample is made up.
 #[test]
 fn an_exception_is_no_tracer() {
     let folder = Folder::new();
-    folder.sh(&format!("g++ -O2 -o throws $TESTS/programs/views/throws.cpp && {FPWALK_RECORD} -F 9999 ./throws"));
-    let text = folder.stdout("doctor --all");
-    assert!(!text.contains("tracer"), "{text}");
+    folder.sh("g++ -O2 -static -o throws $TESTS/programs/views/throws.cpp");
+    let listing = folder.sh("objdump --disassemble=_Unwind_RaiseException throws");
+    let after_call = listing.lines().skip_while(|line| !line.contains("\tcall")).nth(1).unwrap();
+    let address = |line: &str| u64::from_str_radix(line.split(':').next().unwrap().trim(), 16).unwrap();
+    // In the return address's slot is an address that follows no direct call.
+    let catcher = folder.sh("objdump --disassemble=_init throws");
+    let catcher = address(catcher.lines().skip_while(|line| !line.contains("\tcall")).nth(1).unwrap());
+    let mut recording = Recording::new("x86_64", &[Event { fields: CALLCHAIN, ..Event::default() }]);
+    let mapping = [words(&[pair(10, 10), 0x40_0000, 0x20_0000, 0]), b"/throws\0".to_vec()].concat();
+    recording.exec(10, 0, b"throws").timed(1, 2, (10, 0), &mapping).sample(10, 1, &[address(after_call), catcher]);
+    recording.save(folder.join("perf.data"));
+    let diagnosis: Value = folder.stdout("doctor --json --symfs .").parse().unwrap();
+    assert_eq!(diagnosis["findings"][0]["cause"], "exception-in-flight", "{diagnosis:#}");
+    assert!(!diagnosis.to_string().contains("tracer"));
+}
+
+#[test]
+fn runaway_recursion_is_named() {
+    let patient = Patient::built_with("");
+    let remedy =
+        patient.record(&format!("{PERF_RECORD} -F 499 -m 1024 --call-graph dwarf,65528"), "endless").remedy("too-deep");
+    assert!(remedy.0.starts_with("none"), "{}", remedy.0);
 }
