@@ -54,11 +54,10 @@ fn bind(repair: &mut Repair<'_>, (object, address): Entry) -> Option<Binding> {
     let Some(slot) = binary.target.got_slot(binary.code(address)?.region, address) else {
         return Some((object, Some(address)));
     };
-    let key = (repair.lookup.space.mappings.version(), (object, address));
+    let key = (repair.lookup.space.mappings.files_version(), (object, address));
     *repair.findings.calls.bindings.entry(key).or_insert_with(|| {
         let Some(name) = binary.image.import_at(slot) else { return Some((object, None)) };
-        let mut mapped: Vec<_> =
-            repair.lookup.space.mappings.mappings().filter(|it| it.executable).map(|it| it.object).collect();
+        let mut mapped: Vec<_> = repair.lookup.space.mappings.files().map(|it| it.object).collect();
         mapped.sort_unstable();
         mapped.dedup();
         let images = mapped.into_iter().filter_map(|object| Some((object, repair.lookup.objects.image(object)?)));
@@ -114,7 +113,7 @@ pub(super) fn callees_of(repair: &mut Repair<'_>, entry: Entry) -> Option<Rc<Cal
 }
 
 pub(super) fn reach_of(repair: &mut Repair<'_>, owner: Entry) -> Rc<Reach> {
-    let (calls, key) = (&mut repair.findings.calls, (repair.lookup.space.mappings.version(), owner));
+    let (calls, key) = (&mut repair.findings.calls, (repair.lookup.space.mappings.files_version(), owner));
     if let Some(reach) = calls.reaches.get(&key) {
         return reach.clone();
     }

@@ -56,7 +56,7 @@ pub(super) fn called_by(repair: &mut Repair<'_>, caller: StackFrame) -> Option<E
 /// Whether the link register of a function that has saved it still leads to the caller.
 /// After a call it points into the function itself, or into the one that jumped here to finish its work.
 pub(super) fn link_is_fresh(repair: &mut Repair<'_>, sampled: StackFrame, link: StackFrame, has_record: bool) -> bool {
-    let key = (repair.lookup.space.mappings.version(), sampled.location, link.location);
+    let key = (repair.lookup.space.mappings.files_version(), sampled.location, link.location);
     repair.findings.links.get(&key).copied().unwrap_or_else(|| {
         let (start, other) = (start_of(repair, sampled), start_of(repair, link));
         let is_called = start.is_some() && called_by(repair, link).map(|called| without_mode(repair, called)) == start;
@@ -112,7 +112,7 @@ fn lie_apart(repair: &mut Repair<'_>, first: StackFrame, second: StackFrame) -> 
 /// `callee` may be [`StackFrame::MISSING`].
 /// False if the call leads to no function that keeps a record: then `caller` is a stale word, and no frame.
 pub(super) fn owner_of(repair: &mut Repair<'_>, callee: StackFrame, caller: StackFrame) -> bool {
-    let key = (repair.lookup.space.mappings.version(), callee.location, caller.location);
+    let key = (repair.lookup.space.mappings.files_version(), callee.location, caller.location);
     let lost = repair.findings.lost.get(&key).copied().unwrap_or_else(|| {
         let lost = infer(repair, callee, caller).unwrap_or(UNNAMED);
         if repair.findings.lost.len() > REMEMBERED {
@@ -182,8 +182,7 @@ fn route(repair: &mut Repair<'_>, owner: Entry, callee: Entry) -> Option<Route> 
 
 fn frame_of(repair: &mut Repair<'_>, (object, address): Entry) -> Option<StackFrame> {
     let offset = repair.lookup.binary(object)?.image.offset_of_address(address)?;
-    let mut mappings =
-        repair.lookup.space.mappings.mappings().filter(|mapping| mapping.object == object && mapping.executable);
+    let mut mappings = repair.lookup.space.mappings.files().filter(|mapping| mapping.object == object);
     let address = mappings.find_map(|mapping| {
         offset
             .checked_sub(mapping.offset)

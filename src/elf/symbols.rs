@@ -162,7 +162,9 @@ impl Table {
             binding: symbol.binding,
             from_full_table: false,
         };
-        if kind != Kind::Label || !(is_marker(self.name(&entry)) || is_boundary(self.name(&entry))) {
+        // mold gives mapping symbols the type of a function.
+        let may_be_marker = kind == Kind::Label || entry.size == 0;
+        if !may_be_marker || !(is_marker(self.name(&entry)) || is_boundary(self.name(&entry))) {
             self.entries.push(entry);
         }
     }

@@ -197,6 +197,11 @@ impl<'a> Fields<'a> {
         bytemuck::try_cast_slice(self.bytes(count.checked_mul(8)?)?).ok()
     }
 
+    /// Text that a NUL ends.
+    pub(crate) fn c_string(&mut self) -> Option<&'a [u8]> {
+        self.bytes(memchr::memchr(0, self.rest)? as u64 + 1).map(until_nul)
+    }
+
     /// A length, and that many bytes of text and padding.
     pub(crate) fn string(&mut self) -> Option<&'a [u8]> {
         let length = self.u32()?;

@@ -22,6 +22,7 @@ mod sample;
 pub(crate) mod stored;
 #[cfg(test)]
 mod tests;
+mod tracepoint;
 pub(crate) mod write;
 
 pub(crate) use error::{Damage, Error};
@@ -32,3 +33,4 @@ pub(crate) use reader::{Reader, Tally};
 #[allow(unused_imports)]
 pub(crate) use record::{FINGERPRINT_TAG, Mmap, Raw, Record, Task};
 pub(crate) use sample::{NO_TASK, Sample};
+pub(crate) use tracepoint::Tracepoints;

@@ -21,10 +21,8 @@ pub(crate) struct Sample<'a> {
     pub(crate) period: u64,
     pub(crate) chain: Option<&'a [U64]>,
     /// A tracepoint's fields.
-    #[allow(dead_code)]
     pub(crate) raw_data: &'a [u8],
     /// The source, the target and the flags of each branch, newest first.
-    #[allow(dead_code)]
     pub(crate) branches: &'a [[U64; 3]],
     /// 1 for 32-bit registers, 2 for 64-bit ones, 0 if there are none.
     pub(crate) abi: u64,

@@ -4,19 +4,17 @@ use rustc_hash::FxHashSet;
 
 use super::replaced::ReplacedFiles;
 use super::waits::{WaitId, WaitReasons};
+use crate::Target;
 use crate::elf::Fingerprint;
 use crate::perf::consts::*;
 use crate::perf::stored::{self, Extension};
-use crate::perf::{self, Event, Header, KERNEL_NAME, Mmap, Raw, Record};
+use crate::perf::{Header, KERNEL_NAME, Mmap, Record, Tracepoints};
 use crate::store::{Inode, Recording, Store};
 use crate::symbols::{Kind, MmapFields, ObjectId, Objects};
-use crate::task::{AddressSpace, CommId, Mapping, Tasks};
+use crate::task::{CommId, Mapping, Tasks};
 use crate::text::printable;
 use crate::unwind::{self, StackFrame, Unwinder};
-use crate::{Origin, Stop, Target};
 
-/// The kernel's `perf_event_max_stack`, unless it was changed.
-const DEFAULT_CHAIN_LIMIT: u16 = 127;
 const MAX_VDSO_SIZE: u32 = 4 << 20;
 /// For all processes together. What a forked process has inherited counts once.
 const MAX_MAPPINGS: usize = 1 << 22;
@@ -44,15 +42,17 @@ pub(crate) struct Machine {
     pub(crate) inline: bool,
     pub(crate) source_lines: bool,
     /// The current chain, in the host's byte order.
-    chain: Vec<u64>,
+    pub(super) chain: Vec<u64>,
     /// The pieces so far of an embedded image.
     vdso: Vec<u8>,
     pub(super) replaced: ReplacedFiles,
     wait_reasons: WaitReasons,
+    /// They are parsed when the first is printed.
+    pub(super) tracepoints: Option<Tracepoints>,
     /// The processes that have generated code mapped.
     generating: FxHashSet<u32>,
     /// Those of them that have inherited it, and have had no sample since they were forked.
-    forked: FxHashSet<u32>,
+    pub(super) forked: FxHashSet<u32>,
 }
 
 /// What the store needs to know of a recording. The caller adds its path.
@@ -82,6 +82,7 @@ impl Machine {
             vdso: Vec::new(),
             replaced: ReplacedFiles::default(),
             wait_reasons: WaitReasons::default(),
+            tracepoints: None,
             generating: FxHashSet::default(),
             forked: FxHashSet::default(),
         }
@@ -93,7 +94,7 @@ impl Machine {
         self.lost = (self.lost(), self.lost());
         self.tasks.restart();
         self.objects.start_recording(recording);
-        (self.vdso, self.generating, self.forked) = Default::default();
+        (self.vdso, self.generating, self.forked, self.tracepoints) = Default::default();
     }
 
     pub(super) fn check_limits(&self) -> Result<(), String> {
@@ -216,7 +217,7 @@ impl Machine {
     /// A child that writes its own perf map may generate other code than its parent in the memory that it inherited.
     /// Any other child goes on sharing its parent's mappings.
     #[cold]
-    fn adopt_generated_code(&mut self, pid: u32) {
+    pub(super) fn adopt_generated_code(&mut self, pid: u32) {
         if !self.objects.has_perf_map(pid) {
             return;
         }
@@ -227,70 +228,6 @@ impl Machine {
                 self.tasks.map_anonymous(pid, Mapping { object, ..mapping });
             }
         }
-    }
-
-    /// Replaces `frames` with the sample's stack. `deferred` is the user part of its chain, if that came separately.
-    #[inline]
-    pub(crate) fn unwind(
-        &mut self,
-        (header, event): (&Header, &Event),
-        (raw, sample): (Raw, &perf::Sample),
-        deferred: Option<&[u64]>,
-        frames: &mut Vec<StackFrame>,
-    ) -> Stop {
-        frames.clear();
-        if self.forked.remove(&sample.pid) {
-            self.adopt_generated_code(sample.pid);
-        }
-        let (order, in_kernel, nowhere) = (header.order, raw.in_kernel(), self.tasks.nowhere());
-        let spaces = if raw.in_guest() { [nowhere; 2] } else { [self.tasks.space(sample.pid), self.tasks.kernel()] };
-        if header.stored.is_some()
-            && let Some((stored, stop)) = stored::decode_chain(sample, order)
-        {
-            frames.extend(stored.map(|frame| given_frame(&mut self.unwinder, &mut self.objects, frame, spaces)));
-            return stop;
-        }
-        self.chain.clear();
-        self.chain.extend(sample.chain.unwrap_or_default().iter().map(|entry| entry.get(order)));
-        if sample.deferred_cookie(order).is_some() {
-            self.chain.truncate(self.chain.len() - 2);
-            self.chain.extend(deferred.into_iter().flat_map(|user| [PERF_CONTEXT_USER].iter().chain(user)));
-        }
-        let ip = sample.ip.or_else(|| self.chain.iter().copied().find(|&entry| entry < PERF_CONTEXT_MAX)).unwrap_or(0);
-        if self.method == Method::Raw {
-            let mut kernel = in_kernel;
-            let mut origin = Origin::Sampled;
-            for &address in &self.chain {
-                if address >= PERF_CONTEXT_MAX {
-                    (kernel, origin) = (address == PERF_CONTEXT_KERNEL, Origin::Sampled);
-                } else {
-                    frames.push(given_frame(
-                        &mut self.unwinder,
-                        &mut self.objects,
-                        stored::StoredFrame { address, origin, kernel },
-                        spaces,
-                    ));
-                    origin = Origin::Chain;
-                }
-            }
-            if frames.is_empty() {
-                let frame = stored::StoredFrame { address: ip, origin: Origin::Sampled, kernel: in_kernel };
-                frames.push(given_frame(&mut self.unwinder, &mut self.objects, frame, spaces));
-            }
-            return Stop::ChainEnded;
-        }
-        let registers = sample.user_registers(event, order);
-        let input = unwind::Input {
-            ip,
-            in_kernel,
-            chain: sample.chain.map(|_| &self.chain[..]),
-            chain_limit: if event.sample_max_stack == 0 { DEFAULT_CHAIN_LIMIT } else { event.sample_max_stack }.into(),
-            registers: registers.as_ref(),
-            stack: sample.stack,
-            memory: None,
-            target: self.target,
-        };
-        self.unwinder.unwind(&input, spaces[0], spaces[1], &mut self.objects, frames)
     }
 
     /// The number of records lost so far. perf 6.1 and later report the same loss in both ways.
@@ -316,13 +253,4 @@ impl Machine {
     pub(crate) fn object_of(&self, frame: &StackFrame) -> Option<ObjectId> {
         self.unwinder.location(frame.location).lookup.map(|(object, _)| object)
     }
-}
-
-fn given_frame(
-    unwinder: &mut Unwinder,
-    objects: &mut Objects,
-    frame: stored::StoredFrame,
-    [process, kernel]: [&AddressSpace; 2],
-) -> StackFrame {
-    unwinder.frame_at(frame.address, frame.origin, frame.kernel, if frame.kernel { kernel } else { process }, objects)
 }

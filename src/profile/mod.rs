@@ -10,6 +10,7 @@ mod replaced;
 mod replay;
 mod seen;
 mod session;
+mod stacks;
 mod time;
 mod waits;
 

@@ -1,8 +1,9 @@
 //! What to call a frame.
 
-use super::Machine;
-use super::StackFrame;
+use super::{Machine, Sample, StackFrame};
 use crate::Origin;
+use crate::perf::Tracepoints;
+use crate::perf::consts::PERF_SAMPLE_RAW;
 use crate::symbols::{Kind, Mangled, ObjectId};
 use crate::text::printable;
 
@@ -85,6 +86,19 @@ impl Machine {
                 _ => names.source = names.source.take().or(source),
             }
         }
+    }
+
+    /// A tracepoint's fields as perf prints them, safe to print.
+    #[allow(dead_code)]
+    pub(crate) fn tracepoint_text(&mut self, sample: &Sample) -> Option<String> {
+        let event = Some(sample.recorded_event).filter(|event| event.is_tracepoint() && event.has(PERF_SAMPLE_RAW))?;
+        let mut kernel_names = |address| {
+            let mapping = self.tasks.kernel().find(address)?;
+            let named = self.objects.symbol(mapping.object, address)?;
+            Some((Mangled::of(named).readable(), address.wrapping_sub(named.start)))
+        };
+        let tracepoints = self.tracepoints.get_or_insert_with(|| Tracepoints::of(sample.header));
+        tracepoints.text(event, sample.record.raw_data, &mut kernel_names).map(printable)
     }
 
     /// An object's path, safe to print.

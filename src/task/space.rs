@@ -83,13 +83,11 @@ impl AddressSpace {
     }
 
     /// The mappings of code that comes from a file or the vDSO, in address order.
-    #[allow(dead_code)]
     pub(crate) fn files(&self) -> impl DoubleEndedIterator<Item = &Mapping> + ExactSizeIterator {
         self.files.by_start.values()
     }
 
     /// Like `version`, for `files` alone.
-    #[allow(dead_code)]
     pub(crate) fn files_version(&self) -> u64 {
         self.files.version
     }

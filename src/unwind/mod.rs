@@ -13,7 +13,7 @@ use crate::location::{Location, Locations, Lookup, Space, UnnamedCode};
 pub(crate) use crate::location::{LocationId, StackFrame};
 use crate::symbols::Objects;
 use crate::task::AddressSpace;
-use crate::walk::{Limits, MAX_DEPTH, Pc, Stacks};
+use crate::walk::{Limits, MAX_DEPTH, Next, Pc, Stacks};
 use crate::{Origin, Region, Registers, Stop, Target};
 
 /// Past this many address spaces, their targets are looked up afresh.
@@ -107,13 +107,18 @@ impl Unwinder {
         self.locations.frame(Space::new(mappings, kernel), Pc { address, after_call }, origin, objects)
     }
 
+    /// Whether a location lies in `main` or in the routine that starts a thread.
+    pub(crate) fn is_start_routine(&mut self, id: LocationId, objects: &mut Objects) -> bool {
+        let row = self.locations.row(id, objects);
+        row.completes || row.next == Next::Stop(Stop::Root)
+    }
+
     fn target_of(&mut self, process: &AddressSpace, objects: &mut Objects) -> Option<Option<Target>> {
         if self.targets.len() > REMEMBERED_SPACES {
             self.targets.clear();
         }
-        *self.targets.entry(process.version()).or_insert_with(|| {
-            let mut code = process.mappings().filter(|mapping| mapping.executable);
-            code.find_map(|mapping| objects.image(mapping.object)).map(|image| image.target())
+        *self.targets.entry(process.files_version()).or_insert_with(|| {
+            process.files().find_map(|mapping| objects.image(mapping.object)).map(|image| image.target())
         })
     }
 

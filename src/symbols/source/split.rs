@@ -57,7 +57,12 @@ impl SplitFiles {
             names.iter().flat_map(|name| store.split_dwarf_files(path, image, name)).map(keep).collect()
         });
         let in_package = |package: &'a Image| {
-            let package = DwarfPackage::load(|id| section(package, id, id.dwo_name()), reader(package, &[])).ok()?;
+            // The index gives each unit a part of every section, so none can be left out.
+            let whole = |id: gimli::SectionId| {
+                let region = id.dwo_name().and_then(|name| package.section(name));
+                Ok::<_, gimli::Error>(reader(package, region.unwrap_or_default().bytes))
+            };
+            let package = DwarfPackage::load(whole, reader(package, &[])).ok()?;
             package.find_cu(wanted.dwo_id, &wanted.parent).ok()?
         };
         let name =

@@ -26,11 +26,12 @@ const fn little(machine: &'static str, triple: &'static str) -> Toolchain {
 
 pub const RISCV: Toolchain = little("riscv64", "riscv64-linux-gnu");
 pub const ARM64: Toolchain = little("aarch64", "aarch64-linux-gnu");
+pub const HOST: Toolchain = little("x86_64", "x86_64-linux-gnu");
 pub const TOOLCHAINS: [Toolchain; 6] = [
     RISCV,
     ARM64,
     little("armv7l", "arm-linux-gnueabihf"),
-    little("x86_64", "x86_64-linux-gnu"),
+    HOST,
     little("mips64", "mips64el-linux-gnuabi64"),
     Toolchain { machine: "mips", triple: "mips-linux-gnu", is_big_endian: true },
 ];
@@ -146,15 +147,22 @@ impl Board {
     pub fn build(&self, name: &str, flags: &[&str]) -> Program {
         if !self.path("libimports.so").exists() {
             std::os::unix::fs::symlink("/usr/bin/ld.lld-19", self.path("ld.lld")).unwrap();
+            self.new_file("mold/ld");
+            std::os::unix::fs::symlink("/usr/bin/mold", self.path("mold/ld")).unwrap();
             self.gcc("imports.c", "libimports.so", &["-shared", "-fPIC"]);
         }
         let common = ["-fno-toplevel-reorder", "-rdynamic", "-eouter", "-L.", "-limports"];
         self.gcc("app.c", name, &[&common, flags].concat());
+        self.describe(name, "outer")
+    }
+
+    /// A program that has been built, and whose code is where `function` is.
+    pub fn describe(&self, name: &str, function: &str) -> Program {
         let bytes = fs::read(self.path(name)).unwrap();
         let file = object::File::parse(&*bytes).unwrap();
         let symbols = file.symbols().chain(file.dynamic_symbols());
         let symbols: HashMap<_, _> = symbols.map(|symbol| (symbol.name().unwrap().into(), symbol.address())).collect();
-        let code = file.segments().filter(|segment| segment.address() <= symbols["outer"]).last().unwrap();
+        let code = file.segments().filter(|segment| segment.address() <= symbols[function]).last().unwrap();
         Program {
             path: self.path(name),
             mapped_as: name[name.find('/').unwrap_or(0)..].into(),
@@ -162,6 +170,12 @@ impl Board {
             code: (code.address(), code.file_range().0),
             symbols,
         }
+    }
+
+    /// Records a command on this machine.
+    pub fn perf_record(&self, arguments: &[&str]) {
+        let common = ["record", "-q", "--no-buildid-cache", "-o", "perf.data", "-e", "cpu-clock:u", "-c", "1000000"];
+        self.run("perf", &[&common, arguments].concat(), "linux-perf");
     }
 
     /// Where `via_IMPORT` calls, as objdump sees it. Position-independent mips code calls through the GOT, whose
@@ -193,8 +207,14 @@ impl Board {
 
     /// Runs fpwalk with 1 GiB of address space and 20 seconds of processor time, and with `home` as its home.
     pub fn fpwalk(&self, arguments: &[&str]) -> Outcome {
+        self.shell(r#"exec "$@""#, arguments)
+    }
+
+    /// The same inside a shell command, in which `"$@"` stands for fpwalk and these arguments.
+    pub fn shell(&self, line: &str, arguments: &[&str]) -> Outcome {
         let mut command = Command::new("sh");
-        command.args(["-c", r#"ulimit -v 1048576; ulimit -t 20; exec timeout -s KILL 120 "$@""#, "sh"]);
+        command.args(["-c", &format!("ulimit -v 1048576; ulimit -t 20; {line}"), "sh", "timeout", "-s", "KILL", "120"]);
+        command.env_remove("DEBUGINFOD_URLS").env_remove("DEBUGINFOD_CACHE_PATH").env_remove("XDG_CACHE_HOME");
         command.arg(env!("CARGO_BIN_EXE_fpwalk")).args(arguments).current_dir(&self.folder);
         let output = command.env("HOME", self.path("home")).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());

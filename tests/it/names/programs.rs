@@ -8,14 +8,23 @@ use super::fixture::{ARM64, Board, RISCV, TOOLCHAINS, UNKNOWN};
 fn functions_and_plt_stubs_are_named_for_every_linker_and_layout() {
     for toolchain in TOOLCHAINS {
         let board = Board::new(toolchain);
-        for linker in ["-fuse-ld=bfd", "-fuse-ld=lld"] {
+        // mold has no mips, and gold no riscv.
+        let lacks = |linker: &&str| match *linker {
+            "-Bmold" => toolchain.machine.starts_with("mips"),
+            "-fuse-ld=gold" => toolchain.machine.starts_with("mips") || toolchain.machine == "riscv64",
+            _ => false,
+        };
+        for linker in ["-fuse-ld=bfd", "-fuse-ld=lld", "-fuse-ld=gold", "-Bmold"].into_iter().filter(|it| !lacks(it)) {
             for layout in [["-fPIE", "-pie"], ["-fno-pie", "-no-pie"]] {
                 let app = board.build("root/app", &[linker, layout[0], layout[1]]);
                 let mut expected = vec![(app.address("via_first") + 2, "via_first".to_owned())];
                 expected.push((app.address("private_function"), "private_function".into()));
-                expected.push((app.address("sizeless") + 2, "sizeless".into()));
+                // mold 1.10 leaves a riscv function its size from before relaxation, which then covers this one.
+                expected.extend((linker != "-Bmold").then(|| (app.address("sizeless") + 2, "sizeless".into())));
                 expected.push((app.address("_ZN4shop4Cart3addEi"), "shop::Cart::add".into()));
-                for import in ["first", "second", "third"] {
+                // gold and mold send a Thumb tail call through a veneer, which is no PLT stub.
+                let has_veneer = toolchain.machine == "armv7l" && linker.ends_with("old");
+                for import in ["first", "second", "third"].into_iter().take(if has_veneer { 2 } else { 3 }) {
                     let stub = board.stub_of(&app, import).into_iter().flat_map(|stub| [stub, stub + 5]);
                     expected.extend(stub.map(|address| (address, format!("{import}_import@plt"))));
                 }

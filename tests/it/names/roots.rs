@@ -53,7 +53,7 @@ fn a_bundle_serves_as_it_is() {
 }
 
 #[test]
-fn a_place_that_is_missing_or_of_the_wrong_kind_is_an_error() {
+fn a_path_that_is_missing_or_of_the_wrong_kind_is_an_error() {
     let board = Board::new(RISCV);
     cached(&board);
     board.write("notes.txt", "hello");
