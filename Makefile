@@ -6,7 +6,7 @@ FPWALK = target/release/fpwalk
 # The features of the binary that goes on a board.
 MINI_FEATURES ?= cli,record,dwarf
 
-.PHONY: agreement build help demo demo-recording test lint clean
+.PHONY: agreement build help demo demo-recording test test-c-library test-slow lint clean
 
 build: ## Build target/release/fpwalk
 	$(CARGO) build --release --locked
@@ -30,6 +30,12 @@ demo-recording: ## Make that recording again, under qemu-system
 test: ## Install the Debian packages that the tests need, and run them
 	@$(INSTALL_PACKAGES) test
 	$(CARGO) test --locked
+
+test-c-library: ## Run the C library's tests for the other architectures, under qemu-user
+	@$(INSTALL_PACKAGES) test
+	$(CARGO) test --locked --test it embedding:: -- --ignored
+
+test-slow: agreement consumers test-c-library ## Run every test that `make test` leaves out
 
 agreement: ## Compare the rules read from code with the compiler's tables, at every instruction of each libc
 	@$(INSTALL_PACKAGES) test

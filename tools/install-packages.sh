@@ -1,9 +1,9 @@
 #!/bin/bash
-# install-packages.sh GROUP...: installs those packages of the groups in packages.txt that this machine lacks.
+# install-packages.sh GROUP...: installs those packages of the groups in the two packages.txt that this machine lacks.
 set -euo pipefail
 
 wanted=$(awk -v groups=" $* " 'index(groups, " " $1 " ") && NF { for (i = 2; i <= NF; i++) print $i }' \
-    "$(dirname "$0")/packages.txt" | sort -u)
+    "$(dirname "$0")"/{.,../qemu}/packages.txt | sort -u)
 
 if ! command -v apt-get >/dev/null; then
     echo "This is not Debian, so nothing is installed. The equivalents of these are needed: ${wanted//$'\n'/ }" >&2

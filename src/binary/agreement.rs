@@ -4,6 +4,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use super::Binary;
+use super::tests::{Compiler, compilers};
 use crate::code::{self, Code, Effect, Flow};
 use crate::elf::Image;
 use crate::walk::{Next, Pc, Rule, Source};
@@ -38,7 +39,7 @@ fn instructions(triple: &str, path: &str) -> Vec<(u64, u64, Option<u64>)> {
     String::from_utf8_lossy(&listing).lines().filter_map(parse).collect()
 }
 
-/// Whether an instruction near `address` saves or restores the link register, which then is in two places at once.
+/// Whether an instruction near `address` saves or restores the link register, which then is in two positions at once.
 fn link_moves_nearby(code: &Code<'_>, address: u64) -> bool {
     let link = code.target.arch.return_register();
     let moves =
@@ -55,6 +56,8 @@ fn agree(code: &Code<'_>, address: u64, ours: &Rule, theirs: &Rule) -> bool {
     };
     let same_cfa = match (ours.cfa, theirs.cfa) {
         (Source::Register(a, _), Source::Register(b, _)) if a != b => true,
+        // A back chain holds what the tables count from sp.
+        (Source::Memory(..), Source::Register(..)) if code.target.arch.saves_link_in_caller => return true,
         (ours, theirs) => ours == theirs,
     };
     same_cfa
@@ -65,13 +68,13 @@ fn agree(code: &Code<'_>, address: u64, ours: &Rule, theirs: &Rule) -> bool {
         }
 }
 
-/// The tallies with each function's extent given, and with nothing but the code. Every `stride`th place is tried.
-fn compare(triple: &str, path: &str, stride: usize) -> [Tally; 2] {
+/// The tallies with each function's extent given, and with nothing but the code. Every `step`th pc is tried.
+fn compare(triple: &str, path: &str, step: usize) -> [Tally; 2] {
     let image =
         Image::open(path.as_ref()).unwrap_or_else(|error| panic!("{path}: {error}; install the libc of {triple}"));
     let binary = Binary::new(Arc::new(image), true).unwrap();
     let (arch, mut tallies, mut delay_slot) = (binary.target.arch, [Tally::default(), Tally::default()], None);
-    let mut places = Vec::new();
+    let mut pcs = Vec::new();
     for (address, length, named) in instructions(triple, path) {
         let (code, function) = (binary.code(address).unwrap(), binary.function(address));
         let address =
@@ -87,13 +90,13 @@ fn compare(triple: &str, path: &str, stride: usize) -> [Tally; 2] {
             }
         }
         if delay_slot.replace(address + insn.span() - u64::from(insn.length)) != Some(address) {
-            places.push((Pc::interrupted(address), function));
+            pcs.push((Pc::interrupted(address), function));
         }
         if matches!(insn.flow, Flow::Call(_)) {
-            places.push((Pc::returning_to(address + insn.span()), function));
+            pcs.push((Pc::returning_to(address + insn.span()), function));
         }
     }
-    for (pc, function) in places.into_iter().step_by(stride) {
+    for (pc, function) in pcs.into_iter().step_by(step) {
         let Some(Next::Rule(theirs, _)) = binary.second_pass(pc) else { continue };
         let code = binary.code(pc.address).unwrap();
         for (tally, function) in tallies.iter_mut().zip([function, None]) {
@@ -107,33 +110,23 @@ fn compare(triple: &str, path: &str, stride: usize) -> [Tally; 2] {
     tallies
 }
 
-const TRIPLES: [&str; 7] = [
-    "riscv64-linux-gnu",
-    "aarch64-linux-gnu",
-    "mips-linux-gnu",
-    "mipsel-linux-gnu",
-    "mips64el-linux-gnuabi64",
-    "arm-linux-gnueabihf",
-    "x86_64-linux-gnu",
-];
-
-fn check_each_libc(stride: usize) {
+fn check_each_libc(step: usize) {
     println!(
-        "| libc | Places | With extents: agree | unknown | differ | Code alone: agree | unknown | differ |\n|---|{}",
+        "| libc | Addresses | With extents: agree | unknown | differ | Code alone: agree | unknown | differ |\n|---|{}",
         "--:|".repeat(7)
     );
     let mut tallies = Vec::new();
-    for triple in TRIPLES {
+    for Compiler { triple, .. } in compilers().filter(|compiler| compiler.flags.is_empty()) {
         let found = Command::new(format!("{triple}-gcc")).arg("-print-file-name=libc.so.6").output();
         let path = String::from_utf8(found.unwrap_or_else(|_| panic!("install gcc-{triple}")).stdout).unwrap();
-        let [with_extents, alone] = compare(triple, path.trim(), stride);
+        let [with_extents, alone] = compare(triple, path.trim(), step);
         let cells = |tally: &Tally| {
             [tally.agree as usize, tally.unknown as usize, tally.differ.len()]
                 .map(|count| format!("{:.2}%", tally.share(count)))
                 .join(" | ")
         };
-        let places = alone.agree as usize + alone.unknown as usize + alone.differ.len();
-        println!("| {triple} | {places} | {} | {} |", cells(&with_extents), cells(&alone));
+        let pcs = alone.agree as usize + alone.unknown as usize + alone.differ.len();
+        println!("| {triple} | {pcs} | {} | {} |", cells(&with_extents), cells(&alone));
         tallies.push((triple, with_extents, alone));
     }
     for (triple, with_extents, alone) in tallies {

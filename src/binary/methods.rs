@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Binary;
 use crate::code::{self, Code, Layout};
+use crate::descriptor::Arch;
 use crate::walk::{Next, Pc, RecordState, Row, Source};
 use crate::{Function, Origin, Stop};
 
@@ -14,7 +15,7 @@ fn only(pc: Pc) -> Range<u64> {
     pc.address..pc.address.saturating_add(1)
 }
 
-fn row_of(layout: &Layout, origin: Origin) -> Row {
+pub(super) fn row_of(layout: &Layout, origin: Origin) -> Row {
     Row { record: RecordState::new(layout.record, layout.pointer_intact), ..Row::new(Next::Rule(layout.rule, origin)) }
 }
 
@@ -23,6 +24,9 @@ impl Binary {
     /// code of a function without a record is not read beyond its prologue. Elsewhere most compilers leave the tables
     /// out of date, and then they serve only if the code gives no answer.
     pub(super) fn fill(&self, code: &Code<'_>, pc: Pc, function: Option<Function>) -> Filling {
+        if let Some(row) = self.row_in_go(code, pc, function) {
+            return (only(pc), row);
+        }
         let tables_are_exact = pc.after_call || self.target.arch.exact_tables;
         let keeps_no_record = || function.is_some_and(|function| !code::may_keep_record(code, function));
         if tables_are_exact
@@ -69,17 +73,19 @@ impl Binary {
 
     fn second_pass_with_range(&self, pc: Pc) -> Option<(Next, Range<u64>)> {
         cfg_select! {
-            feature = "dwarf" => self.tables.as_ref()?.next(&self.image, pc).filter(|(next, _)| is_possible(next, pc)),
+            feature = "dwarf" => self.tables.as_ref()?.next(&self.image, pc).filter(|(next, _)| is_possible(self.target.arch, next, pc)),
             _ => { _ = pc; None }
         }
     }
 }
 
 /// Tables that were written by hand can put the return address where it cannot be.
-fn is_possible(next: &Next, pc: Pc) -> bool {
+fn is_possible(arch: &Arch, next: &Next, pc: Pc) -> bool {
     let Next::Rule(rule, _) = next else { return true };
     match (rule.cfa, rule.return_address) {
-        (Source::Register(base, top), Source::Memory(slot_base, slot)) => base != slot_base || slot < top,
+        (Source::Register(base, top), Source::Memory(slot_base, slot)) => {
+            base != slot_base || slot < top || arch.saves_link_in_caller
+        }
         (_, Source::Memory(..)) => true,
         _ => !pc.after_call,
     }

@@ -2,11 +2,14 @@
 
 #[cfg(all(test, feature = "dwarf"))]
 mod agreement;
+mod go;
 mod methods;
 mod roots;
 #[cfg(feature = "doctor")]
 mod survey;
 mod table;
+#[cfg(all(test, feature = "dwarf"))]
+mod tests;
 
 use std::sync::Arc;
 
@@ -136,6 +139,9 @@ impl Binary {
     /// A rule for `pc` that needs no frame pointer's value.
     pub fn rule_from_sp(&self, pc: Pc) -> Option<(Rule, Origin)> {
         let inside = self.target.arch.lookup_address(pc);
+        if let Some(Next::Rule(rule, origin)) = self.next_by_pclntab(pc) {
+            return Some((rule, origin));
+        }
         if let Some(rule) = code::rule_from_sp(&self.code(inside)?, pc, self.function(inside)) {
             return Some((rule, Origin::Code));
         }

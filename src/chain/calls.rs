@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Repair;
 use crate::Function;
+use crate::binary::Binary;
 use crate::code::{self, Code, Flow, Insn, Transfer};
 use crate::symbols::ObjectId;
 
@@ -90,9 +91,23 @@ pub(super) fn listing(code: &Code<'_>, function: Function) -> impl Iterator<Item
 
 fn listed_calls(code: &Code<'_>, function: Function) -> impl Iterator<Item = Transfer> {
     listing(code, function).filter_map(|(_, insn)| match insn.flow {
-        Flow::Call(target) => target.map(Transfer::Call),
+        Flow::Call(target) => Some(target.map_or(Transfer::UnknownCall, Transfer::Call)),
         _ => None,
     })
+}
+
+/// Counts the calls in a function's cold parts as its own, since they run under its frame.
+fn add_cold_parts(binary: &Binary, code: &Code<'_>, transfers: &mut Vec<Transfer>) {
+    let mut parts = Vec::new();
+    for transfer in transfers.iter_mut() {
+        let Transfer::ColdPart(target) = *transfer else { continue };
+        match binary.function(binary.target.arch.code_address(target)) {
+            Some(part) if parts.contains(&part) => {}
+            Some(part) => parts.push(part),
+            None => *transfer = Transfer::UnknownCall,
+        }
+    }
+    transfers.extend(parts.into_iter().flat_map(|part| listed_calls(code, part)));
 }
 
 pub(super) fn callees_of(repair: &mut Repair<'_>, entry: Entry) -> Option<Rc<Callees>> {
@@ -104,6 +119,7 @@ pub(super) fn callees_of(repair: &mut Repair<'_>, entry: Entry) -> Option<Rc<Cal
         if let Some(function) = known.filter(|_| transfers.contains(&Transfer::UnknownCall)) {
             transfers.extend(listed_calls(&code, function));
         }
+        add_cold_parts(&binary, &code, &mut transfers);
         let is_leaf = !transfers.iter().any(|it| matches!(it, Transfer::Call(_) | Transfer::ReturnsTo(_)));
         transfers.retain(|it| !matches!(it, Transfer::ReturnsTo(_)));
         let keeps_record = summary.record.is_some_and(|record| record.kernel_follows);

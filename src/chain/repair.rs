@@ -11,9 +11,15 @@ pub(crate) struct Repair<'a> {
     pub frames: &'a mut Vec<StackFrame>,
     /// A frame so far is `main` or a start routine.
     pub is_complete: bool,
+    /// The last frame's return address may have been overwritten by an exception in flight.
+    is_throwing: bool,
 }
 
-impl Repair<'_> {
+impl<'a> Repair<'a> {
+    pub fn new(lookup: Lookup<'a>, findings: &'a mut Findings, frames: &'a mut Vec<StackFrame>) -> Self {
+        Self { lookup, findings, frames, is_complete: false, is_throwing: false }
+    }
+
     #[inline(always)]
     pub(super) fn frame(&mut self, pc: Pc, origin: Origin) -> StackFrame {
         self.lookup.frame(pc, origin)
@@ -27,12 +33,15 @@ impl Repair<'_> {
     /// Appends a user frame, unless its row refuses it. A sampled pc is appended whatever it is.
     #[inline(always)]
     pub(super) fn report(&mut self, frame: StackFrame) -> Result<(), Stop> {
+        if self.is_throwing && !self.lookup.may_call_thrower_at(frame.location) {
+            return Err(Stop::Trampoline);
+        }
         let unnamed_code = self.lookup.space.unnamed_code;
         let row = self.lookup.row_of(frame.location);
         if let Some(stop) = row.refusal().filter(|_| frame.origin != Origin::Sampled) {
             return Err(stop);
         }
-        self.is_complete |= row.completes;
+        (self.is_complete, self.is_throwing) = (self.is_complete | row.completes, row.rewrites_return);
         append_frame(self.frames, frame, row, unnamed_code);
         Ok(())
     }

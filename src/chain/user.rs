@@ -2,9 +2,9 @@
 
 use super::Repair;
 use super::infer::{called_by, link_is_fresh, owner_of};
-use crate::descriptor::Arch;
+use crate::descriptor::{Arch, LinkInChain};
 use crate::location::StackFrame;
-use crate::walk::{Next, Pc, RecordState, Row, Source};
+use crate::walk::{Next, Pc, RecordState, Row, Rule, Source};
 use crate::{Origin, Registers, Stop, Target};
 
 /// The return addresses of the records that the kernel read, in order.
@@ -35,11 +35,12 @@ pub(crate) fn follow_user(
     let (arch, style) = (target.arch, &target.arch.kernel_chain);
     let frame = repair.frame(Pc::interrupted(pc & arch.word_mask()), Origin::Sampled);
     _ = repair.report(frame);
-    let (link, rest) = match (style.starts_with_link, entries) {
-        (true, [_, link, rest @ ..]) => (Some(*link), rest),
+    let (link, rest) = match (style.link, entries) {
+        (LinkInChain::ReplacesFirst | LinkInChain::Inserted, [_, link, rest @ ..]) => (Some(*link), rest),
         _ => (None, entries.get(1..).unwrap_or_default()),
     };
-    let mut records = Records { first_is_lost: link.is_some(), entries: rest };
+    let mut records =
+        Records { first_is_lost: link.is_some() && style.link == LinkInChain::ReplacesFirst, entries: rest };
     let link = link.or_else(|| registers?.get(arch.link?.into()));
     let stop = match leave_innermost(repair, arch, frame, link, &mut records) {
         Ok(caller) => follow(repair, arch, caller, records),
@@ -51,8 +52,10 @@ pub(crate) fn follow_user(
 /// Goes on from the last frame of a walk, which left the first `passed` of the kernel's records behind.
 pub(crate) fn splice(repair: &mut Repair<'_>, target: Target, entries: &[u64], passed: usize) -> Stop {
     let Some(&last) = repair.frames.last() else { return Stop::StackEnded };
-    let first_is_lost = passed == 0 && target.arch.kernel_chain.starts_with_link;
-    let entries = entries.get(1 + passed + usize::from(first_is_lost)..).unwrap_or_default();
+    let link = target.arch.kernel_chain.link;
+    let first_is_lost = passed == 0 && link == LinkInChain::ReplacesFirst;
+    let skipped = 1 + passed + usize::from(first_is_lost || link == LinkInChain::Inserted);
+    let entries = entries.get(skipped..).unwrap_or_default();
     follow(repair, target.arch, last, Records { first_is_lost, entries })
 }
 
@@ -85,7 +88,8 @@ fn leave_innermost(
     let in_link = matches!(next, Next::Rule(rule, _) if Some(rule.return_address) == arch.link.map(|link| Source::Register(link, 0)));
     let has_record = record == RecordState::Followed || next == Next::Unchecked;
     let pointer_intact = record == RecordState::Callers;
-    let is_wanted = matches!(next, Next::Rule(..) | Next::Unchecked) && (!has_record || records.first_is_lost);
+    let is_wanted =
+        matches!(next, Next::Rule(..) | Next::Unchecked) && (!has_record || records.first_is_lost || in_link);
     let Some(link) = link.filter(|_| is_wanted) else { return Ok(frame) };
     let found = match caller(repair, arch, link, Origin::LinkRegister) {
         Ok(found) if in_link || ((has_record || pointer_intact) && link_is_fresh(repair, frame, found, has_record)) => {
@@ -124,10 +128,14 @@ fn follow(repair: &mut Repair<'_>, arch: &Arch, mut frame: StackFrame, mut recor
         let (rewrites_return, is_judged) = (row.rewrites_return, !row.is_anonymous);
         // Whether the next record is this frame's own. If it is an ancestor's, the frames up to that one are lost.
         let is_own = match (&row.next, row.record) {
+            // A back chain that lacks its return address yet: the kernel has read a stale word in its slot.
+            (Next::Rule(Rule { return_address: Source::Register(..), .. }, _), RecordState::Followed) => {
+                return Stop::ShortLeafRecord;
+            }
             (Next::Rule(..), RecordState::Followed) | (Next::Unchecked, _) => true,
             (Next::Rule(..), RecordState::Callers) => false,
             (Next::Rule(..) | Next::Millicode(_), _) => return Stop::NoFrameRecord,
-            (&Next::Stop(stop @ (Stop::UnknownLayout | Stop::UnknownEncoding)), _) => {
+            (&Next::Stop(stop @ (Stop::UnknownLayout | Stop::UnknownEncoding | Stop::SwitchedStack)), _) => {
                 return follow_unread_function(repair, arch, records).unwrap_or(stop);
             }
             (&Next::Stop(stop), _) => return stop,

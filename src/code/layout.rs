@@ -42,12 +42,23 @@ impl Layout {
     pub fn new(arch: &'static Arch, rule: Rule) -> Self {
         let origin =
             if matches!(rule.return_address, Source::Register(..)) { Origin::LinkRegister } else { Origin::Code };
+        if arch.saves_link_in_caller {
+            return Self::with_back_chain(arch, rule, origin);
+        }
         let pointer_intact =
             arch.frame_pointers.first().is_some_and(|&fp| rule.frame_pointers[0] == Source::Register(fp, 0));
         let record = arch.records.iter().find(|record| {
             let fixed = record.rule(arch);
             fixed.return_address == rule.return_address && rule.frame_pointers.contains(&fixed.frame_pointers[0])
         });
+        Self { rule, origin, record, pointer_intact, prologue: None, extent: Extent::Pc }
+    }
+
+    /// The instruction that opens a frame also stores the back chain, so any frame has one.
+    fn with_back_chain(arch: &'static Arch, rule: Rule, origin: Origin) -> Self {
+        let pointer_intact = rule.cfa == Source::Register(arch.sp, 0);
+        let is_saved = matches!(rule.return_address, Source::Memory(..));
+        let record = arch.records.iter().find(|record| !pointer_intact && record.return_address.is_some() == is_saved);
         Self { rule, origin, record, pointer_intact, prologue: None, extent: Extent::Pc }
     }
 

@@ -35,9 +35,9 @@ pub(crate) use millicode::helper_depth;
 #[cfg(feature = "std")]
 pub(crate) use summary::{Transfer, likely_start, summarize};
 
-use crate::Stop;
 use crate::abi::Pc;
 use crate::walk::{Next, Rule, Source};
+use crate::{Origin, Stop};
 
 /// A function's extent, as its symbol gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +70,10 @@ impl Function {
 
 /// The layout at `pc`, whose address has its mode bit.
 pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<Layout, Stop> {
+    let arch = code.target.arch;
+    if let Some(back_chain) = arch.unchecked_record.filter(|_| pc.after_call && arch.saves_link_in_caller) {
+        return Ok(Layout { origin: Origin::FrameRecord, ..Layout::new(arch, back_chain.rule(arch)) });
+    }
     // A helper that the decoder takes as part of its call leaves the frame as it was before the call.
     let linking = pc.after_call.then(|| code.call_before(pc.address)).flatten();
     if let Some((call, _)) = linking.filter(|&(call, _)| code.decode(call).is_some_and(|insn| insn.links)) {

@@ -199,9 +199,13 @@ impl State {
         self.arch.records.iter().find(|record| {
             let pointer = self.get(record.pointer);
             let holds = |offset, register| self.load(pointer.plus(offset)) == Value::Initial(register, 0);
+            let holds_link = |offset| match self.arch.saves_link_in_caller {
+                true => self.load(Value::Initial(self.arch.sp, offset)) == Value::Initial(link, 0),
+                false => holds(offset, link),
+            };
             self.is_in_stack(pointer)
                 && holds(record.saved_pointer, record.pointer)
-                && record.return_address.map_or_else(|| !self.is_saved(link), |offset| holds(offset, link))
+                && record.return_address.map_or_else(|| !self.is_saved(link), holds_link)
         })
     }
 

@@ -16,6 +16,8 @@ pub(crate) enum Transfer {
     /// The return address of a call, direct or not.
     ReturnsTo(u64),
     TailCall(u64),
+    /// A jump out of the function with its frame in place, which leads to its cold part.
+    ColdPart(u64),
     /// An indirect call, or a jump table behind which there may be any call.
     UnknownCall,
     UnknownTailCall,
@@ -56,7 +58,8 @@ pub(crate) fn summarize(code: &Code<'_>, function: Function, mut transfer: impl 
             }
             Event::TailCall(Some(target)) if is_frameless => transfer(Transfer::TailCall(target)),
             Event::TailCall(_) | Event::Indirect { .. } if is_frameless => transfer(Transfer::UnknownTailCall),
-            // With the frame in place, the jump stays in the function or goes to its cold part.
+            Event::TailCall(Some(target)) => transfer(Transfer::ColdPart(target)),
+            // With the frame in place, the jump stays in the function.
             Event::TailCall(_) | Event::Indirect { .. } => transfer(Transfer::UnknownCall),
             _ => {}
         }

@@ -1,6 +1,8 @@
 //! The frames that an ABI or the kernel lays out in a fixed way.
 
 /// A frame record: the saved frame pointer and return address, at fixed offsets from the frame pointer.
+///
+/// In a back chain the frame pointer is sp itself, and the return address lies at its offset from the caller's sp.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Record {
     pub pointer: u8,
@@ -18,11 +20,20 @@ pub(crate) struct Record {
 pub(crate) struct KernelChain {
     /// The record that it follows; `None` if it has no walker.
     pub record: Option<&'static Record>,
-    /// It puts the link register in place of the first record's return address.
-    pub starts_with_link: bool,
+    pub link: LinkInChain,
     /// The records that the kernel itself pushes for a signal handler.
     pub signal_records: usize,
     pub without_pc: WithoutPc,
+}
+
+/// Whether the entry after the pc is the link register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LinkInChain {
+    Absent,
+    /// It takes the place of the first record's return address.
+    ReplacesFirst,
+    /// It comes before the first record's return address.
+    Inserted,
 }
 
 /// What it means when the kernel part of a chain does not start with the sampled pc.

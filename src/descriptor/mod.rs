@@ -11,7 +11,7 @@ mod remedy;
 mod segment;
 mod target;
 
-pub(crate) use frame::{KernelChain, Record, SignalFrame, WithoutPc};
+pub(crate) use frame::{KernelChain, LinkInChain, Record, SignalFrame, WithoutPc};
 pub(crate) use insn::{Delay, Effect, Flow, Insn, JumpTable, bits, displaced, signed};
 pub(crate) use linking::{ImplicitGot, Linking};
 #[allow(unused_imports)]
@@ -63,9 +63,10 @@ pub(crate) struct Arch {
     pub sp: u8,
     /// Where a call leaves the return address; `None` if it is pushed.
     pub link: Option<u8>,
-    /// Where a lazy-binding stub keeps the return address while it calls the resolver.
+    /// Where a lazy-binding stub, or a prologue that reads the pc, keeps the return address for a while.
     pub resolver_link: Option<u8>,
-    /// A function saves its return address in its caller's frame, above its own CFA.
+    /// The record is a back chain: every function that makes a call has one, and saves its return address in its
+    /// caller's frame, above its own CFA.
     pub saves_link_in_caller: bool,
     /// Pointers of 32 bits are saved as registers of 64.
     pub wide_saves: bool,

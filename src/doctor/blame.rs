@@ -75,7 +75,10 @@ fn has_short_copy(sample: &Sample) -> bool {
 }
 
 fn is_walked(frame: &StackFrame) -> bool {
-    matches!(frame.origin, Origin::FrameRecord | Origin::Code | Origin::Dwarf | Origin::Ehabi | Origin::Signal)
+    matches!(
+        frame.origin,
+        Origin::FrameRecord | Origin::Code | Origin::Dwarf | Origin::Ehabi | Origin::Pclntab | Origin::Signal
+    )
 }
 
 fn is_chain_stop(stop: Stop) -> bool {

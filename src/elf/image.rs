@@ -155,7 +155,6 @@ impl Image {
     }
 
     /// The Go function that covers `address`, from the table that even a stripped Go program has.
-    #[allow(dead_code)]
     pub(crate) fn go_function(&self, address: u64) -> Option<GoFunction<'_>> {
         self.pclntab()?.function_at(&self.file, address)
     }

@@ -83,7 +83,12 @@ impl Lookup<'_> {
         self.locations.in_binary(id, self.objects)
     }
 
-    /// The same for a run-time address.
+    /// Whether the call before a caller's location may lead to a function that overwrites its return address.
+    pub fn may_call_thrower_at(&mut self, id: LocationId) -> bool {
+        self.in_binary(id).is_none_or(|(binary, pc)| !pc.after_call || binary.calls_thrower(pc.address))
+    }
+
+    /// The file of a run-time address, and that address in it.
     pub fn binary_at(&mut self, pc: Pc) -> Option<(Arc<Binary>, Pc)> {
         let id = self.locations.id_of(self.space, pc, self.objects);
         self.in_binary(id)
@@ -111,7 +116,8 @@ impl Rows for Lookup<'_> {
     }
 
     fn may_call_thrower(&mut self, return_address: u64) -> bool {
-        self.binary_at(Pc::returning_to(return_address)).is_none_or(|(binary, pc)| binary.calls_thrower(pc.address))
+        let id = self.locations.id_of(self.space, Pc::returning_to(return_address), self.objects);
+        self.may_call_thrower_at(id)
     }
 
     fn rule_from_sp(&mut self, pc: Pc) -> Option<(Rule, Origin)> {

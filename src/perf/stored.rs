@@ -170,7 +170,7 @@ macro_rules! codes {
 codes! {
     Origin, origin_code, origin_of, Chain:
     1 Sampled, 2 FrameRecord, 3 UncheckedRecord, 4 LinkRegister, 5 Code, 6 Dwarf, 7 Ehabi, 8 Signal, 9 Chain,
-    10 Inferred, 11 Missing
+    10 Inferred, 11 Missing, 12 Pclntab
 }
 
 codes! {
@@ -178,7 +178,7 @@ codes! {
     1 Root, 2 NotRecorded, 3 UnknownArchitecture, 4 StackEnded, 5 OutsideStack, 6 Misaligned, 7 Descending, 8 Cycle,
     9 CrossesKernel, 10 NullFrame, 11 NotCode, 12 NotAfterCall, 13 Trampoline, 14 TooDeep, 15 MissingCode,
     16 UnknownEncoding, 17 UnknownLayout, 18 UnknownRegister, 19 NoFrameRecord, 20 ShortLeafRecord, 21 ChainEnded,
-    22 ChainLimit, 23 Cancelled, 24 StackUnreadable
+    22 ChainLimit, 23 Cancelled, 24 StackUnreadable, 25 SwitchedStack
 }
 
 /// What a thread was doing when a wall-clock sample was taken. It is stored as the sample's `PERF_SAMPLE_RAW` data.

@@ -14,15 +14,30 @@ use crate::{Function, Origin, Target};
 pub(crate) struct Tables {
     target: Target,
     cfi: cfi::Cfi,
+    #[cfg(test)]
+    asked: std::sync::OnceLock<()>,
 }
 
 impl Tables {
     pub fn new(target: Target) -> Self {
-        Self { target, cfi: cfi::Cfi::new(target) }
+        Self {
+            target,
+            cfi: cfi::Cfi::new(target),
+            #[cfg(test)]
+            asked: Default::default(),
+        }
+    }
+
+    /// Whether a rule has been asked for.
+    #[cfg(test)]
+    pub fn were_asked(&self) -> bool {
+        self.asked.get().is_some()
     }
 
     /// How to leave the frame at `pc`, an ELF address, and the pcs of its kind for which that holds.
     pub fn next(&self, image: &Image, pc: Pc) -> Option<(Next, Range<u64>)> {
+        #[cfg(test)]
+        self.asked.get_or_init(|| ());
         let address = self.target.arch.lookup_address(pc);
         if let Some((next, instructions)) = self.cfi.next(image, address) {
             // A return address is looked up inside its call, and carries its mode bit.

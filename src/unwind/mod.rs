@@ -58,7 +58,7 @@ pub(crate) struct Unwinder {
     locations: Locations,
     findings: Findings,
     options: Options,
-    /// By the version of an address space: the target of its files, if any was found.
+    /// By the version of an address space's files: the target of its files, if any was found.
     targets: FxHashMap<u64, Option<Option<Target>>>,
 }
 
@@ -139,7 +139,7 @@ impl Unwinder {
             sp.and_then(|sp| process.find(sp)).map_or(0..0, |mapping| mapping.start..mapping.end)
         });
         let lookup = Lookup { locations: &mut self.locations, objects, space: Space::new(kernel, true) };
-        let mut repair = Repair { lookup, findings: &mut self.findings, frames, is_complete: false };
+        let mut repair = Repair::new(lookup, &mut self.findings, frames);
         let mut stop = Stop::NotRecorded;
         if input.in_kernel {
             stop = chain::follow_kernel(&mut repair, input.target, input.ip, parts.kernel);

@@ -50,6 +50,8 @@ pub enum Origin {
     Inferred,
     /// A point at which the kernel's chain lost one or more callers that cannot be named.
     Missing,
+    /// Go's own table of frame sizes.
+    Pclntab,
 }
 
 impl Origin {
@@ -67,6 +69,7 @@ impl Origin {
             Self::Chain => "chain",
             Self::Inferred => "inferred",
             Self::Missing => "missing",
+            Self::Pclntab => "pclntab",
         }
     }
 }

@@ -54,6 +54,12 @@ impl Rule {
 impl Record {
     pub fn rule(&self, arch: &Arch) -> Rule {
         let in_link = Source::Register(arch.return_register(), 0);
+        if arch.saves_link_in_caller {
+            let return_address = self.return_address.map_or(in_link, |offset| Source::Memory(Rule::CFA, offset));
+            return Rule::new(arch, Source::Memory(self.pointer, self.saved_pointer), return_address, |_| {
+                Source::Unknown
+            });
+        }
         Rule {
             cfa: self.cfa.map_or(Source::Unknown, |offset| Source::Register(self.pointer, offset)),
             return_address: self.return_address.map_or(in_link, |offset| Source::Memory(self.pointer, offset)),

@@ -102,7 +102,7 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         }
         // A stub may keep its return address in a register and have no frame. Two in a row could go on for ever.
         let stalls = pc.after_call && new_floor == self.window.floor();
-        if stalls && self.stalled_at.replace(new_floor) == Some(new_floor) {
+        if stalls && (slot.is_some() || self.stalled_at.replace(new_floor) == Some(new_floor)) {
             return Err(Stop::Cycle);
         }
         Ok(())

@@ -54,6 +54,7 @@ stops! {
     ChainLimit "chain-limit" "the kernel's chain was cut at its depth limit",
     Cancelled "cancelled" "the caller ended the walk",
     StackUnreadable "stack-unreadable" "the kernel's copy of the stack ends at a page that was never touched or is swapped out",
+    SwitchedStack "switched-stack" "the function has moved to another stack, as Go's runtime does",
 }
 
 impl Stop {

@@ -25,7 +25,8 @@ const LISTED: [&str; 12] = [
     "_etext",
 ];
 /// The functions of arm64.s.
-const ASSEMBLED: [&str; 7] = ["leaf", "middle", "outer", "kthread", "bare", "mixed", "main"];
+const ASSEMBLED: [&str; 10] =
+    ["leaf", "middle", "outer", "kthread", "bare", "mixed", "main", "work", "work.cold", "start_thread"];
 
 fn start_in(names: &[&str], name: &str) -> u64 {
     0x40 * names.iter().position(|listed| *listed == name).unwrap() as u64
@@ -203,4 +204,16 @@ fn a_link_register_in_use_as_scratch_names_no_caller() {
         let frames = stack(pc, body("main") + 4);
         assert!(frames.ends_with(" [missing] dispatcher? main root"), "{frames}");
     }
+}
+
+#[test]
+fn a_call_from_a_cold_part_leaves_no_gap() {
+    let board = Board::with_code();
+    assert_eq!(board.user_stack(&[PROGRAM, user("start_thread")]), "leaf work? start_thread root");
+}
+
+#[test]
+fn the_chain_of_an_unknown_architecture_is_kept_while_it_is_in_code() {
+    let stack = Board::with_kallsyms("s390x").user_stack(&[PROGRAM, PROGRAM + 8, PROGRAM + 16, 0x10, PROGRAM + 24]);
+    assert_eq!(stack, "[unknown] [unknown] [unknown] unknown-architecture");
 }

@@ -5,6 +5,7 @@ mod chains;
 mod embedding;
 mod execinfo;
 mod inject;
+mod layers;
 mod names;
 mod record;
 mod recording;

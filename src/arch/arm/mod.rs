@@ -19,7 +19,7 @@ mod transfer;
 
 use core::ops::Range;
 
-use crate::descriptor::{Arch, InstructionSet, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_ARM: u16 = 40;
@@ -86,7 +86,7 @@ static ARM: Arch = Arch {
     floating_pointers: &[regs::R7],
     kernel_chain: KernelChain {
         record: Some(&frame::RECORDS[0]),
-        starts_with_link: false,
+        link: LinkInChain::Absent,
         signal_records: 0,
         without_pc: WithoutPc::Skid,
     },

@@ -9,7 +9,7 @@ mod remedy;
 mod signal;
 mod word;
 
-use crate::descriptor::{Arch, InstructionSet, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_ARM: u16 = 40;
@@ -48,7 +48,7 @@ static ARM64: Arch = Arch {
     floating_pointers: &[],
     kernel_chain: KernelChain {
         record: Some(&frame::RECORD),
-        starts_with_link: false,
+        link: LinkInChain::Absent,
         signal_records: 1,
         without_pc: WithoutPc::Skid,
     },

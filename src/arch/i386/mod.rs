@@ -9,7 +9,7 @@ mod remedy;
 mod signal;
 
 use crate::ByteOrder;
-use crate::descriptor::{Arch, InstructionSet, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
 
 const EM_386: u16 = 3;
 
@@ -48,7 +48,7 @@ static I386: Arch = Arch {
     floating_pointers: &[],
     kernel_chain: KernelChain {
         record: Some(&frame::RECORD),
-        starts_with_link: false,
+        link: LinkInChain::Absent,
         signal_records: 0,
         without_pc: WithoutPc::Skid,
     },

@@ -16,7 +16,7 @@ mod signal;
 #[cfg(all(test, feature = "std"))]
 mod tests;
 
-use crate::descriptor::{Arch, Code, Insn, ImplicitGot, InstructionSet, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, Code, Insn, ImplicitGot, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_MIPS: u16 = 8;
@@ -122,7 +122,7 @@ const COMMON: Arch = Arch {
     floating_pointers: &frame::POINTERS,
     kernel_chain: KernelChain {
         record: None,
-        starts_with_link: false,
+        link: LinkInChain::Absent,
         signal_records: 0,
         without_pc: WithoutPc::StackScan,
     },

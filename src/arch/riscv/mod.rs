@@ -9,7 +9,7 @@ mod regs;
 mod remedy;
 mod signal;
 
-use crate::descriptor::{Arch, InstructionSet, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_RISCV: u16 = 243;
@@ -49,7 +49,7 @@ const COMMON: Arch = Arch {
     floating_pointers: &[],
     kernel_chain: KernelChain {
         record: Some(&frame::RECORDS_64[0]),
-        starts_with_link: true,
+        link: LinkInChain::ReplacesFirst,
         signal_records: 0,
         without_pc: WithoutPc::FirstFrameLost,
     },

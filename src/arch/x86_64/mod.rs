@@ -10,7 +10,7 @@ pub(super) mod regs;
 mod remedy;
 mod signal;
 
-use crate::descriptor::{Arch, InstructionSet, KernelChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_386: u16 = 3;
@@ -50,7 +50,7 @@ static X86_64: Arch = Arch {
     floating_pointers: &[],
     kernel_chain: KernelChain {
         record: Some(&frame::RECORD),
-        starts_with_link: false,
+        link: LinkInChain::Absent,
         signal_records: 0,
         without_pc: WithoutPc::Skid,
     },

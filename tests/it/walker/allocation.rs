@@ -5,8 +5,9 @@ use std::cell::Cell;
 use std::hint::black_box;
 use std::ops::ControlFlow;
 
-use fpwalk::{Region, Stop, Target, Walker, live};
+use fpwalk::{Region, Stop, Walker, live};
 
+use super::programs::targets;
 use super::thread::{STACK, Thread};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
@@ -37,7 +38,7 @@ fn allocations(work: impl FnOnce()) -> usize {
 #[test]
 fn a_walk_over_supplied_memory_allocates_nothing() {
     assert_eq!(allocations(|| drop(black_box(Box::new(1)))), 1, "the counter works");
-    for (target, has_symbols) in Target::all().flat_map(|target| [(target, true), (target, false)]) {
+    for (target, has_symbols) in targets().flat_map(|target| [(target, true), (target, false)]) {
         let mut thread = Thread::new(target, 20);
         thread.has_symbols = has_symbols;
         let stack = Region::new(STACK, &thread.stack);

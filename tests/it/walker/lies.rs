@@ -2,6 +2,7 @@
 
 use fpwalk::{Function, Program, Region, ReturnAddress, Stop, Target, Walker};
 
+use super::programs::targets;
 use super::thread::{CODE, STACK, Thread};
 
 const DEPTH: usize = 6;
@@ -11,7 +12,7 @@ const LIAR: usize = 2;
 /// Expects the first `frames` true frames and then `stop`, with and without symbols.
 fn expect(frames: usize, stop: impl Fn(Target) -> Stop, spoil: impl Fn(&mut Thread)) {
     let mut wrong = Vec::new();
-    for (target, has_symbols) in Target::all().flat_map(|target| [(target, true), (target, false)]) {
+    for (target, has_symbols) in targets().flat_map(|target| [(target, true), (target, false)]) {
         let mut thread = Thread::new(target, DEPTH);
         thread.has_symbols = has_symbols;
         spoil(&mut thread);
@@ -59,8 +60,9 @@ fn frame_pointer_outside_the_stack() {
 
 #[test]
 fn frame_pointer_in_kernel_memory() {
-    // On arm32 the boundary is the kernel's to configure.
-    let stop = |target: Target| if target.name() == "arm" { Stop::OutsideStack } else { Stop::CrossesKernel };
+    // Under a 64-bit kernel, these processes have all four gigabytes.
+    let stop =
+        |target: Target| if matches!(target.name(), "arm" | "i386") { Stop::OutsideStack } else { Stop::CrossesKernel };
     expect_of_frame_pointer(stop, |_| 0xffff_ffff_d000_0000);
 }
 
@@ -86,7 +88,7 @@ fn stack_bytes_that_end_early() {
 
 #[test]
 fn too_many_frames() {
-    for target in Target::all() {
+    for target in targets() {
         let thread = Thread::new(target, 2000);
         assert_eq!(thread.walk(), (thread.addresses[..1024].to_vec(), Stop::TooDeep), "{target:?}");
         let mut walker = Walker::new(target);
@@ -116,7 +118,7 @@ impl Program for Traced<'_> {
 
 #[test]
 fn a_trampoline_is_never_a_caller() {
-    for target in Target::all() {
+    for target in targets() {
         let mut thread = Thread::new(target, DEPTH);
         thread.save_return_address(LIAR, TRAMPOLINE);
         let walk = |answer| thread.walk_with(&mut Walker::new(target), &Traced(&thread, answer));
@@ -127,7 +129,7 @@ fn a_trampoline_is_never_a_caller() {
 
 #[test]
 fn code_that_was_replaced_is_read_again_once_forgotten() {
-    for target in Target::all() {
+    for target in targets() {
         let (mut thread, mut walker) = (Thread::new(target, 4), Walker::new(target));
         assert_eq!(thread.walk_with(&mut walker, &thread).1, Stop::Root);
         thread.code.fill(0);

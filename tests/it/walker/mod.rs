@@ -2,5 +2,7 @@
 
 mod allocation;
 mod lies;
+mod programs;
 mod properties;
+mod stacks;
 mod thread;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use fpwalk::{ByteOrder, Program, Stop, Target, Walker};
 
+use super::programs::targets;
 use super::thread::{CODE, STACK, Thread};
 
 const CASES: u64 = 1000;
@@ -34,7 +35,7 @@ fn spoiled(target: Target, random: &mut fastrand::Rng) -> Thread {
 }
 
 fn for_each_case(mut check: impl FnMut(Thread, &str)) {
-    for target in Target::all() {
+    for target in targets() {
         for seed in 0..CASES {
             check(spoiled(target, &mut fastrand::Rng::with_seed(seed)), &format!("{target:?}, seed {seed}"));
         }

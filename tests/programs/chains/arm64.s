@@ -24,3 +24,6 @@ _stext:
     function bare, "str x30, [sp, -16]!", "nop", "bl leaf", "ldr x30, [sp], 16"
     with_record mixed, "bl bare", "bl leaf"
     with_record main, "bl outer", "bl mixed"
+    with_record work, "cbz x0, work.cold", "nop"
+    function work.cold, "nop", "nop", "bl leaf", "b work + 12"
+    with_record start_thread, "bl work"
