@@ -28,8 +28,9 @@ select_arch() {
     mips64el) row="mips64el-linux-gnuabi64 mips64el-unknown-linux-gnuabi64 mips64el-unknown-linux-muslabi64 mips64el" ;;
     armv7)    row="arm-linux-gnueabihf     armv7-unknown-linux-gnueabihf   armv7-unknown-linux-musleabihf   arm" ;;
     armv5)    row="arm-linux-gnueabi       armv5te-unknown-linux-gnueabi   armv5te-unknown-linux-musleabi   arm" ;;
+    powerpc)  row="powerpc-linux-gnu       powerpc-unknown-linux-gnu       powerpc-unknown-linux-musl       ppc" ;;
     x86_64)   row="x86_64-linux-gnu        x86_64-unknown-linux-gnu        x86_64-unknown-linux-musl        x86_64" ;;
-    *) die "no architecture '$arch': choose riscv64, arm64, mips, mipsel, mips64el, armv7, armv5 or x86_64" ;;
+    *) die "no architecture '$arch': choose riscv64, arm64, mips, mipsel, mips64el, armv7, armv5, powerpc or x86_64" ;;
     esac
     read -r triple rust_gnu rust_musl qemu_arch <<<"$row"
 }

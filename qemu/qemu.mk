@@ -1,6 +1,6 @@
 # Cross builds and emulated boards. Narrow a target with ARCHS or BOARDS: `make mini ARCHS=mipsel`.
 
-CROSS_ARCHS = riscv64 arm64 mips mipsel mips64el armv7 armv5
+CROSS_ARCHS = riscv64 arm64 mips mipsel mips64el armv7 armv5 powerpc
 BOARDS ?= riscv64 arm64 armv7 armv5 mipsel mips
 # The binaries that `make selftest` runs: cross, mini or micro.
 BUILD ?= cross

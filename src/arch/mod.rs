@@ -31,6 +31,7 @@ register! {
     arm: "arm",
     x86_64: "x86_64",
     i386: "i386",
+    powerpc: "powerpc",
 }
 
 impl Target {

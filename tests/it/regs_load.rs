@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::tools::{qemu, root, run};
 
 /// The layout of tests/programs/regs/output.inc.
-const SLOTS: usize = 34;
+const SLOTS: usize = 38;
 const UNTOUCHED: u64 = 0xaaaa_aaaa_aaaa_aaaa;
 
 /// perf's numbers for the registers that can't hold an arbitrary value.
@@ -23,6 +23,9 @@ const RISCV: Family = Family { folder: "riscv", count: 32, pc: 0, sp: 2, link: S
 const ARM64: Family = Family { folder: "arm64", count: 33, pc: 32, sp: 31, link: Some(30), argument: 0, fixed: &[] };
 const MIPS: Family = Family { folder: "mips", count: 32, pc: 0, sp: 29, link: Some(31), argument: 4, fixed: &[] };
 const ARM: Family = Family { folder: "arm", count: 16, pc: 15, sp: 13, link: Some(14), argument: 0, fixed: &[] };
+/// User code can't read msr and orig_r3.
+const POWERPC: Family =
+    Family { folder: "powerpc", count: 37, pc: 32, sp: 1, link: Some(36), argument: 3, fixed: &[(33, 0), (34, 0)] };
 /// The flags that the program sets, and Linux's segment selectors.
 const X86_FIXED: &[(usize, u64)] = &[(9, 0xad7), (10, 0x33), (11, 0x2b), (12, 0), (13, 0), (14, 0), (15, 0)];
 const X86_64: Family = Family { folder: "x86_64", count: 24, pc: 8, sp: 7, link: None, argument: 5, fixed: X86_FIXED };
@@ -97,5 +100,6 @@ cases! {
     arm: ARM "arm-linux-gnueabihf" "-marm" "arm" 4,
     thumb: ARM "arm-linux-gnueabihf" "-mthumb -Wa,-mthumb" "arm" 4,
     arm_big: ARM "arm-linux-gnueabihf" "-marm -mbig-endian" "armeb" 4,
+    powerpc: POWERPC "powerpc-linux-gnu" "" "ppc" 4,
     x86_64: X86_64 "x86_64-linux-gnu" "" "x86_64" 8,
 }

@@ -1,6 +1,7 @@
 //! The public `Walker`, on every target.
 
 mod allocation;
+mod back_chain;
 mod lies;
 mod programs;
 mod properties;

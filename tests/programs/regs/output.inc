@@ -3,7 +3,7 @@
  * fpwalk_regs_load, and then, changing only the argument, calls it again: the second dump shows what the
  * first call disturbed. Last come the addresses that the test can't know by itself.
  */
-#define SLOTS 34
+#define SLOTS 38
 #define DUMP_BYTES (8 * SLOTS)
 #define OUTPUT_BYTES (2 * DUMP_BYTES + 4 * 8)
 #define VALUE32(n) (0x81020400 + 0x01010110 * (n))
