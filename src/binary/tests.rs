@@ -39,6 +39,8 @@ fn build(compiler: &Compiler) -> Binary {
         "-nostdlib",
         "-Wl,-elong_function",
     ]);
+    // The program is never run, and arm's tables name routines of the unwinder.
+    command.arg("-Wl,--unresolved-symbols=ignore-all");
     let status = command.args(&compiler.flags).args([source, "-o"]).arg(&output).status();
     assert!(status.is_ok_and(|status| status.success()), "{command:?} failed; install gcc-{}", compiler.triple);
     Binary::new(Arc::new(Image::parse(std::fs::read(output).unwrap()).unwrap()), true).unwrap()
