@@ -6,8 +6,10 @@ set -euo pipefail
 . "$(dirname "$0")/common.sh"
 # shellcheck source=qemu/board.sh
 . "$top/qemu/board.sh"
+# shellcheck source=qemu/stack/stock.sh
+. "$top/qemu/stack/stock.sh"
 
-MIN_EXACT_PERCENT=98 MIN_SAMPLES=500 MAX_SAMPLE_BYTES=250 MAX_MEMORY_KIB=16384
+MIN_EXACT_PERCENT=98 MIN_SAMPLES=500 MAX_SAMPLE_BYTES=250 MAX_MEMORY_KIB=8192
 
 [ $# = 2 ] || die "usage: check-board.sh BOARD HOST-FPWALK"
 select_board "$1"
@@ -15,10 +17,16 @@ host=$2 out=$top/target/boards/$arch
 root=$out/root
 rm -rf "$out"
 install_workload "$root"
+# A third build is made as on OpenWrt: on musl, without section headers, and on mips as MIPS16.
+unstripped=$out/unstripped
+use_stock "$root" "$unstripped"
+mkdir -p "$unstripped/usr/stock"
+"${stock_cc[@]}" -o "$unstripped/usr/stock/stacks" "$top/tests/record/stacks.c"
+stock_install "$unstripped/usr/stock/stacks" "$root/usr/stock/stacks"
 
 cat >"$out/job" <<'END'
 fpwalk selftest >selftest.txt || { cat selftest.txt; exit 1; }
-for build in fp bare; do
+for build in fp bare stock; do
     measure $build.cost fpwalk record -e cpu-clock -F 999 -o $build.data -- /usr/$build/stacks 14000
     fpwalk script -i $build.data >$build.board.txt
     fpwalk report -i $build.data >$build.report.txt
@@ -28,18 +36,23 @@ END
 
 failed=
 printf '%-8s %-5s %-8s %8s %8s %13s %11s\n' board build "read on" samples exact bytes/sample "memory/KiB"
-for build in fp bare; do
-    "$host" script -i "$out/$build.data" --symfs "$root" >"$out/$build.host.txt"
-    grep -qw shapes "$out/$build.report.txt" || die "$out/$build.report.txt lacks the function that calls most others"
+for build in fp bare stock; do
+    "$host" script -i "$out/$build.data" --symfs "$unstripped" --symfs "$root" >"$out/$build.host.txt"
+    # The board has no names for the stock build.
+    readers=host
+    if [ $build != stock ]; then
+        readers="board host"
+        grep -qw shapes "$out/$build.report.txt" || die "$out/$build.report.txt lacks the function that calls most others"
+    fi
     grep -q 'getppid.*kernel.kallsyms' "$out/$build.host.txt" || die "$out/$build.host.txt names no kernel frame"
     read -r _ _ memory <"$out/$build.cost"
-    for place in board host; do
+    for reader in $readers; do
         read -r exact samples < <(awk -f "$top/tests/record/exact.awk" "$top/tests/record/stacks.stacks" \
-            "$out/$build.$place.txt" 2>"$out/$build.$place.misses")
-        ((samples >= MIN_SAMPLES)) || die "$out/$build.$place.txt has only $samples samples"
+            "$out/$build.$reader.txt" 2>"$out/$build.$reader.misses")
+        ((samples >= MIN_SAMPLES)) || die "$out/$build.$reader.txt has only $samples samples"
         bytes=$(($(stat -c %s "$out/$build.data") / samples)) permille=$((exact * 1000 / samples))
         printf '%-8s %-5s %-8s %8d %5d.%d%% %13d %11d\n' \
-            "$arch" "$build" "$place" "$samples" $((permille / 10)) $((permille % 10)) "$bytes" "$memory"
+            "$arch" "$build" "$reader" "$samples" $((permille / 10)) $((permille % 10)) "$bytes" "$memory"
         ((permille >= MIN_EXACT_PERCENT * 10 && bytes <= MAX_SAMPLE_BYTES && memory <= MAX_MEMORY_KIB)) || failed=yes
     done
 done

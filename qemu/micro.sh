@@ -10,11 +10,12 @@ set -euo pipefail
 
 select_arch "${1:?usage: micro.sh ARCH}"
 limit=512
+# It reads no unwind tables, so its own would be of no use.
+flags=(-Cforce-unwind-tables=no)
 case $arch in
-riscv64) port=riscv ;;
+riscv64) port=riscv flags+=("-Ctarget-feature=+relax") ;;
 mips*) port=mips limit=640 ;;
-armv*) port=arm ;;
+armv*) port=arm flags+=("-Ctarget-feature=+thumb-mode") ;;
 *) port=$arch ;;
 esac
-# It reads no unwind tables, so its own would be of no use.
-small_build "target/micro/$arch/fpwalk" "recorder,$port${MICRO_FEATURES:+,$MICRO_FEATURES}" $limit -Cforce-unwind-tables=no
+small_build "target/micro/$arch/fpwalk" "recorder,$port${MICRO_FEATURES:+,$MICRO_FEATURES}" $limit optimize_for_size "${flags[@]}"

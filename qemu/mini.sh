@@ -11,7 +11,8 @@ set -euo pipefail
 [ $# = 2 ] || die "usage: mini.sh ARCH FEATURES"
 select_arch "$1"
 case $arch in
-mips*) limit=2048 ;;
-*) limit=1536 ;;
+mips*) limit=3072 ;;
+*) limit=2048 ;;
 esac
-small_build "target/mini/$arch/fpwalk" "$2" $limit
+# The smallest code, as in the micro build, takes the recorder twice the time.
+CARGO_PROFILE_MINI_OPT_LEVEL=s small_build "target/mini/$arch/fpwalk" "$2" $limit ""

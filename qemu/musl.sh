@@ -21,6 +21,13 @@ built_musl() {
     "$cache/musl/source/configure" --target="$triple" --disable-shared --disable-optimize CC="$triple-gcc" \
         CFLAGS="$flags" >configure.log
     make -s "-j$jobs" lib/libc.a lib/crt1.o
+    if [[ $arch == riscv* || $arch == mips* ]]; then
+        # shellcheck disable=SC2086
+        "$triple-gcc" $flags -O2 -ffreestanding -fno-tree-loop-distribute-patterns -fno-asynchronous-unwind-tables \
+            -c "$top/qemu/memcpy.c"
+        "$triple-ar" d lib/libc.a memcpy.o memcpy.lo
+        "$triple-ar" rs lib/libc.a memcpy.o
+    fi
     # Rust's standard library always links an unwinder, but calls none when panics abort.
     "$triple-ar" rc lib/libunwind.a
     mv lib out

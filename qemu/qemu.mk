@@ -2,10 +2,10 @@
 
 CROSS_ARCHS = riscv64 arm64 mips mipsel mips64el armv7 armv5 powerpc
 BOARDS ?= riscv64 arm64 armv7 armv5 mipsel mips
-# The binaries that `make selftest` runs: cross, mini or micro.
+# The binaries that `make selftest` runs: cross or mini.
 BUILD ?= cross
 
-.PHONY: cross mini micro selftest boards mips-recording bench-record bench-size
+.PHONY: cross mini micro selftest boards kernel-checks mips-recording bench-record bench-size
 
 cross: ## Build static binaries with every feature: target/cross/ARCH/fpwalk
 cross: $(addprefix cross-,$(or $(ARCHS),$(CROSS_ARCHS)))
@@ -21,6 +21,10 @@ selftest: $(addprefix selftest-,$(or $(ARCHS),$(CROSS_ARCHS)))
 
 boards: ## Record on real kernels under qemu-system, and check the stacks
 boards: $(addprefix board-,$(BOARDS))
+
+kernel-checks: mini-arm64 build ## Try CPU hotplug, tracepoints, a PMU, 32-bit tasks and the init script on the arm64 board
+	@$(INSTALL_PACKAGES) board-arm64 armv7
+	qemu/check-kernel.sh target/mini/arm64/fpwalk $(FPWALK)
 
 mips-recording: mini-mips ## Make the tests' big-endian recording again, under qemu-system
 	@$(INSTALL_PACKAGES) board-mips

@@ -42,14 +42,14 @@ kibibytes() {
     echo $((($(stat -c %s "$1") + 1023) / 1024))
 }
 
-# small_build OUTPUT FEATURES LIMIT-KIB [RUSTFLAG...] builds for size on musl, and fails above the limit. It needs musl.sh.
+# small_build OUTPUT FEATURES LIMIT-KIB STD-FEATURES [RUSTFLAG...] builds on musl, and fails above the limit.
 small_build() {
     local size
     use_rust_source
     fetch_musl
-    rustflags=("${musl_flags[@]}" -Zunstable-options -Cpanic=immediate-abort "${@:4}")
+    rustflags=("${musl_flags[@]}" -Zunstable-options -Cpanic=immediate-abort "${@:5}")
     cargo_static "$rust_musl" mini "$top/$1" --no-default-features --features "$2" \
-        -Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size
+        -Zbuild-std=std,panic_abort "-Zbuild-std-features=$4"
     size=$(kibibytes "$top/$1")
     [ "$size" -le "$3" ] || die "$1 has $size KiB, over the limit of $3 KiB"
     echo "$1: $size KiB"

@@ -8,7 +8,13 @@ set -euo pipefail
 [ $# = 3 ] || die "usage: selftest.sh ARCH FPWALK HOST-FPWALK"
 select_arch "$1"
 need "qemu-$qemu_arch-static" qemu-user-static
-guest=(timeout --foreground -s KILL 120 "qemu-$qemu_arch-static" "$2")
+guest=(timeout --foreground -s KILL 120 "qemu-$qemu_arch-static")
+# The small builds must run on the least of their kind: a 24Kc has no FPU, and an ARM926 neither that nor ARMv6.
+case $2 in
+*/mini/mips/* | */mini/mipsel/*) guest+=(-cpu 24Kc) ;;
+*/armv5/*) guest+=(-cpu arm926) ;;
+esac
+guest+=("$2")
 host=$3
 
 "${guest[@]}" selftest

@@ -8,7 +8,7 @@
 // Assembly for mips is not stable yet.
 #![cfg_attr(all(feature = "live", any(target_arch = "mips", target_arch = "mips64")), feature(asm_experimental_arch))]
 // Descriptors and readers hold facts for features that a small build leaves out. The full build finds dead code.
-#![cfg_attr(not(feature = "full"), allow(dead_code))]
+#![cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
 #![warn(missing_docs)]
 
 mod abi;

@@ -15,6 +15,7 @@ mod doctor;
 mod error;
 #[cfg(feature = "export")]
 mod export;
+mod flags;
 #[cfg(feature = "views")]
 mod flame;
 #[cfg(feature = "cli")]
@@ -27,6 +28,9 @@ mod inject;
 mod input;
 #[cfg(feature = "manuals")]
 mod manuals;
+#[cfg(any(not(feature = "cli"), all(test, feature = "recorder")))]
+#[cfg_attr(test, allow(dead_code))]
+mod micro;
 #[cfg(feature = "cli")]
 mod progress;
 #[cfg(all(feature = "recorder", target_os = "linux"))]
@@ -35,6 +39,7 @@ mod record;
 mod report;
 #[cfg(feature = "cli")]
 mod script;
+#[cfg(feature = "cli")]
 mod selftest;
 mod stack;
 #[cfg(feature = "top")]
@@ -47,14 +52,11 @@ mod view;
 use std::io::{self, BufWriter, StdoutLock, Write};
 use std::process::ExitCode;
 
+#[cfg(feature = "cli")]
 use clap::{Parser, Subcommand};
 
 pub(crate) use error::{Error, Result};
 
-#[cfg(not(feature = "cli"))]
-const EXAMPLES: &str = "\
-This small build only records. Read its files on the host, with a full build:
-  fpwalk report perf.data --symfs rootfs/";
 #[cfg(all(feature = "cli", not(all(feature = "views", feature = "doctor"))))]
 const EXAMPLES: &str = "\
 Examples:
@@ -74,6 +76,7 @@ Examples:
   fpwalk info perf.data                       What was recorded, and which files are needed";
 
 /// True call stacks from any board's perf.data, on any host
+#[cfg(feature = "cli")]
 #[derive(Parser)]
 #[command(name = "fpwalk", version, after_help = EXAMPLES, arg_required_else_help = true)]
 #[command(disable_version_flag = true, args_conflicts_with_subcommands = true)]
@@ -88,12 +91,12 @@ pub(crate) struct Cli {
     command: Option<Command>,
 }
 
+#[cfg(feature = "cli")]
 #[derive(Subcommand)]
 enum Command {
     #[cfg(all(feature = "recorder", target_os = "linux"))]
-    Record(record::Args),
-    Stack(stack::Args),
-    #[cfg(feature = "cli")]
+    Record(flags::Table<record::Args>),
+    Stack(flags::Table<stack::Args>),
     Report(report::Args),
     #[cfg(feature = "views")]
     Flame(flame::Args),
@@ -105,35 +108,31 @@ enum Command {
     Top(top::Args),
     #[cfg(feature = "views")]
     Diff(diff::Args),
-    #[cfg(feature = "cli")]
     Folded(folded::Args),
     #[cfg(feature = "export")]
     Export(export::Args),
-    #[cfg(feature = "cli")]
     Script(script::Args),
     #[cfg(feature = "doctor")]
     Doctor(doctor::Args),
     #[cfg(feature = "doctor")]
     Check(check::Args),
-    #[cfg(feature = "cli")]
     Info(info::Args),
-    #[cfg(feature = "cli")]
     Inject(inject::Args),
-    Selftest(selftest::Args),
+    Selftest(flags::Table<selftest::Args>),
     #[cfg(feature = "manuals")]
     Completions(manuals::CompletionsArgs),
     #[cfg(feature = "manuals")]
     Man(manuals::ManArgs),
 }
 
+#[cfg(feature = "cli")]
 impl Command {
     /// A subcommand with an exit status of its own returns `Error::Status`.
     fn run(self) -> Result {
         match self {
             #[cfg(all(feature = "recorder", target_os = "linux"))]
-            Self::Record(args) => record::run(args),
-            Self::Stack(args) => stack::run(args),
-            #[cfg(feature = "cli")]
+            Self::Record(args) => record::run(args.0),
+            Self::Stack(args) => stack::run(args.0),
             Self::Report(args) => report::run(args),
             #[cfg(feature = "views")]
             Self::Flame(args) => flame::run(args),
@@ -145,21 +144,17 @@ impl Command {
             Self::Top(args) => top::run(args),
             #[cfg(feature = "views")]
             Self::Diff(args) => diff::run(args),
-            #[cfg(feature = "cli")]
             Self::Folded(args) => folded::run(args),
             #[cfg(feature = "export")]
             Self::Export(args) => export::run(args),
-            #[cfg(feature = "cli")]
             Self::Script(args) => script::run(args),
             #[cfg(feature = "doctor")]
             Self::Doctor(args) => doctor::run(args),
             #[cfg(feature = "doctor")]
             Self::Check(args) => check::run(args),
-            #[cfg(feature = "cli")]
             Self::Info(args) => info::run(args),
-            #[cfg(feature = "cli")]
             Self::Inject(args) => inject::run(args),
-            Self::Selftest(args) => selftest::run(args),
+            Self::Selftest(args) => selftest::run(args.0),
             #[cfg(feature = "manuals")]
             Self::Completions(args) => manuals::completions(args),
             #[cfg(feature = "manuals")]
@@ -171,10 +166,18 @@ impl Command {
 /// Runs the command line of this process. The status is 0 if the result is usable, 1 on failure, 2 for wrong usage.
 pub fn main() -> ExitCode {
     crate::elf::survive_truncation();
-    let cli = Cli::try_parse().map_err(|error| unsupported::refusal(&error).map_or_else(|| error.exit(), Error::Usage));
-    let run = |cli: Cli| cli.command.map_or_else(|| version::run(cli.verbose), Command::run);
-    cli.and_then(run).map_or_else(Error::report, |()| ExitCode::SUCCESS)
+    run().map_or_else(Error::report, |()| ExitCode::SUCCESS)
 }
+
+#[cfg(feature = "cli")]
+fn run() -> Result {
+    let cli =
+        Cli::try_parse().map_err(|error| unsupported::refusal(&error).map_or_else(|| error.exit(), Error::Usage))?;
+    cli.command.map_or_else(|| version::run(cli.verbose), Command::run)
+}
+
+#[cfg(not(feature = "cli"))]
+use micro::run;
 
 /// Buffered standard output, for results. Flush it before returning, so that a full disk is noticed.
 pub(crate) fn stdout() -> BufWriter<StdoutLock<'static>> {

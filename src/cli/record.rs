@@ -11,6 +11,7 @@ use std::process::ExitStatus;
 
 use values::CallGraph;
 
+use super::flags::{self, Arguments, Flag, Takes};
 use super::{Error, Result, remark};
 use crate::perf::Event;
 use crate::record::{self, Options, OutputOptions, Rate, Scope, Switch, event};
@@ -26,85 +27,182 @@ Examples:
 On the host:
   ssh board fpwalk record -a -o - -- sleep 10 | fpwalk report -i - --symfs rootfs/";
 
-/// Sample on this machine, and store each stack already walked
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-#[command(group(clap::ArgGroup::new("whom").required(true).multiple(true).args(["command", "pid", "tid", "all_cpus"])))]
+#[derive(Default)]
+#[cfg_attr(test, derive(Debug, PartialEq))]
 pub(super) struct Args {
-    /// Events to sample, such as cpu-clock, page-faults:u or sched:sched_switch [default: cycles, or else cpu-clock]
-    #[arg(short, long)]
-    event: Vec<String>,
-    /// Samples a second, or `max` [default: 999]
-    #[arg(short = 'F', long, value_name = "HZ", value_parser = values::frequency, conflicts_with = "count")]
-    freq: Option<Rate>,
-    /// Take a sample every N events; for the clocks, N nanoseconds [default for tracepoints: 1]
-    #[arg(short, long, value_name = "N", value_parser = values::positive)]
+    events: Vec<OsString>,
+    frequency: Option<Rate>,
     count: Option<u64>,
-    /// Sample threads by the clock, whether they run or wait, at 99 Hz. It needs no perf events
-    #[arg(long, conflicts_with_all = ["event", "all_cpus", "data", "mmap_pages"])]
-    wall: bool,
-    /// Accepted for perf's sake: stacks are always recorded
-    #[arg(short = 'g', overrides_with = "stacks")]
-    stacks: bool,
-    /// `fp` is the default. `dwarf,BYTES` fixes how much of the stack is read [default: 8192, and more if needed]
-    #[arg(long, value_name = "MODE", value_parser = values::call_graph)]
     call_graph: Option<CallGraph>,
-    /// Record the data address of each sample, such as that of a page fault
-    #[arg(short, long, conflicts_with = "compact")]
     data: bool,
-    /// Sample these running processes, and the threads and children that they start
-    #[arg(short, long, value_delimiter = ',', conflicts_with_all = ["tid", "all_cpus"])]
-    pid: Vec<u32>,
-    /// Sample these running threads alone
-    #[arg(short, long, value_delimiter = ',', conflicts_with = "all_cpus")]
-    tid: Vec<u32>,
-    /// Sample every task on every CPU
-    #[arg(short, long)]
+    wall: bool,
+    pids: Vec<u32>,
+    tids: Vec<u32>,
     all_cpus: bool,
-    /// The size of each CPU's buffer: pages, or bytes with B, K or M
-    #[arg(short, long, value_name = "SIZE", value_parser = values::ring_bytes)]
-    mmap_pages: Option<u64>,
-    /// The file to write, or - for the standard output. An existing file is kept as FILE.old
-    #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
-    output: PathBuf,
-    /// Begin a new file on SIGUSR2, and after a time (30s, 10m, 1h, 1d) or a size (500K, 2M)
-    #[arg(long, value_name = "WHEN", value_parser = values::switch, num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "signal")]
+    ring_bytes: Option<u64>,
+    output: Option<PathBuf>,
     switch_output: Option<Switch>,
-    /// Keep only the last N of those files
-    #[arg(long, value_name = "N", value_parser = values::positive, requires = "switch_output")]
     switch_max_files: Option<u64>,
-    /// Stop when this much has been written: bytes with B, K, M or G
-    #[arg(long, value_name = "SIZE", value_parser = values::bytes)]
     max_size: Option<u64>,
-    /// Store each distinct stack once per interval, with its count [default: 10m]
-    #[arg(long, value_name = "TIME", value_parser = values::nanoseconds, num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "10m")]
     compact: Option<u64>,
-    /// Print nothing but errors and lost samples
-    #[arg(short, long)]
     quiet: bool,
-    /// The command to sample. With -p, -t or -a, the recording lasts as long as it does
-    #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
+impl Arguments for Args {
+    const ABOUT: &str = "Sample on this machine, and store each stack already walked";
+    const EXAMPLES: &str = EXAMPLES;
+    const FLAGS: &[Flag<Self>] = &[
+        Flag {
+            names: "-e --event",
+            takes: Takes::Value("EVENT"),
+            help: "Events to sample, such as cpu-clock, page-faults:u or sched:sched_switch [default: cycles, or cpu-clock]",
+            set: |args, value| flags::append(&mut args.events, value),
+        },
+        Flag {
+            names: "-F --freq",
+            takes: Takes::Value("HZ"),
+            help: "Samples a second, or `max` [default: 999]",
+            set: |args, value| flags::parsed(&mut args.frequency, value, values::frequency),
+        },
+        Flag {
+            names: "-c --count",
+            takes: Takes::Value("N"),
+            help: "Take a sample every N events; for the clocks, N nanoseconds [default for tracepoints: 1]",
+            set: |args, value| flags::parsed(&mut args.count, value, values::positive),
+        },
+        Flag {
+            names: "-g",
+            takes: Takes::Nothing,
+            help: "Accepted for perf's sake: stacks are always recorded",
+            set: |_, _| Ok(()),
+        },
+        Flag {
+            names: "--call-graph",
+            takes: Takes::Value("MODE"),
+            help: "`fp`, `dwarf`, or `dwarf,BYTES` to fix how much of the stack is read [default: 8192, more if needed]",
+            set: |args, value| flags::parsed(&mut args.call_graph, value, values::call_graph),
+        },
+        Flag {
+            names: "-d --data",
+            takes: Takes::Nothing,
+            help: "Record the data address of each sample, such as that of a page fault",
+            set: |args, _| flags::on(&mut args.data),
+        },
+        Flag {
+            names: "--wall",
+            takes: Takes::Nothing,
+            help: "Sample threads by the clock, whether they run or wait, at 99 Hz. It needs no perf events",
+            set: |args, _| flags::on(&mut args.wall),
+        },
+        Flag {
+            names: "-p --pid",
+            takes: Takes::Value("PID"),
+            help: "Sample these running processes, and the threads and children that they start",
+            set: |args, value| flags::task_ids(&mut args.pids, value),
+        },
+        Flag {
+            names: "-t --tid",
+            takes: Takes::Value("TID"),
+            help: "Sample these running threads alone",
+            set: |args, value| flags::task_ids(&mut args.tids, value),
+        },
+        Flag {
+            names: "-a --all-cpus",
+            takes: Takes::Nothing,
+            help: "Sample every task on every CPU",
+            set: |args, _| flags::on(&mut args.all_cpus),
+        },
+        Flag {
+            names: "-m --mmap-pages",
+            takes: Takes::Value("SIZE"),
+            help: "The size of each CPU's buffer: pages, or bytes with B, K or M",
+            set: |args, value| flags::parsed(&mut args.ring_bytes, value, values::ring_bytes),
+        },
+        Flag {
+            names: "-o --output",
+            takes: Takes::Value("FILE"),
+            help: "The file to write, or - for the standard output. An existing file is kept as FILE.old [default: perf.data]",
+            set: |args, value| flags::path(&mut args.output, value),
+        },
+        Flag {
+            names: "--switch-output",
+            takes: Takes::Optional("WHEN", "signal"),
+            help: "Begin a new file on SIGUSR2, and after a time (30s, 10m, 1h, 1d) or a size (500K, 2M)",
+            set: |args, value| flags::parsed(&mut args.switch_output, value, values::switch),
+        },
+        Flag {
+            names: "--switch-max-files",
+            takes: Takes::Value("N"),
+            help: "Keep only the last N of those files",
+            set: |args, value| flags::parsed(&mut args.switch_max_files, value, values::positive),
+        },
+        Flag {
+            names: "--max-size",
+            takes: Takes::Value("SIZE"),
+            help: "Stop when this much has been written: bytes with B, K, M or G",
+            set: |args, value| flags::parsed(&mut args.max_size, value, values::bytes),
+        },
+        Flag {
+            names: "--compact",
+            takes: Takes::Optional("TIME", "10m"),
+            help: "Store each distinct stack once per interval, with its count [default: 10m]",
+            set: |args, value| flags::parsed(&mut args.compact, value, values::nanoseconds),
+        },
+        Flag {
+            names: "-q --quiet",
+            takes: Takes::Nothing,
+            help: "Print nothing but errors and lost samples",
+            set: |args, _| flags::on(&mut args.quiet),
+        },
+        Flag {
+            names: "COMMAND",
+            takes: Takes::Command("COMMAND"),
+            help: "The command to sample. With -p, -t or -a, the recording lasts as long as it does",
+            set: |args, value| flags::append(&mut args.command, value),
+        },
+    ];
+}
+
 impl Args {
+    fn check(&self) -> Result {
+        let whom = [("--pid", !self.pids.is_empty()), ("--tid", !self.tids.is_empty()), ("--all-cpus", self.all_cpus)];
+        if self.command.is_empty() && whom.iter().all(|(_, is_given)| !is_given) {
+            return Err(Error::usage("say whom to sample: a command after --, or -p, -t or -a"));
+        }
+        flags::at_most_one(&whom)?;
+        flags::at_most_one(&[("--freq", self.frequency.is_some()), ("--count", self.count.is_some())])?;
+        flags::at_most_one(&[("--compact", self.compact.is_some()), ("--data", self.data)])?;
+        let of_perf_events = [
+            ("--event", !self.events.is_empty()),
+            ("--all-cpus", self.all_cpus),
+            ("--data", self.data),
+            ("--mmap-pages", self.ring_bytes.is_some()),
+        ];
+        of_perf_events.into_iter().try_for_each(|flag| flags::at_most_one(&[("--wall", self.wall), flag]))?;
+        if self.switch_max_files.is_some() && self.switch_output.is_none() {
+            return Err(Error::usage("--switch-max-files needs --switch-output"));
+        }
+        Ok(())
+    }
+
     fn into_options(self) -> Result<Options> {
+        self.check()?;
         let mut events = Vec::new();
-        for list in &self.event {
-            events.extend(event::parse_list(list).map_err(|why| Error::usage(printable(format!("-e {list}: {why}"))))?);
+        for list in self.events.iter().map(|list| list.to_string_lossy()) {
+            events
+                .extend(event::parse_list(&list).map_err(|why| Error::usage(printable(format!("-e {list}: {why}"))))?);
         }
         if self.compact.is_some() && events.iter().any(Event::is_tracepoint) {
             return Err(Error::usage("--compact can't keep a tracepoint's fields; record tracepoints without it"));
         }
         Ok(Options {
             events,
-            rate: self.count.map(Rate::Period).or(self.freq),
+            rate: self.count.map(Rate::Period).or(self.frequency),
             scope: match () {
                 () if self.all_cpus => Scope::System,
-                () if !self.pid.is_empty() => Scope::Processes(self.pid),
-                () if !self.tid.is_empty() => Scope::Threads(self.tid),
+                () if !self.pids.is_empty() => Scope::Processes(self.pids),
+                () if !self.tids.is_empty() => Scope::Threads(self.tids),
                 () => Scope::Command,
             },
             wall: self.wall,
@@ -112,9 +210,9 @@ impl Args {
             stack_bytes: if let Some(CallGraph::Dwarf(bytes)) = self.call_graph { bytes } else { None },
             needs_stack_bytes: matches!(self.call_graph, Some(CallGraph::Dwarf(_))),
             data_addresses: self.data,
-            ring_bytes: self.mmap_pages.map(|bytes| bytes as usize),
+            ring_bytes: self.ring_bytes.map(|bytes| bytes as usize),
             output: OutputOptions {
-                path: self.output,
+                path: self.output.unwrap_or("perf.data".into()),
                 switch: self.switch_output,
                 max_files: self.switch_max_files.map(|count| count.try_into().unwrap_or(usize::MAX)),
                 max_bytes: self.max_size,
@@ -135,7 +233,7 @@ pub(super) fn run(args: Args) -> Result {
             remark(text);
         }
     };
-    match record::record(&options, &note, |summary| advice::tell(&summary, &output, &options, &note)) {
+    match record::record(&options, &note, &|summary| advice::tell(&summary, &output, &options, &note)) {
         Ok(Some(status)) => Err(Error::Status(pass_on(status, &program()))),
         Ok(None) => Ok(()),
         Err(record::Error::Refused(error)) => Err(Error::failed(error)),

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+use super::flags::{self, Arguments, Flag, Takes};
 use super::{Error, Result, remark};
 use crate::coredump::{Core, Input};
 use crate::destination::{Content, Destination};
@@ -20,38 +21,89 @@ Examples:
   fpwalk stack 312 -o hang.data               Store the stacks, to name them on the host
   echo '|/usr/bin/fpwalk stack --core - -o /tmp/crash.%p' >/proc/sys/kernel/core_pattern";
 
-/// Print every thread's stack, of running processes or of a core
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-#[command(group(clap::ArgGroup::new("source").required(true).args(["pids", "core", "input"])))]
+#[derive(Default)]
 pub(super) struct Args {
-    /// The processes to look at. They go on running
-    #[arg(value_name = "PID", value_delimiter = ',')]
     pids: Vec<u32>,
-    /// Read an ELF core of any architecture, or - for a pipe
-    #[arg(long, value_name = "FILE")]
     core: Option<PathBuf>,
-    /// Read what -o has stored
-    #[arg(short, long, value_name = "FILE", conflicts_with = "output", hide = !cfg!(feature = "cli"))]
     input: Option<PathBuf>,
-    /// Print threads with equal stacks as one
-    #[arg(short, long)]
     group: bool,
-    /// Print JSON
-    #[arg(long)]
     json: bool,
-    /// Add source lines and inlined functions, from debug information
-    #[arg(long, visible_alias = "inline", hide = !cfg!(feature = "inline"))]
     lines: bool,
-    /// Store the stacks as a small recording, which holds none of the process's data
-    #[arg(short, long, value_name = "FILE", conflicts_with_all = ["group", "json", "lines"])]
     output: Option<PathBuf>,
-    /// The board's root file system, or where its unstripped files are; may be repeated
-    #[arg(long, visible_alias = "sysroot", value_name = "PATH")]
     symfs: Vec<PathBuf>,
 }
 
+impl Arguments for Args {
+    const ABOUT: &str = "Print every thread's stack, of running processes or of a core";
+    const EXAMPLES: &str = EXAMPLES;
+    const FLAGS: &[Flag<Self>] = &[
+        Flag {
+            names: "PID",
+            takes: Takes::Words("PID"),
+            help: "The processes to look at. They go on running",
+            set: |args, value| flags::task_ids(&mut args.pids, value),
+        },
+        Flag {
+            names: "--core",
+            takes: Takes::Value("FILE"),
+            help: "Read an ELF core of any architecture, or - for a pipe",
+            set: |args, value| flags::path(&mut args.core, value),
+        },
+        Flag {
+            names: "-i --input",
+            takes: Takes::Value("FILE"),
+            help: if cfg!(feature = "cli") { "Read what -o has stored" } else { "" },
+            set: |args, value| flags::path(&mut args.input, value),
+        },
+        Flag {
+            names: "-g --group",
+            takes: Takes::Nothing,
+            help: "Print threads with equal stacks as one",
+            set: |args, _| flags::on(&mut args.group),
+        },
+        Flag { names: "--json", takes: Takes::Nothing, help: "Print JSON", set: |args, _| flags::on(&mut args.json) },
+        Flag {
+            names: "--lines --inline",
+            takes: Takes::Nothing,
+            help: if cfg!(feature = "inline") {
+                "Add source lines and inlined functions, from debug information"
+            } else {
+                ""
+            },
+            set: |args, _| flags::on(&mut args.lines),
+        },
+        Flag {
+            names: "-o --output",
+            takes: Takes::Value("FILE"),
+            help: "Store the stacks as a small recording, which holds none of the process's data",
+            set: |args, value| flags::path(&mut args.output, value),
+        },
+        Flag {
+            names: "--symfs --sysroot",
+            takes: Takes::Value("PATH"),
+            help: if cfg!(feature = "cli") {
+                "The board's root file system, or where its unstripped files are; may be repeated"
+            } else {
+                ""
+            },
+            set: |args, value| flags::append(&mut args.symfs, value),
+        },
+    ];
+}
+
 pub(super) fn run(args: Args) -> Result {
+    let sources =
+        [("a PID", !args.pids.is_empty()), ("--core", args.core.is_some()), ("--input", args.input.is_some())];
+    if sources.iter().all(|(_, is_given)| !is_given) {
+        return Err(Error::usage("say whose stacks to print: a PID, or --core FILE"));
+    }
+    flags::at_most_one(&sources)?;
+    for flag in [sources[2], ("--group", args.group), ("--json", args.json), ("--lines", args.lines)] {
+        flags::at_most_one(&[("--output", args.output.is_some()), flag])?;
+    }
+    if !args.symfs.is_empty() && !cfg!(feature = "cli") {
+        return Err(Error::usage("this build searches for no files. Store with -o, and use --symfs on the host"));
+    }
     if args.lines && !cfg!(feature = "inline") {
         return Err(Error::usage(
             "this build can't read debug information. Store with -o, and use --lines on the host",

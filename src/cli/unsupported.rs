@@ -1,7 +1,6 @@
 //! Flags of perf that fpwalk doesn't have, so that the refusal can say what to do instead.
 
-use clap::error::{ContextKind, ErrorKind};
-
+#[cfg(feature = "cli")]
 const FLAGS: [(&str, &str); 11] = [
     ("--header --header-only --show-info -I", "`fpwalk info` prints the header"),
     (
@@ -63,15 +62,7 @@ const RECORD_FLAGS: [(&str, &str); 10] = [
 /// The commands that read recordings or programs. A board's build lacks some or all of them.
 const HOST_COMMANDS: &str = "report flame callers annotate top diff folded export script doctor check info inject";
 
-/// The message for a command line that failed on one of perf's flags, or on a command of larger builds.
-pub(super) fn refusal(error: &clap::Error) -> Option<String> {
-    if let Some(command) = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string) {
-        let is_known = HOST_COMMANDS.split(' ').any(|known| known == command);
-        return is_known.then(|| format!("this small build lacks `{command}`. Run it on the host, with a full build"));
-    }
-    let given = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument)?.to_string();
-    let is_record = std::env::args_os().nth(1).is_some_and(|command| command == "record");
-    let table = if is_record || !cfg!(feature = "cli") { &RECORD_FLAGS[..] } else { &FLAGS };
+fn refusal_from(table: &[(&str, &str)], given: &str) -> Option<String> {
     let (_, advice) = table.iter().find(|(flags, _)| flags.split(' ').any(|flag| flag == given))?;
     let names_missing_command =
         !cfg!(feature = "views") && ["`fpwalk flame", "`fpwalk callers"].iter().any(|name| advice.contains(name));
@@ -79,4 +70,21 @@ pub(super) fn refusal(error: &clap::Error) -> Option<String> {
         "perf's {given} is not supported: {advice}{}",
         if names_missing_command { ", on the host" } else { "" }
     ))
+}
+
+pub(super) fn refusal_for_record(given: &str) -> Option<String> {
+    refusal_from(&RECORD_FLAGS, given)
+}
+
+/// The message for a command line that failed on one of perf's flags, or on a command of larger builds.
+#[cfg(feature = "cli")]
+pub(super) fn refusal(error: &clap::Error) -> Option<String> {
+    use clap::error::{ContextKind, ErrorKind};
+    if let Some(command) = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string) {
+        let is_known = HOST_COMMANDS.split(' ').any(|known| known == command);
+        return is_known.then(|| format!("this small build lacks `{command}`. Run it on the host, with a full build"));
+    }
+    let given = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument)?.to_string();
+    let is_record = std::env::args_os().nth(1).is_some_and(|command| command == "record");
+    if is_record { refusal_for_record(&given) } else { refusal_from(&FLAGS, &given) }
 }

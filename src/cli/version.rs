@@ -23,7 +23,7 @@ pub(super) fn run(verbose: bool) -> Result {
     if verbose {
         let tables = if cfg!(feature = "dwarf") { ", DWARF CFI, ARM EHABI" } else { "" };
         let features: Vec<_> = enabled!(
-            "cli" "record" "progress" "dwarf" "zstd" "bundles" "demangle" "inline" "json" "views" "annotate" "top" "doctor" "export"
+            "cli" "recorder" "record" "progress" "dwarf" "zstd" "bundles" "demangle" "inline" "json" "views" "annotate" "top" "doctor" "export"
             "manuals"
         )
         .collect();

@@ -3,10 +3,13 @@
 //! `strip` and `sstrip` change the ELF header, and build systems rewrite the library search path among the dynamic
 //! strings. Linkers put both before the code, so only what follows them in the executable segments counts.
 
+#[cfg(feature = "cli")]
 use crc32fast::Hasher;
 
 use super::dynamic::Dynamic;
 use super::file::{File, Segment};
+#[cfg(not(feature = "cli"))]
+use super::small_crc::Hasher;
 
 /// Of a larger segment, only this many blocks are read, evenly spread. A function that moves changes calls throughout
 /// the segment, so they notice it. Recordings hold fingerprints: neither number can ever change.

@@ -11,6 +11,8 @@ mod fingerprint;
 mod go;
 mod image;
 mod plt;
+#[cfg(any(not(feature = "cli"), test))]
+mod small_crc;
 mod symbols;
 mod truncation;
 

@@ -4,7 +4,6 @@
 //! sides remember which frames have been seen below which, so a frame that was seen before takes a few bits.
 //! docs/stored-format.md is the definition.
 
-use std::collections::BTreeMap;
 use std::io::{self, Seek, Write};
 
 use rustc_hash::FxHashMap;
@@ -118,7 +117,7 @@ struct Group {
 /// The recorder's side.
 #[derive(Default)]
 pub(crate) struct Counter {
-    groups: BTreeMap<GroupKey, Group>,
+    groups: FxHashMap<GroupKey, Group>,
     callees: Callees,
     samples: u32,
     bytes: usize,
@@ -162,12 +161,8 @@ impl Counter {
         time: u64,
         writer: &mut Writer<W>,
     ) -> io::Result<()> {
-        let first = (pid.unwrap_or(0), 0, 0, Vec::new());
-        while let Some((key, _)) =
-            self.groups.range(&first..).next().filter(|(key, _)| pid.is_none_or(|pid| pid == key.0))
-        {
-            let key = key.clone();
-            let group = self.groups.remove(&key).unwrap_or_default();
+        let due: Vec<_> = self.groups.extract_if(|key, _| pid.is_none_or(|pid| pid == key.0)).collect();
+        for (key, group) in due {
             (self.samples, self.bytes) = (self.samples - group.samples, self.bytes - group.bytes);
             let mut stacks: Vec<_> = group.stacks.iter().map(|(stack, &count)| (&stack[..], count)).collect();
             stacks.sort_unstable_by_key(|&(stack, _)| stack);

@@ -1,6 +1,5 @@
 //! What `record` and `inject` add to an ordinary perf.data, in places that perf ignores. docs/stored-format.md is the
 //! definition; no number here may ever change its meaning.
-#![allow(dead_code)]
 
 use super::body::Body;
 use super::consts::*;

@@ -1,26 +1,39 @@
 //! Joins the reader, the tasks, the unwinder and the symbols: a recording in, named stacks out.
 
+#[cfg(any(feature = "cli", fuzzing, test))]
 mod filter;
+#[cfg(any(feature = "cli", fuzzing, test))]
 mod input;
 pub(crate) mod machine;
 mod names;
+#[cfg(any(feature = "cli", fuzzing, test))]
 mod pipeline;
+#[cfg(any(feature = "cli", fuzzing, test))]
 mod read_ahead;
 mod replaced;
+#[cfg(any(feature = "cli", fuzzing, test))]
 mod replay;
+#[cfg(any(feature = "cli", fuzzing, test))]
 mod seen;
+#[cfg(any(feature = "cli", fuzzing, test))]
 mod session;
 mod stacks;
+#[cfg(any(feature = "cli", fuzzing, test))]
 mod time;
 mod waits;
 
 pub(crate) use crate::unwind::StackFrame;
+#[cfg(any(feature = "cli", fuzzing, test))]
 pub(crate) use filter::Filters;
 pub(crate) use machine::{Machine, Method};
 pub(crate) use names::FrameNames;
+#[cfg(any(feature = "cli", fuzzing, test))]
 pub(crate) use pipeline::SampleBatch;
+#[cfg(any(feature = "cli", fuzzing, test))]
 pub(crate) use seen::{NewLocations, SeenLocations};
+#[cfg(any(feature = "cli", fuzzing, test))]
 pub(crate) use session::{Options, Progress, Session};
+#[cfg(any(feature = "cli", fuzzing, test))]
 pub(crate) use time::TimeRanges;
 pub(crate) use waits::WaitId;
 

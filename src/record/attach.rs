@@ -13,9 +13,12 @@ use super::{Options, Scope, procfs};
 use crate::perf::Event;
 
 /// The default size of the samples' rings: all together, and the most and the least for each.
-const ALL_RINGS: usize = 4 << 20;
+const ALL_RINGS: usize = 2 << 20;
 const LARGEST_RING: usize = 1 << 20;
-const SMALLEST_RING: usize = 128 << 10;
+const SMALLEST_RING: usize = 256 << 10;
+/// A machine with this much memory runs programs whose symbols take long to read, so it gets larger rings.
+const AMPLE_MEMORY: u64 = 2 << 30;
+const AMPLE_FACTOR: usize = 4;
 /// What a sample holds besides its stack dump, at most.
 const SAMPLE_FIELD_BYTES: usize = 2048;
 
@@ -121,6 +124,9 @@ fn open_rings(request: &Request, options: &Options) -> io::Result<(Vec<Cpu>, usi
     // A task's counter can be opened on a CPU that is offline, and then works as soon as that comes online.
     let numbers = procfs::cpus()?;
     let share = (ALL_RINGS / numbers.len().next_power_of_two()).clamp(SMALLEST_RING, LARGEST_RING);
+    // SAFETY: sysconf has no preconditions.
+    let memory = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }.max(0) as u64 * page_size() as u64;
+    let share = if memory >= AMPLE_MEMORY { share * AMPLE_FACTOR } else { share };
     let sample_bytes = request.samplers.iter().map(|event| event.sample_stack_user as usize + SAMPLE_FIELD_BYTES).max();
     let sample_bytes = sample_bytes.unwrap_or(0);
     // A large stack size that the user chose comes with room for as many samples as the usual one.

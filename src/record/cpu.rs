@@ -7,13 +7,12 @@ use std::collections::VecDeque;
 use std::io;
 use std::os::fd::AsFd;
 
-use super::ORDER;
 use super::counter::{Counter, THIS_THREAD};
 use super::ring::{Ring, page_size};
 use crate::perf::Event;
 
 /// The share of the samples' ring that wakes the recorder.
-const WAKE_DIVISOR: usize = 8;
+const WAKE_DIVISOR: usize = 4;
 /// The tracking ring's size, as a share of the samples' ring.
 const TRACKING_DIVISOR: usize = 8;
 const MIN_TRACKING_BYTES: usize = 32 << 10;
@@ -85,10 +84,10 @@ pub(super) fn without_padding(record: &[u8], dump_offset: usize, valid: usize) -
     let full = record.len() - dump_offset - size_of::<u64>();
     // One unused word stays, to show that the kernel ended the copy early.
     let kept = (valid + 1).next_multiple_of(8).min(full);
-    let mut copy = [&record[..dump_offset + kept], &record[dump_offset + full..]].concat();
+    let mut copy = record[..dump_offset + kept + size_of::<u64>()].to_vec();
+    copy[dump_offset + kept..].copy_from_slice(&(valid as u64).to_ne_bytes());
     copy[dump_offset - size_of::<u64>()..dump_offset].copy_from_slice(&(kept as u64).to_ne_bytes());
     let size = copy.len() as u16;
     copy[SIZE_IN_HEADER..][..size_of::<u16>()].copy_from_slice(&size.to_ne_bytes());
-    debug_assert_eq!(ORDER.u64(&copy, copy.len() - 8), Some(valid as u64));
     copy.into()
 }

@@ -3,7 +3,6 @@
 //! A thread's name and a mapping are written just before the first sample that needs them. So every file of a series
 //! stands alone, and what is never sampled takes no room.
 
-use std::collections::BTreeMap;
 use std::io;
 
 use rustc_hash::FxHashMap;
@@ -17,29 +16,33 @@ use crate::perf::stored::StoredFrame;
 use crate::perf::{Mmap, Record, Task};
 
 /// Bounds the memory for a process that maps new code without end. To forget costs only a repeated record.
-const MAX_MAPPINGS: usize = 4096;
+const MAX_MAPPINGS: usize = 1024;
 
 #[derive(Default)]
 struct DescribedProcess {
     generation: u64,
-    /// The end and the serial number of each, by its start.
-    mappings: BTreeMap<u64, (u64, u64)>,
+    /// The start, the end and the serial number of each, sorted by address.
+    mappings: Vec<(u64, u64, u64)>,
     threads: FxHashMap<u32, Comm>,
 }
 
 impl DescribedProcess {
+    fn position_of(&self, mapping: &Mapping) -> usize {
+        self.mappings.partition_point(|&(start, ..)| start < mapping.start)
+    }
+
+    fn has(&self, mapping: &Mapping) -> bool {
+        self.mappings.get(self.position_of(mapping)).is_some_and(|&(.., serial)| serial == mapping.serial)
+    }
+
     /// True if the mapping may take the place of others.
     fn add(&mut self, new: &Mapping) -> bool {
         let before = self.mappings.len();
         if before >= MAX_MAPPINGS {
             self.mappings.clear();
         }
-        while let Some((&start, _)) =
-            self.mappings.range(..new.end).next_back().filter(|(_, (end, _))| *end > new.start)
-        {
-            self.mappings.remove(&start);
-        }
-        self.mappings.insert(new.start, (new.end, new.serial));
+        self.mappings.retain(|&(start, end, _)| end <= new.start || new.end <= start);
+        self.mappings.insert(self.position_of(new), (new.start, new.end, new.serial));
         self.mappings.len() <= before
     }
 }
@@ -96,7 +99,7 @@ impl Described {
             let mapping = process.mapping_at(address).or_else(|| process.mapping_at(address.wrapping_sub(1)));
             let Some(mapping) = mapping else { continue };
             last = mapping.start..mapping.end;
-            if described.mappings.get(&mapping.start) != Some(&(mapping.end, mapping.serial)) {
+            if !described.has(mapping) {
                 if described.add(mapping) {
                     sink.write_counts(pid)?;
                 }
@@ -125,7 +128,7 @@ impl Described {
         let name = name.unwrap_or_default();
         described.threads.insert(pid, name);
         // Generated code is named by the perf-PID.map of the process that made it, so a child must be seen to inherit it.
-        let inherited = || process.mappings.values().filter(|it| it.maker != pid && it.file.is_anonymous());
+        let inherited = || process.mappings.iter().filter(|it| it.maker != pid && it.file.is_anonymous());
         let parent = inherited().next().map(|mapping| mapping.maker);
         if let Some(parent) = parent {
             for mapping in inherited().filter(|mapping| mapping.maker == parent) {

@@ -6,6 +6,7 @@ use std::{process, ptr};
 
 use super::ring::page_size;
 use super::{clock, procfs};
+use crate::maps::Vma;
 
 /// When this much more of mapped files is resident than after the last time, they give their pages back.
 const FILE_PAGE_BUDGET: usize = 1536 << 10;
@@ -14,6 +15,8 @@ const FIRST_HEAP_BUDGET: usize = 4 << 20;
 const LAST_HEAP_BUDGET: usize = 20 << 20;
 /// Rows that fill the budget sooner than this are in use, and forgetting them would only cost time.
 const SHORTEST_LIFE: u64 = 10 * clock::SECOND;
+const WALKS_PER_CHECK: u32 = 64;
+const NOTICEABLE_GROWTH: usize = 128 << 10;
 
 pub(super) struct Memory {
     statm: Option<File>,
@@ -23,13 +26,22 @@ pub(super) struct Memory {
     empty_heap: usize,
     heap_budget: usize,
     last_reset: u64,
+    last_size: usize,
+    walks_until_check: u32,
 }
 
 impl Memory {
     pub(super) fn new() -> Self {
         let statm = File::open("/proc/self/statm").ok();
-        let mut memory =
-            Self { statm, fixed_file_pages: 0, empty_heap: 0, heap_budget: FIRST_HEAP_BUDGET, last_reset: 0 };
+        let mut memory = Self {
+            statm,
+            fixed_file_pages: 0,
+            empty_heap: 0,
+            heap_budget: FIRST_HEAP_BUDGET,
+            last_reset: 0,
+            last_size: 0,
+            walks_until_check: 0,
+        };
         memory.note_reset();
         memory
     }
@@ -43,9 +55,17 @@ impl Memory {
         Some((of_files * page_size(), all.saturating_sub(of_files) * page_size()))
     }
 
+    /// Call it for each walk. It checks often while the memory grows, and seldom while it doesn't.
+    pub(super) fn check_if_due(&mut self) -> bool {
+        self.walks_until_check = self.walks_until_check.saturating_sub(1);
+        self.walks_until_check == 0 && self.check()
+    }
+
     /// Gives back the pages of mapped files if there are too many. The result says whether the heap is too large.
     pub(super) fn check(&mut self) -> bool {
         let Some((of_files, heap)) = self.resident() else { return false };
+        let has_grown = std::mem::replace(&mut self.last_size, of_files + heap) + NOTICEABLE_GROWTH < of_files + heap;
+        self.walks_until_check = if has_grown { WALKS_PER_CHECK / 4 } else { WALKS_PER_CHECK };
         if of_files > self.fixed_file_pages + FILE_PAGE_BUDGET {
             self.release_file_pages();
         }
@@ -70,7 +90,7 @@ impl Memory {
 
     /// Pages that are still in use come back from the page cache.
     pub(super) fn release_file_pages(&mut self) {
-        for area in procfs::areas(process::id()).filter(|area| &area.permissions == b"r--s") {
+        for area in Vma::all_in(&procfs::maps(process::id())).filter(|area| &area.permissions == b"r--s") {
             let start = ptr::without_provenance_mut(area.start as usize);
             // SAFETY: a shared, read-only mapping has the same contents afterwards, and only this thread maps files.
             unsafe { libc::madvise(start, (area.end - area.start) as usize, libc::MADV_DONTNEED) };

@@ -76,11 +76,7 @@ pub(crate) enum Error {
 
 /// Records until the command or the tasks end, or a signal comes. `done` gets the summary once the output is complete.
 /// The result is the command's status, unless it was the recorder that ended it.
-pub(crate) fn record(
-    options: &Options,
-    remark: Remark,
-    done: impl FnOnce(Summary),
-) -> Result<Option<ExitStatus>, Error> {
+pub(crate) fn record(options: &Options, remark: Remark, done: &dyn Fn(Summary)) -> Result<Option<ExitStatus>, Error> {
     let program = options.command.first().filter(|program| program.as_bytes().contains(&b'/'));
     let destination =
         Destination::new(&options.output.path, Content::Recording, program.as_slice()).map_err(Error::Create)?;

@@ -111,23 +111,24 @@ impl Output {
 
     /// Finishes the file, and begins the next one under the same name.
     pub(super) fn switch(&mut self) -> io::Result<()> {
-        self.finish_file()?;
+        self.finish_file(clock::now())?;
         let destination = Destination::new(&self.options.path, Content::Recording, &[] as &[&Path])?;
         (self.current, self.writer) = open(&destination, &self.header)?;
         self.started = clock::now();
         self.commit()
     }
 
-    pub(super) fn finish(mut self) -> io::Result<Written> {
-        self.finish_file()?;
+    /// `end` is when sampling stopped.
+    pub(super) fn finish(mut self, end: u64) -> io::Result<Written> {
+        self.finish_file(end)?;
         if !self.is_stream() {
             self.current.file.sync_data()?;
         }
         Ok(Written { bytes: self.finished_bytes, files: self.finished_count, last: self.finished.pop_back() })
     }
 
-    fn finish_file(&mut self) -> io::Result<()> {
-        self.writer.extension(Extension::Span { start: self.started, end: clock::now() })?;
+    fn finish_file(&mut self, end: u64) -> io::Result<()> {
+        self.writer.extension(Extension::Span { start: self.started, end })?;
         self.writer.complete()?;
         self.finished_count += 1;
         self.finished_bytes += self.writer.size();

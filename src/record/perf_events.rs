@@ -168,7 +168,7 @@ impl PerfEvents {
         for index in 0..self.counters.cpus.len() {
             while self.backlog_bytes < MAX_BACKLOG_BYTES
                 && let ring = &self.counters.cpus[index].samples.ring
-                && ring.unread_bytes() > self.counters.ring_bytes / 4
+                && ring.unread_bytes() > self.counters.ring_bytes / 3
                 && let Some(bytes) = ring.front(&mut self.spare)
             {
                 let sample = Raw::parse(bytes, ORDER).filter(|raw| raw.kind == PERF_RECORD_SAMPLE);

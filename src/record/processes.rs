@@ -3,7 +3,7 @@
 //! Following a process costs little. Its files are read, and the walker learns of it, only when it is first sampled.
 //! The walker's state can be thrown away at any time and built again from here, which keeps the memory flat.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
 
@@ -13,6 +13,7 @@ use super::clock::{self, Every};
 use super::files::{Files, MappedFile, Sighting};
 use super::memory::Memory;
 use super::procfs;
+use crate::maps::Vma;
 use crate::perf::{Mmap, Record, Task};
 use crate::profile::Machine;
 use crate::store::{self, Recording, Store};
@@ -26,7 +27,6 @@ const MANY_MAPPINGS: usize = 512;
 /// Files that no process maps any more are closed when there are this many, or after this long.
 const MAX_UNUSED_FILES: usize = 128;
 const UNUSED_FILE_LIFE: u64 = 600 * clock::SECOND;
-const WALKS_PER_MEMORY_CHECK: u32 = 16;
 
 /// A thread's name, filled up with NULs.
 pub(super) type Comm = [u8; 16];
@@ -56,8 +56,8 @@ impl Mapping {
 
 #[derive(Default)]
 pub(super) struct Process {
-    /// By their start. They don't overlap.
-    pub(super) mappings: Rc<BTreeMap<u64, Mapping>>,
+    /// Sorted by address. They don't overlap.
+    pub(super) mappings: Rc<Vec<Mapping>>,
     /// Changes when the process starts afresh, as by an exec, and is never the same for two processes.
     pub(super) generation: u64,
     threads: usize,
@@ -70,7 +70,7 @@ pub(super) struct Process {
 
 impl Process {
     pub(super) fn mapping_at(&self, address: u64) -> Option<&Mapping> {
-        self.mappings.range(..=address).next_back().map(|(_, mapping)| mapping).filter(|it| address < it.end)
+        self.mappings.get(self.mappings.partition_point(|it| it.end <= address)).filter(|it| it.start <= address)
     }
 
     /// Adds a mapping in place of the parts of others that it overlaps.
@@ -84,15 +84,18 @@ impl Process {
             return;
         }
         let mappings = Rc::make_mut(&mut self.mappings);
-        let mut pieces = Vec::new();
-        while let Some((&start, _)) = mappings.range(..new.end).next_back().filter(|(_, old)| old.end > new.start) {
-            let Some(old) = mappings.remove(&start) else { break };
-            let offset = old.offset.wrapping_add(new.end - old.start);
-            pieces.extend([Mapping { end: new.start, ..old.clone() }, Mapping { start: new.end, offset, ..old }]);
-        }
-        for piece in pieces.into_iter().chain([new]).filter(|piece| piece.start < piece.end) {
+        let first = mappings.partition_point(|old| old.end <= new.start);
+        let overlapped = first..mappings.partition_point(|old| old.start < new.end);
+        let below = mappings[overlapped.clone()].first().map(|old| Mapping { end: new.start, ..old.clone() });
+        let above = mappings[overlapped.clone()].last().map(|old| Mapping {
+            start: new.end,
+            offset: old.offset.wrapping_add(new.end - old.start),
+            ..old.clone()
+        });
+        mappings.drain(overlapped);
+        for piece in [above, Some(new), below].into_iter().flatten().filter(|piece| piece.start < piece.end) {
             *last_serial += 1;
-            mappings.insert(piece.start, Mapping { serial: *last_serial, ..piece });
+            mappings.insert(first, Mapping { serial: *last_serial, ..piece });
         }
         self.latest = *last_serial;
     }
@@ -116,13 +119,13 @@ pub(crate) struct Processes {
     pub(super) resets: u64,
     needs_reset: bool,
     pub(super) memory: Memory,
-    walks: u32,
     file_check: Every,
     file_expiry: Every,
 }
 
 fn new_machine(recording: &Recording) -> io::Result<Machine> {
-    Ok(Machine::new(Store::open(&store::Options::default(), recording.clone())?, unwind::Options::default()))
+    let options = unwind::Options { keeps_unnamed_code: true, ..unwind::Options::default() };
+    Ok(Machine::new(Store::open(&store::Options::default(), recording.clone())?, options))
 }
 
 impl Processes {
@@ -140,7 +143,6 @@ impl Processes {
             resets: 0,
             needs_reset: false,
             memory: Memory::new(),
-            walks: 0,
             file_check: Every::new(clock::SECOND),
             file_expiry: Every::new(UNUSED_FILE_LIFE),
         })
@@ -175,12 +177,13 @@ impl Processes {
 
     fn read_mappings(&mut self, pid: u32, threads: &[u32]) -> Option<()> {
         // A leader that has ended before its threads shows no mappings.
-        let mut lists = threads.iter().map(|&tid| procfs::areas(tid).peekable());
-        let areas = lists.find_map(|mut areas| areas.peek().is_some().then_some(areas))?;
+        let maps = threads.iter().map(|&tid| procfs::maps(tid)).find(|maps| !maps.is_empty())?;
         let mut current = Vec::new();
-        for area in areas.filter(|area| area.permissions.contains(&b'x')) {
+        for area in Vma::all_in(&maps).filter(Vma::is_executable) {
             let (start, end, offset) = (area.start, area.end, area.offset);
-            let file = self.files.of(&Mmap { start, path: &area.path, inode: Some(area.inode), ..Mmap::default() });
+            let (path, inode) =
+                (if area.path.is_empty() { b"//anon" } else { area.path }, (area.device.0, area.device.1, area.inode));
+            let file = self.files.of(&Mmap { start, path, inode: Some(inode), ..Mmap::default() });
             current.push(Mapping { start, end, offset, file, maker: pid, serial: 0 });
         }
         let process = self.processes.entry(pid).or_default();
@@ -191,7 +194,7 @@ impl Processes {
             old.serial > recent || current.get(next).is_some_and(|it| it.start < old.end)
         };
         let before = process.mappings.len();
-        Rc::make_mut(&mut process.mappings).retain(|_, old| is_kept(old));
+        Rc::make_mut(&mut process.mappings).retain(is_kept);
         if process.mappings.len() < before {
             process.known_to_walker = 0;
         }
@@ -215,7 +218,7 @@ impl Processes {
         })
     }
 
-    fn start_afresh(&mut self, pid: u32, mappings: Rc<BTreeMap<u64, Mapping>>) {
+    fn start_afresh(&mut self, pid: u32, mappings: Rc<Vec<Mapping>>) {
         self.last_serial += 1;
         let process = self.processes.entry(pid).or_default();
         let (serial, confirmed) = (self.last_serial, mappings.len());
@@ -288,15 +291,14 @@ impl Processes {
     /// A program's file can't be written while it runs. Call this when it has ended and its samples may still wait.
     pub(super) fn check_files(&mut self, pid: u32) {
         let Some(process) = self.processes.get(&pid).filter(|process| process.known_to_walker != 0) else { return };
-        for mapping in process.mappings.values() {
+        for mapping in process.mappings.iter() {
             self.needs_reset |= mapping.file.notice_overwrite();
         }
     }
 
     /// The walker, with all that it needs for a sample of this thread. Frames from earlier calls are no longer valid.
     pub(crate) fn machine_for(&mut self, pid: u32, tid: u32) -> &mut Machine {
-        self.walks = self.walks.wrapping_add(1);
-        if self.walks.is_multiple_of(WALKS_PER_MEMORY_CHECK) && self.memory.check() || self.needs_reset {
+        if self.memory.check_if_due() || self.needs_reset {
             self.reset_walker();
         }
         if let Some(process) = self.processes.get_mut(&pid).filter(|it| it.known_to_walker != it.latest) {
@@ -304,7 +306,7 @@ impl Processes {
             if known == 0 {
                 self.machine.apply(Record::Comm { pid, tid: pid, name: b"", exec: true });
             }
-            for mapping in process.mappings.values().filter(|mapping| mapping.serial > known) {
+            for mapping in process.mappings.iter().filter(|mapping| mapping.serial > known) {
                 self.files.open(&mapping.file, Sighting { tid, start: mapping.start, end: mapping.end, time: None });
                 // The walker tells files apart by their inode, and one inode may have held several programs.
                 let inode = Some((0, 0, mapping.file.number));
@@ -345,5 +347,25 @@ impl Processes {
                 self.reset_walker();
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_mapping_splits_trims_and_removes_older_ones() {
+        let (mut files, mut process, mut serial) = (Files::default(), Process::default(), 0);
+        let mut map = |path: &[u8], start, end| {
+            let file = files.of(&Mmap { path, ..Mmap::default() });
+            process.insert(Mapping { start, end, offset: 1000, file, maker: 1, serial: 0 }, &mut serial);
+            process.mappings.iter().map(|it| (it.start, it.end, it.offset)).collect::<Vec<_>>()
+        };
+        map(b"/a", 100, 200);
+        assert_eq!(map(b"/b", 120, 140), [(100, 120, 1000), (120, 140, 1000), (140, 200, 1040)]);
+        let trimmed = [(100, 110, 1000), (110, 150, 1000), (150, 200, 1050)];
+        assert_eq!(map(b"//anon", 110, 150), trimmed);
+        assert_eq!(map(b"//anon", 120, 130), trimmed);
     }
 }

@@ -55,37 +55,9 @@ pub(crate) fn comm(pid: u32, tid: u32) -> Option<Vec<u8>> {
     Some(name)
 }
 
-/// A line of /proc/PID/maps.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Area {
-    pub(super) start: u64,
-    pub(super) end: u64,
-    pub(super) permissions: [u8; 4],
-    pub(super) offset: u64,
-    /// After its device's major and minor number.
-    pub(super) inode: (u32, u32, u64),
-    pub(super) path: Vec<u8>,
-}
-
-/// The mappings of the process that a thread belongs to.
-pub(super) fn areas(tid: u32) -> impl Iterator<Item = Area> {
-    lines(&format!("/proc/{tid}/maps")).into_iter().flatten().filter_map(|line| parse_area(&line))
-}
-
-fn parse_area(line: &[u8]) -> Option<Area> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let (start, end) = hex_pair(fields.next()?, b'-')?;
-    let permissions = fields.next()?.try_into().ok()?;
-    let offset = number(fields.next()?, 16)?;
-    let (major, minor) = hex_pair(fields.next()?, b':')?;
-    let inode = (major, minor, number(fields.next()?, 10)?);
-    let path = fields.next().map(<[u8]>::trim_ascii_start).filter(|path| !path.is_empty());
-    Some(Area { start, end, permissions, offset, inode, path: path.unwrap_or(b"//anon").to_vec() })
-}
-
-fn hex_pair<T: TryFrom<u64>>(text: &[u8], separator: u8) -> Option<(T, T)> {
-    let mut halves = text.split(|&byte| byte == separator);
-    Some((number(halves.next()?, 16)?, number(halves.next()?, 16)?))
+/// The text that lists the mappings of a thread's process. It is empty if the thread has ended.
+pub(crate) fn maps(tid: u32) -> Vec<u8> {
+    fs::read(format!("/proc/{tid}/maps")).unwrap_or_default()
 }
 
 pub(crate) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -94,17 +66,4 @@ pub(crate) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 pub(crate) fn number<T: TryFrom<u64>>(digits: &[u8], radix: u32) -> Option<T> {
     u64::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()?.try_into().ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_mapped_path_keeps_its_spaces_and_bytes() {
-        let (inode, path) = ((0xfe, 0x10, 77), b"/my app/\xff x".to_vec());
-        let area = Area { start: 0x400, end: 0x500, permissions: *b"r-xp", offset: 0x1000, inode, path };
-        assert_eq!(parse_area(b"400-500 r-xp 00001000 fe:10 77      /my app/\xff x"), Some(area));
-        assert_eq!(parse_area(b"400-500 rwxp 00000000 00:00 0 ").unwrap().path, b"//anon");
-    }
 }

@@ -1,6 +1,5 @@
 //! Samples in, a perf.data with finished chains out. It doesn't matter here who takes the samples.
 
-use std::collections::BTreeMap;
 use std::io;
 
 use super::clock::{self, Every, MILLISECOND};
@@ -10,7 +9,6 @@ use super::kernel_names::{Haste, KernelNames};
 use super::output::{Output, OutputOptions, Written};
 use super::processes::Processes;
 use super::{ORDER, Remark, signals};
-use crate::Stop;
 use crate::destination::Destination;
 use crate::perf::consts::*;
 use crate::perf::counts::{self, Counter};
@@ -18,6 +16,7 @@ use crate::perf::stored::{StoredFrame, ThreadSample};
 use crate::perf::{Header, Raw, Record, Sample};
 use crate::profile::machine::describe;
 use crate::unwind::StackFrame;
+use crate::{Origin, Stop};
 
 /// How long a sample may wait in its ring buffer, and then in the writer's.
 pub(crate) const ROUND: u64 = 250 * MILLISECOND;
@@ -29,7 +28,9 @@ const MAX_ROUND_BYTES: u64 = 32 << 20;
 #[derive(Default)]
 pub(crate) struct Statistics {
     /// The number of samples for each reason.
-    pub(crate) stops: BTreeMap<Stop, u64>,
+    pub(crate) stops: Vec<(Stop, u64)>,
+    /// The samples of the recorder itself.
+    pub(crate) own: u64,
     /// How much of each stack was copied in the end.
     pub(crate) stack_bytes: u32,
     pub(crate) lost: u64,
@@ -51,6 +52,7 @@ pub(crate) struct Recorder {
     pub(crate) statistics: Statistics,
     /// Describes the samples as they are taken.
     source: Header,
+    own_pid: u32,
     output: Output,
     described: Described,
     kernel_names: KernelNames,
@@ -89,6 +91,7 @@ impl Recorder {
             processes: Processes::new(describe(&source))?,
             statistics: Statistics::default(),
             source,
+            own_pid: std::process::id(),
             output,
             described: Described::default(),
             kernel_names,
@@ -119,6 +122,9 @@ impl Recorder {
     /// Walks and stores one of the kernel's samples. They must come in time order. `None` if it is walked later.
     pub(super) fn add_kernel_sample(&mut self, event: usize, raw: Raw, sample: &Sample) -> io::Result<Option<Stop>> {
         self.begin_sample(sample.time.unwrap_or(self.time))?;
+        if sample.pid == self.own_pid {
+            return self.add_own_sample(event, raw, sample).map(|()| None);
+        }
         let has_names = self.want_kernel_names(raw, sample)?;
         if !has_names && !self.has_user_part(event, sample) && self.held_bytes < MAX_HELD_BYTES {
             self.stored.clear();
@@ -132,6 +138,19 @@ impl Recorder {
         self.store(event, raw, sample, stored_tid, stop).map(|()| Some(stop))
     }
 
+    /// Keeps only the sampled pc. To walk our own stacks would cause more of them, and on a slow board without end.
+    fn add_own_sample(&mut self, event: usize, raw: Raw, sample: &Sample) -> io::Result<()> {
+        let frame = StoredFrame { address: sample.ip.unwrap_or(0), origin: Origin::Sampled, kernel: raw.in_kernel() };
+        let mut without_chain = *sample;
+        without_chain.chain = None;
+        self.want_kernel_names(raw, &without_chain)?;
+        self.stored.clear();
+        self.stored.push(frame);
+        let stored_tid = self.describe(sample.pid, sample.tid)?;
+        self.statistics.own += 1;
+        self.store(event, raw, sample, stored_tid, Stop::Cancelled)
+    }
+
     fn has_user_part(&self, event: usize, sample: &Sample) -> bool {
         match self.source.events[event].has(PERF_SAMPLE_REGS_USER) {
             true => !sample.registers.is_empty(),
@@ -140,7 +159,6 @@ impl Recorder {
     }
 
     /// Stores a sample of `Event::wall_clock`. `processes` must know its thread. They must come in time order.
-    #[allow(dead_code)]
     pub(crate) fn add_thread_sample(
         &mut self,
         sample: &ThreadSample,
@@ -222,7 +240,10 @@ impl Recorder {
     /// False if there is no room for the sample.
     fn count(&mut self, stop: Stop) -> bool {
         let has_room = !self.is_full();
-        *self.statistics.stops.entry(stop).or_default() += u64::from(has_room);
+        match self.statistics.stops.iter_mut().find(|(known, _)| *known == stop) {
+            Some((_, count)) => *count += u64::from(has_room),
+            None => self.statistics.stops.push((stop, has_room.into())),
+        }
         has_room
     }
 
@@ -317,10 +338,11 @@ impl Recorder {
     }
 
     pub(super) fn finish(mut self, remark: Remark) -> io::Result<(Statistics, Written)> {
+        let end = clock::now();
         self.output.writer.flush()?;
         if !self.kernel_names.is_complete() {
             self.processes.reset_walker();
-            let patience = clock::now() + clock::SECOND;
+            let patience = end + clock::SECOND;
             if !self.kernel_names.read_what_is_needed(patience) {
                 remark("sampling has ended; reading the kernel's names, which -e cpu-clock:u would not need");
                 self.kernel_names.read_what_is_needed(u64::MAX);
@@ -328,6 +350,6 @@ impl Recorder {
             self.catch_up()?;
         }
         self.write_counts()?;
-        Ok((self.statistics, self.output.finish()?))
+        Ok((self.statistics, self.output.finish(end)?))
     }
 }

@@ -28,6 +28,9 @@ use crate::abi::ByteOrder;
 use crate::descriptor::Target;
 use crate::elf::{Bytes, File};
 
+/// The micro build runs on the device, so it takes each file from its own path and leaves all searching to the host.
+pub(crate) const SEARCHES: bool = cfg!(feature = "cli") || !cfg!(feature = "recorder");
+
 /// Where the user says that files are.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
@@ -102,6 +105,8 @@ fn refusal(flag: &str, path: &Path, error: &io::Error, remedy: &str) -> io::Erro
 impl Store {
     /// Checks that everything in `options` exists. No other file is touched until it is needed.
     pub(crate) fn open(options: &Options, recording: Recording) -> io::Result<Self> {
+        let no_options = Options::default();
+        let options = if SEARCHES { options } else { &no_options };
         let mut sources = Vec::new();
         let named = options.symfs.iter().map(|path| ("--symfs", path));
         for (flag, path) in named.chain(options.buildid_dir.iter().map(|path| ("--buildid-dir", path))) {
@@ -113,7 +118,9 @@ impl Store {
             sources.push(Source { tree, origin: Origin::Named });
         }
         let sidecar_index = sources.len();
-        let cache = env::home_dir()
+        let cache = SEARCHES
+            .then(env::home_dir)
+            .flatten()
             .map(|home| home.join(".debug"))
             .filter(|_| options.buildid_dir.is_none() && !recording.live);
         sources.extend(cache.map(|path| Source { tree: Tree::directory(path), origin: Origin::HomeCache }));

@@ -9,7 +9,7 @@ use super::debuginfod::Artifact;
 use super::index::Query;
 use super::paths::{CACHE_ROOTS, by_build_id, paths_in_root};
 use super::tree::path_of;
-use super::{Fault, Inode, Origin, Search, Source, Store, Trust, host};
+use super::{Fault, Inode, Origin, SEARCHES, Search, Source, Store, Trust, host};
 use crate::elf::{BuildId, Bytes, File, Fingerprint, Image, Richness};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,12 +58,16 @@ impl Store {
                 continue;
             }
             files.try_root(source);
-            was_cached |= files.try_cache(source);
+            was_cached |= SEARCHES && files.try_cache(source);
         }
-        if files.mapped_file().is_none() {
+        if SEARCHES && files.mapped_file().is_none() {
             files.try_everywhere();
         }
         let (mut program, others) = files.choose()?;
+        if !SEARCHES {
+            search.found = Some((program.shown_path, program.trust));
+            return Some(Image::new(program.file, None));
+        }
         let path = path_of(wanted.path);
         let mut debug = self.debug_file(path, &program.file, others, was_cached);
         let richness = debug.as_ref().map_or(&program.file, |(_, file)| file).richness();

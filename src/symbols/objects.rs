@@ -297,6 +297,7 @@ impl Objects {
                 search.reject(String::from_utf8_lossy(&path).into(), Fault::Replaced, true);
                 None
             }
+            Kind::Kernel | Kind::Module | Kind::Generated if !crate::store::SEARCHES => None,
             Kind::File => self.store.program(&wanted(Role::Program), &mut search),
             Kind::Vdso => self.store.program(&wanted(Role::Vdso { is_64: instance == 8 }), &mut search),
             Kind::Kernel => {

@@ -77,6 +77,6 @@ fn format_1_is_read_with_nothing_beside_it() {
     );
 
     let version = bytes.windows(8).position(|tag| tag == b"fpwalk\x01\0").unwrap() + 8;
-    bytes[version] = 2;
-    fpwalk(&fixtures, "script -i -", &bytes).says(1, "format 2, of a newer fpwalk");
+    bytes[version] = 3;
+    fpwalk(&fixtures, "script -i -", &bytes).says(1, "format 3, of a newer fpwalk");
 }

@@ -12,8 +12,9 @@ const PERIODS_WITHOUT_SAMPLE: u64 = 20;
 
 pub(super) fn tell(summary: &Summary, output: &str, options: &Options, note: Remark) {
     let Summary { statistics, written, .. } = summary;
-    let samples: u64 = statistics.stops.values().sum();
-    let percent = |stop| statistics.stops.get(&stop).map_or(0, |count| count * 100 / samples.max(1));
+    let samples: u64 = statistics.stops.iter().map(|(_, count)| count).sum();
+    let count_of = |stop| statistics.stops.iter().find(|(other, _)| *other == stop).map_or(0, |(_, count)| *count);
+    let percent = |stop| count_of(stop) * 100 / samples.max(1);
     let files = match &written.last {
         Some(last) => {
             format!("{}, the last {}", counted(written.files, "file"), printable(last.as_os_str().as_encoded_bytes()))
@@ -26,6 +27,9 @@ pub(super) fn tell(summary: &Summary, output: &str, options: &Options, note: Rem
         0 => format!("{wrote}; {}", why_empty(summary, options)),
         _ => format!("{wrote}, {}% with a complete stack", percent(Stop::Root)),
     });
+    if let share @ 1.. = statistics.own * 100 / samples.max(1) {
+        note(&format!("{share}% of the samples are fpwalk's own, which are kept without their callers"));
+    }
     if summary.reached_max_size {
         note("the recording ended because it reached --max-size");
     }
@@ -57,7 +61,6 @@ pub(super) fn tell(summary: &Summary, output: &str, options: &Options, note: Rem
             statistics.stack_bytes
         ));
     }
-    #[cfg(any())]
     if let share @ 1.. = percent(Stop::StackUnreadable) {
         note(&format!(
             "{share}% of the stacks end at a page that the kernel could not copy, such as an untouched one in a large \

@@ -7,7 +7,7 @@ const MAX_RING_BYTES: u64 = 1 << 30;
 const BYTE_UNITS: [(char, u64); 4] = [('B', 1), ('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
 const TIME_UNITS: [(char, u64); 4] = [('s', SECOND), ('m', 60 * SECOND), ('h', 3600 * SECOND), ('d', 86_400 * SECOND)];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum CallGraph {
     FramePointers,
     /// With the size of the stack's copy, if one was given.

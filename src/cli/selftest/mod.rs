@@ -5,21 +5,32 @@ mod scenes;
 use std::fmt::Write as _;
 use std::io::Write;
 
+use super::flags::{self, Arguments, Flag, Takes};
 use super::{Error, Result};
 use crate::Origin;
 use crate::live::{self, Backtrace, NamedFrame, Passes};
 use scenes::{Expected, INTERRUPTED, Scene};
 
-/// Prove that stack walking works on this machine
-///
-/// fpwalk walks its own thread through nested functions, a libc callback and a signal handler. It needs /proc, and
-/// no perf events. The exit status is 1 if a check fails.
-#[derive(clap::Args)]
-#[command(after_help = "Examples:\n  fpwalk selftest\n  qemu-riscv64-static target/cross/riscv64/fpwalk selftest")]
+#[derive(Default)]
 pub(super) struct Args {
-    /// Show the stacks of the checks that pass too
-    #[arg(short, long)]
     verbose: bool,
+}
+
+impl Arguments for Args {
+    const ABOUT: &str = "Prove that stack walking works on this machine";
+    const EXAMPLES: &str = "\
+fpwalk walks its own thread through nested functions, a libc callback and a signal handler. It needs /proc, and
+no perf events. The exit status is 1 if a check fails.
+
+Examples:
+  fpwalk selftest
+  qemu-riscv64-static target/cross/riscv64/fpwalk selftest";
+    const FLAGS: &[Flag<Self>] = &[Flag {
+        names: "-v --verbose",
+        takes: Takes::Nothing,
+        help: "Show the stacks of the checks that pass too",
+        set: |args, _| flags::on(&mut args.verbose),
+    }];
 }
 
 enum Outcome {

@@ -50,7 +50,7 @@ impl Gathering {
         if threads.is_empty() {
             return Err(refusal::missing(pid));
         }
-        for mapping in self.processes.get(pid).iter().flat_map(|process| process.mappings.values()) {
+        for mapping in self.processes.get(pid).iter().flat_map(|process| process.mappings.iter()) {
             let (start, end, offset, file) = (mapping.start, mapping.end, mapping.offset, &mapping.file);
             let code = CodeMapping { pid, start, end, offset, path: file.path().to_vec(), ..CodeMapping::default() };
             if code.holds_frame_of(&threads) {

@@ -11,6 +11,7 @@ use std::os::unix::fs::FileExt;
 use rustc_hash::FxHasher;
 
 use crate::elf::Image;
+use crate::maps::Vma;
 use crate::record::procfs;
 use crate::{Region, Registers, Target};
 
@@ -61,11 +62,11 @@ impl Memory {
     pub fn open(tid: u32, known: Option<&Self>) -> io::Result<Self> {
         let file = File::open(format!("/proc/{tid}/mem"))?;
         let (mut writable, mut code, mut last_end) = (Vec::new(), FxHasher::default(), 0);
-        for vma in procfs::areas(tid) {
-            if vma.permissions.contains(&b'x') {
+        for vma in Vma::all_in(&procfs::maps(tid)) {
+            if vma.is_executable() {
                 (vma.start, vma.end, vma.offset, vma.inode).hash(&mut code);
             }
-            if vma.permissions.contains(&b'w') {
+            if vma.is_writable() {
                 // The main stack grows down into the gap below it.
                 writable.push(if vma.path == b"[stack]" { last_end } else { vma.start }..vma.end);
             }

@@ -85,7 +85,6 @@ fn the_copy_of_the_stack_grows_when_a_stack_needs_it() {
 }
 
 #[test]
-#[ignore]
 fn no_larger_copy_is_advised_where_it_ends_at_an_untouched_page() {
     let said = Shell::new().ok("$F record -e cpu-clock:u $P/cases untouched 200");
     assert_says(&said, &["-fstack-clash-protection"]);

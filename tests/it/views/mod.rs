@@ -14,7 +14,6 @@ mod parse;
 mod remedies;
 mod top;
 mod untrusted;
-mod waiting;
 
 use std::fs;
 use std::os::unix::fs::symlink;

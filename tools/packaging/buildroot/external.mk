@@ -1,0 +1,1 @@
+include $(BR2_EXTERNAL_FPWALK_PATH)/package/fpwalk/fpwalk.mk
