@@ -8,7 +8,7 @@ use std::num::NonZeroUsize;
 use super::{Error, Result, remark};
 use crate::output::report::Fact;
 use crate::output::style::Tone;
-use crate::perf::layout::feature;
+use crate::perf::consts::*;
 use crate::profile::Session;
 #[cfg(feature = "views")]
 use crate::summary::labels::{LabelId, Labels};
@@ -170,7 +170,7 @@ fn thread_time(summary: &Summary, event: usize) -> Option<Fact> {
 fn recording(session: &Session) -> String {
     let text = |feature| session.header.text(feature).map(printable);
     let length = session.totals.span.map(|(first, last)| format!("{:.3} s", (last - first) as f64 / 1e9));
-    let about = [text(feature::ARCH), text(feature::OS_RELEASE).map(|release| format!("Linux {release}")), length];
+    let about = [text(HEADER_ARCH), text(HEADER_OSRELEASE).map(|release| format!("Linux {release}")), length];
     let about: Vec<_> = about.into_iter().flatten().collect();
     if about.is_empty() { session.name.clone() } else { format!("{} ({})", session.name, about.join(", ")) }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::{Cause, Coverage, Recorder};
-use crate::perf::layout::{field, flag};
+use crate::perf::consts::*;
 use crate::profile::{Machine, Sample, StackFrame};
 use crate::symbols::{Kind, ObjectId};
 use crate::unwind::FunctionFacts;
@@ -175,7 +175,7 @@ impl Tally {
             Some(_) => {
                 sample.record.stack.is_empty() && !sample.frames.iter().any(is_walked) && is_chain_stop(sample.stop)
             }
-            None => !sample.recorded_event.has(field::STACK_USER),
+            None => !sample.recorded_event.has(PERF_SAMPLE_STACK_USER),
         }
     }
 
@@ -216,10 +216,10 @@ impl Tally {
     fn blame_stop(&mut self, sample: &Sample, machine: &mut Machine) -> Option<(Cause, StackFrame)> {
         let &last = sample.frames.last()?;
         let (facts, event) = (self.location(last, machine), sample.recorded_event);
-        let has_user_chains = event.has(field::CALLCHAIN) && !event.is(flag::EXCLUDE_CALLCHAIN_USER);
+        let has_user_chains = event.has(PERF_SAMPLE_CALLCHAIN) && !event.is(ATTR_EXCLUDE_CALLCHAIN_USER);
         let cause = match sample.stop {
             Stop::UnknownArchitecture => Cause::UnknownArchitecture,
-            _ if !has_user_chains && !event.has(field::STACK_USER) => Cause::NoStacks,
+            _ if !has_user_chains && !event.has(PERF_SAMPLE_STACK_USER) => Cause::NoStacks,
             Stop::ChainLimit => Cause::ChainLimit,
             Stop::TooDeep => Cause::TooDeep,
             Stop::Trampoline if is_throwing(sample, machine) => Cause::ExceptionInFlight,

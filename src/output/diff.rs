@@ -72,8 +72,8 @@ impl View<'_> {
             }
             Reason::NewOrGoneCall { callee } if has_grown => format!("in a new call of {}", name(callee)),
             Reason::NewOrGoneCall { callee } => format!("as it no longer calls {}", name(callee)),
-            Reason::AllOfIt if cause.total.parts == self.comparison.overall.parts => {
-                "in everything alike; if the runs differ in length, compare them with --shares".into()
+            Reason::AllOfIt if cause.is_general() => {
+                "in most of the profile alike; if the runs differ in length or speed, compare them with --shares".into()
             }
             Reason::AllOfIt => "in all its parts alike".into(),
         };

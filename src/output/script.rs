@@ -9,7 +9,7 @@ use super::digits::{decimal, hexadecimal};
 use super::frame_lines::Columns;
 use super::script_batch::{BatchWriter, ScriptBatch};
 use crate::Target;
-use crate::perf::layout::field;
+use crate::perf::consts::*;
 use crate::perf::{Event, Header};
 use crate::profile::{FrameNames, Machine, Sample, SeenLocations};
 use crate::task::CommId;
@@ -49,10 +49,10 @@ impl Fields {
 
     /// Fields that need something in the samples, and the option of `perf record` that puts it there.
     const RECORDED: [(u16, u64, &str); 4] = [
-        (Self::CPU, field::CPU, "--sample-cpu"),
-        (Self::TIME, field::TIME, "-T"),
-        (Self::ADDR, field::ADDR, "-d"),
-        (Self::UREGS, field::REGS_USER, "--call-graph dwarf or --user-regs"),
+        (Self::CPU, PERF_SAMPLE_CPU, "--sample-cpu"),
+        (Self::TIME, PERF_SAMPLE_TIME, "-T"),
+        (Self::ADDR, PERF_SAMPLE_ADDR, "-d"),
+        (Self::UREGS, PERF_SAMPLE_REGS_USER, "--call-graph dwarf or --user-regs"),
     ];
 
     fn has(self, fields: u16) -> bool {
@@ -210,7 +210,7 @@ impl Printer {
         self.events = header.events.iter().zip(names).map(describe).collect();
     }
 
-    fn print_columns(&mut self, sample: &Sample, machine: &Machine, out: &mut Vec<u8>) {
+    fn print_columns(&mut self, sample: &Sample, machine: &mut Machine, out: &mut Vec<u8>) {
         let EventText { fields, has_stacks, ref name, .. } = self.events[sample.event];
         if self.threads.len() > REMEMBERED_THREADS {
             self.threads.clear();
@@ -281,11 +281,14 @@ impl Printer {
 }
 
 #[inline]
-fn print_trace(sample: &Sample, machine: &Machine, out: &mut Vec<u8>) {
+fn print_trace(sample: &Sample, machine: &mut Machine, out: &mut Vec<u8>) {
     match sample.wait.map(|wait| machine.wait_reason(wait)) {
         Some(reason) if reason.is_empty() => out.extend(b"waiting"),
         Some(reason) => _ = write!(out, "waiting: {reason}"),
         None if sample.recorded_event.is_wall_clock() => out.extend(b"running"),
+        None if sample.recorded_event.is_tracepoint() => {
+            out.extend(machine.tracepoint_text(sample).unwrap_or_default().bytes())
+        }
         None => {}
     }
 }

@@ -1,9 +1,8 @@
 //! Finds the functions whose doing a change is.
 //!
 //! Each stack's change goes to the sampled function unless the profiles show that a caller is behind it. Going up the
-//! stack, each call is compared with the callee's other callers and with the rest of the caller. If only this caller's
-//! calls got slower, it calls more. If all parts of the caller got slower alike, it does all of its work more often.
-//! The search ends at the first call that shows neither to be so.
+//! stack, each call is put to two tests. If the function that is blamed so far got slower only below this call, the
+//! caller calls more. If all parts of the caller got slower alike, it does all of its work more often.
 
 use rustc_hash::FxHashMap;
 
@@ -16,6 +15,7 @@ const ALIKE: f64 = 0.6;
 /// They differ if it is at most this part, and the difference is `STANDARD_ERRORS` large.
 const DIFFERENT: f64 = 0.4;
 const STANDARD_ERRORS: f64 = 2.0;
+const LEAST_SAMPLES: u64 = 3;
 
 /// What it is about a function that changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -59,9 +59,11 @@ fn likeness(call: Change, rest: Change) -> Likeness {
     }
     let ((of_call, call_variance), (of_rest, rest_variance)) = (call.log_ratio(), rest.log_ratio());
     let is_distinct = (of_call - of_rest).abs() > STANDARD_ERRORS * (call_variance + rest_variance).sqrt();
+    // What had no samples before the call grew can't show that it stayed as it was.
+    let is_witness = rest.parts[usize::from(of_call < 0.0)].samples >= LEAST_SAMPLES;
     match of_rest / of_call {
         part if part >= ALIKE && !rest.is_noise() => Likeness::Alike,
-        part if part <= DIFFERENT && is_distinct => Likeness::Different,
+        part if part <= DIFFERENT && is_distinct && is_witness => Likeness::Different,
         _ => Likeness::Unknown,
     }
 }
@@ -72,13 +74,26 @@ fn is_one_sided(change: Change) -> bool {
 
 type Weights = [Weight; 2];
 
+/// A caller and a callee.
+type Call = (LabelId, LabelId);
+
+/// The stacks that a function answers for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Work {
+    /// Those that end in it.
+    Own(LabelId),
+    /// Those that hold it.
+    Total(LabelId),
+}
+
 /// Both profiles' weights by function and by call. Recursion counts once.
-struct CallGraph {
+struct CallGraph<'a> {
     overall: Change,
-    own: FxHashMap<LabelId, Weights>,
-    totals: FxHashMap<LabelId, Weights>,
-    /// By caller and callee.
-    calls: FxHashMap<(LabelId, LabelId), Weights>,
+    paths: &'a FxHashMap<Vec<LabelId>, Weights>,
+    work: FxHashMap<Work, Weights>,
+    calls: FxHashMap<Call, Weights>,
+    /// The part of some work that lies below each call. It is filled on demand, for the few that changed.
+    work_by_call: FxHashMap<Work, FxHashMap<Call, Weights>>,
 }
 
 fn add_both(sum: &mut Weights, weights: Weights) {
@@ -93,59 +108,89 @@ fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     items
 }
 
-impl CallGraph {
-    fn new(paths: &FxHashMap<Vec<LabelId>, Weights>, overall: Change) -> Self {
-        let (own, totals, calls) = Default::default();
-        let mut graph = CallGraph { overall, own, totals, calls };
+fn calls_in(path: &[LabelId]) -> Vec<Call> {
+    distinct(path.windows(2).map(|pair| (pair[0], pair[1])))
+}
+
+impl<'a> CallGraph<'a> {
+    fn new(paths: &'a FxHashMap<Vec<LabelId>, Weights>, overall: Change) -> Self {
+        let (work, calls, work_by_call) = Default::default();
+        let mut graph = CallGraph { overall, paths, work, calls, work_by_call };
         for (path, &weights) in paths {
-            add_both(graph.own.entry(path[path.len() - 1]).or_default(), weights);
-            for function in distinct(path.iter().copied()) {
-                add_both(graph.totals.entry(function).or_default(), weights);
+            let totals = distinct(path.iter().copied()).into_iter().map(Work::Total);
+            for work in totals.chain([Work::Own(path[path.len() - 1])]) {
+                add_both(graph.work.entry(work).or_default(), weights);
             }
-            for call in distinct(path.windows(2).map(|pair| (pair[0], pair[1]))) {
+            for call in calls_in(path) {
                 add_both(graph.calls.entry(call).or_default(), weights);
             }
         }
         graph
     }
 
-    /// How the rest of `function` changed, measured against a `part` of its total.
-    fn likeness_of_rest(&self, function: LabelId, part: Weights) -> Likeness {
-        let total = self.totals[&function];
-        likeness(self.overall.of(part), self.overall.of([0, 1].map(|side| total[side].less(part[side]))))
+    /// How the rest of some work changed, measured against a `part` of it.
+    fn likeness_of_rest(&self, work: Work, part: Weights) -> Likeness {
+        let whole = self.work[&work];
+        likeness(self.overall.of(part), self.overall.of([0, 1].map(|side| whole[side].less(part[side]))))
+    }
+
+    /// Whether some work changed below `call`, and not elsewhere.
+    fn changed_only_below(&mut self, work: Work, call: Call) -> bool {
+        if self.overall.of(self.work[&work]).is_noise() {
+            return false;
+        }
+        let by_call = self.work_by_call.entry(work).or_insert_with(|| {
+            let mut by_call: FxHashMap<Call, Weights> = FxHashMap::default();
+            for (path, &weights) in self.paths {
+                let end = match work {
+                    Work::Own(function) => Some(path.len() - 1).filter(|&leaf| path[leaf] == function),
+                    Work::Total(function) => path.iter().rposition(|&other| other == function),
+                };
+                for call in end.map(|end| calls_in(&path[..=end])).unwrap_or_default() {
+                    add_both(by_call.entry(call).or_default(), weights);
+                }
+            }
+            by_call
+        });
+        let below = by_call[&call];
+        self.likeness_of_rest(work, below) == Likeness::Different
+    }
+
+    fn is_new_or_gone(&self, function: LabelId) -> bool {
+        is_one_sided(self.overall.of(self.work[&Work::Total(function)]))
     }
 
     /// The function that the change of a path goes to.
-    fn blame(&self, path: &[LabelId]) -> (LabelId, Reason) {
-        let is_new_or_gone = |function| is_one_sided(self.overall.of(self.totals[&function]));
+    fn blame(&mut self, path: &[LabelId]) -> (LabelId, Reason) {
         let new_or_gone = |index: usize| (path[index], Reason::NewOrGone { caller: path[..index].last().copied() });
-        let leaf = path.len() - 1;
-        let mut blamed = match self.likeness_of_rest(path[leaf], self.own[&path[leaf]]) {
-            _ if is_new_or_gone(path[leaf]) => new_or_gone(leaf),
-            Likeness::Different => return (path[leaf], Reason::OwnCode),
-            Likeness::Alike => (path[leaf], Reason::AllOfIt),
-            Likeness::Unknown => (path[leaf], Reason::OwnCode),
+        let leaf = path[path.len() - 1];
+        let rest_of_leaf = self.likeness_of_rest(Work::Total(leaf), self.work[&Work::Own(leaf)]);
+        let mut blamed = match rest_of_leaf {
+            _ if self.is_new_or_gone(leaf) => new_or_gone(path.len() - 1),
+            Likeness::Alike => (leaf, Reason::AllOfIt),
+            _ => (leaf, Reason::OwnCode),
         };
-        for index in (0..leaf).rev() {
+        // Nothing seen so far speaks against the change coming from further up.
+        let mut may_be_passed_on = rest_of_leaf != Likeness::Different;
+        for index in (0..path.len() - 1).rev() {
             let (caller, callee) = (path[index], path[index + 1]);
-            if is_new_or_gone(caller) {
-                blamed = new_or_gone(index);
-                continue;
-            }
             let call = self.calls[&(caller, callee)];
-            let (other_callers, rest_of_caller) =
-                (self.likeness_of_rest(callee, call), self.likeness_of_rest(caller, call));
-            if rest_of_caller == Likeness::Alike {
+            let other_callers = self.likeness_of_rest(Work::Total(callee), call);
+            let rest_of_caller = self.likeness_of_rest(Work::Total(caller), call);
+            let work = if blamed.1 == Reason::OwnCode { Work::Own(leaf) } else { Work::Total(blamed.0) };
+            let calls_more = may_be_passed_on && other_callers == Likeness::Different
+                || self.changed_only_below(work, (caller, callee));
+            may_be_passed_on |= calls_more;
+            if may_be_passed_on && self.is_new_or_gone(caller) {
+                blamed = new_or_gone(index);
+            } else if may_be_passed_on && rest_of_caller == Likeness::Alike {
                 blamed = (caller, Reason::AllOfIt);
-                continue;
-            }
-            if other_callers == Likeness::Different && !is_new_or_gone(callee) {
-                let is_new_call = is_one_sided(self.overall.of(call));
-                blamed =
-                    (caller, if is_new_call { Reason::NewOrGoneCall { callee } } else { Reason::Calls { callee } });
-            }
-            if rest_of_caller == Likeness::Different || other_callers == Likeness::Alike {
-                break;
+            } else {
+                if calls_more && !self.is_new_or_gone(callee) {
+                    let is_new = is_one_sided(self.overall.of(call));
+                    blamed = (caller, if is_new { Reason::NewOrGoneCall { callee } } else { Reason::Calls { callee } });
+                }
+                may_be_passed_on &= rest_of_caller != Likeness::Different && other_callers != Likeness::Alike;
             }
         }
         blamed
@@ -164,7 +209,7 @@ pub(super) fn find(profiles: [Profile; 2], paths: &[Paths; 2], labels: &Labels, 
             }
         }
     }
-    let graph = CallGraph::new(&weights_by_path, overall);
+    let mut graph = CallGraph::new(&weights_by_path, overall);
     let mut blamed: FxHashMap<(LabelId, Reason), Weights> = FxHashMap::default();
     for (path, &weights) in &weights_by_path {
         add_both(blamed.entry(graph.blame(path)).or_default(), weights);
@@ -222,6 +267,7 @@ mod tests {
     #[test]
     fn a_slower_leaf() {
         assert_eq!(cause(times(10.0, "hash"), &[]), "hash itself");
+        assert_eq!(cause(times(200.0, "hash"), &[]), "hash itself");
         assert_eq!(cause(times(3.0, "copy"), &[]), "copy itself");
         assert_eq!(cause(times(0.1, "poll"), &[]), "poll itself");
     }
@@ -237,6 +283,16 @@ mod tests {
     fn a_new_call() {
         assert_eq!(cause(|_| 1.0, &[("main handle check", 5), ("main handle check copy", 300)]), "check under handle");
         assert_eq!(cause(|_| 1.0, &[("main handle send hash", 300)]), "send now calls hash");
+    }
+
+    #[test]
+    fn a_new_call_of_a_function_whose_parts_did_not_all_grow() {
+        assert_eq!(cause(|_| 1.0, &[("main poll store hash", 400)]), "poll now calls store");
+    }
+
+    #[test]
+    fn a_slower_leaf_on_a_slower_machine() {
+        assert_eq!(cause(|path| if path.ends_with("hash") { 4.0 } else { 1.5 }, &[]), "hash itself");
     }
 
     #[test]

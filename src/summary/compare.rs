@@ -96,6 +96,19 @@ pub(crate) struct Difference {
     pub(crate) reason: Option<Reason>,
 }
 
+impl Difference {
+    /// Whether most of the profile changed alike, as it does on a machine that was slower, or in a longer run.
+    pub(crate) fn is_general(&self) -> bool {
+        self.reason == Some(Reason::AllOfIt) && self.total.parts[0].share_of(self.total.wholes[0]) > 0.5
+    }
+
+    /// A general change says little about the code, so it must be several times larger to come before another.
+    fn conviction(&self) -> f64 {
+        const OF_GENERAL_CHANGE: f64 = 0.15;
+        if self.is_general() { OF_GENERAL_CHANGE } else { 1.0 }
+    }
+}
+
 pub(crate) struct Comparison {
     pub(crate) overall: Change,
     pub(crate) labels: Labels,
@@ -127,16 +140,17 @@ impl Comparison {
         // A service that was recorded twice for ten seconds has no overall change. What grew matters there too.
         let got_faster = overall.growth() < 0.0 && !overall.is_noise();
         let rank = |row: &Difference| match () {
-            () if !row.explained.is_noise() => u8::from((row.explained.growth() < 0.0) != got_faster),
-            () if !row.own.is_noise() => 2,
-            () if !row.total.is_noise() => 3,
-            () => 4,
+            () if !row.explained.is_noise() => {
+                (u8::from((row.explained.growth() < 0.0) != got_faster), row.explained.growth() * row.conviction())
+            }
+            () if !row.own.is_noise() => (2, row.own.growth()),
+            () if !row.total.is_noise() => (3, row.total.growth()),
+            () => (4, row.own.growth()),
         };
-        let size =
-            |row: &Difference| [row.explained, row.explained, row.own, row.total, row.own][usize::from(rank(row))];
         differences.sort_by(|a, b| {
-            let by_size = size(b).growth().abs().total_cmp(&size(a).growth().abs());
-            rank(a).cmp(&rank(b)).then(by_size).then_with(|| labels.get(a.label).cmp(labels.get(b.label)))
+            let ((rank_of_a, size_of_a), (rank_of_b, size_of_b)) = (rank(a), rank(b));
+            let by_size = size_of_b.abs().total_cmp(&size_of_a.abs());
+            rank_of_a.cmp(&rank_of_b).then(by_size).then_with(|| labels.get(a.label).cmp(labels.get(b.label)))
         });
         Comparison { overall, labels, differences }
     }

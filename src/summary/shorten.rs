@@ -106,7 +106,8 @@ pub(crate) fn start_of_own_name(name: &str) -> usize {
     starts.into_iter().filter(|&start| !is_nameless(&name[start..])).max().unwrap_or(0)
 }
 
-/// At most `width` characters of `name`. The middle of the scope goes first, and the function's own name last.
+/// At most `width` characters of `name`. Long parameters go first, then the middle of the scope, and the function's
+/// own name last.
 pub(crate) fn cut(name: &str, width: usize) -> String {
     let length = name.chars().count();
     if length <= width {
@@ -114,6 +115,11 @@ pub(crate) fn cut(name: &str, width: usize) -> String {
     }
     let own = &name[start_of_own_name(name)..];
     let room = width.saturating_sub(ELLIPSIS.len());
+    let is_parameters =
+        |pair: &Brackets| pair.opening == b'(' && pair.holds_arguments && !name[pair.inside.end..].contains("::");
+    if brackets(name).into_iter().find(is_parameters).is_some_and(|pair| pair.inside.start <= room / 2) {
+        return name.chars().take(room).collect::<String>() + ELLIPSIS;
+    }
     let Some(room_for_scope) = room.checked_sub(own.chars().count()) else {
         return if own.chars().count() <= width {
             own.into()
@@ -183,6 +189,10 @@ mod tests {
         let name = "company::product::storage::Table::insert";
         let cuts = [40, 24, 9, 6, 5].map(|width| cut(name, width));
         assert_eq!(cuts, [name, "compa...e::Table::insert", "...insert", "insert", "in..."]);
+        assert_eq!(
+            cut("Parser::cast(Parser::Kind, bool, bool&, Parser::State)", 32),
+            "Parser::cast(Parser::Kind, bo..."
+        );
     }
 
     #[test]

@@ -14,6 +14,7 @@ mod parse;
 mod remedies;
 mod top;
 mod untrusted;
+mod waiting;
 
 use std::fs;
 use std::os::unix::fs::symlink;
