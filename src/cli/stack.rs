@@ -134,7 +134,9 @@ impl Args {
             true => Error::failed(format_args!("standard input: {error}")),
             false => Error::file(path, error),
         })?;
-        let mut machine = self.machine(core.describe())?;
+        // In core_pattern the mapped files are this machine's, and a report needs no names from debug files.
+        let live = path == "-" && destination.is_some() && self.symfs.is_empty();
+        let mut machine = self.machine(Recording { live, ..core.describe() })?;
         let (dump, mappings) = core.dump(&mut machine, &|text| remark(text));
         match destination {
             Some(destination) => self.store(&dump, &mappings, &destination)?,

@@ -70,8 +70,8 @@ impl Core {
     /// Tells `machine` what the process had mapped, and walks each thread.
     pub(crate) fn dump(&self, machine: &mut Machine, remark: &dyn Fn(&str)) -> (Dump, Vec<CodeMapping>) {
         self.describe_damage(remark);
-        let mappings = self.code_mappings();
-        self.map_code(&mappings, machine, remark);
+        let mut mappings = self.code_mappings();
+        self.map_code(&mut mappings, machine, remark);
         let (pid, target, regions, crash) = (self.pid(), self.target(), self.memory.regions(), self.crash());
         let mut threads = Vec::new();
         for thread in &self.notes.threads {
@@ -86,6 +86,7 @@ impl Core {
             let (name, state) = (self.notes.name.clone(), if crash.is_some() { b'R' } else { b'T' });
             threads.push(Thread { pid, tid: thread.tid, name, state, system_call: String::new(), stack });
         }
+        threads[1..].sort_unstable_by_key(|thread| thread.tid);
         (Dump { target, time: 0, threads, crash }, mappings)
     }
 
@@ -131,18 +132,21 @@ impl Core {
     }
 
     /// The mappings of files come first, in the order of the note.
-    fn map_code(&self, mappings: &[CodeMapping], machine: &mut Machine, remark: &dyn Fn(&str)) {
+    fn map_code(&self, mappings: &mut [CodeMapping], machine: &mut Machine, remark: &dyn Fn(&str)) {
         let mut files = self.notes.files.iter().flatten();
         for mapping in mappings {
             let (object, page) = (mapping.apply(machine), files.next().and_then(|file| self.first_page(file)));
             // With no id to go by, the search takes whatever --symfs has at that path.
-            if let (Some(object), Some(page), None, None) = (object, page, mapping.build_id, mapping.fingerprint)
-                && machine.objects.image(object).is_some_and(|image| !page.describes(image.file()))
-            {
-                remark(&format!(
-                    "{}: the file that was found is another build than the core's",
-                    printable(&mapping.path)
-                ));
+            let (Some(object), Some(page), None, None) = (object, page, mapping.build_id, mapping.fingerprint) else {
+                continue;
+            };
+            let Some(image) = machine.objects.image(object) else { continue };
+            if page.describes(image.file()) {
+                // A stored report then names the file by its code.
+                mapping.fingerprint = image.file().fingerprint().map(|fingerprint| fingerprint.to_bits());
+            } else {
+                let path = printable(&mapping.path);
+                remark(&format!("{path}: the file that was found is another build than the core's"));
                 machine.objects.provide(object, None);
             }
         }

@@ -13,6 +13,7 @@ cfg_select! {
 
         pub const NATIVE: Option<&Native> = Some(&Native {
             regs_load: fpwalk_regs_load,
+            call_on_stack: fpwalk_call_on_stack,
             pc_slot: super::regs::IP,
             context_offset: |number| Some(GREGS + 4 * INDEXES.get(number)?),
             context_mode: None,

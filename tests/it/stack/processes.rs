@@ -66,7 +66,7 @@ fn hard_stacks_are_whole() {
 
 #[test]
 fn a_sleeping_thread_is_not_woken() {
-    for flags in [BARE, &["-O2"]] {
+    for flags in [BARE, FRAME_POINTERS] {
         let program = Program::build("hang", flags);
         let mut hung = Hung::asleep(&program, &["epoll"]);
         let waits = hung.status("voluntary_ctxt_switches:");
@@ -112,7 +112,7 @@ fn a_stopped_process_stays_stopped() {
 fn a_thread_in_state_d_is_shown() {
     let program = Program::build("hang", BARE);
     let hung = Hung::asleep(&program, &["vfork"]);
-    assert_eq!(stacks(&hung, &program), ["uninterruptible vfork: launch main"]);
+    assert_eq!(stacks(&hung, &program), ["uninterruptible clone: launch main"]);
     assert_eq!(hung.status("TracerPid:"), ["0"]);
 }
 

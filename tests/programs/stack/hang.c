@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,10 +81,10 @@ FN void nap(int size)
 	printf("%d %ld\n", result, (long)((after.tv_sec - before.tv_sec) * 1000 + (after.tv_nsec - before.tv_nsec) / 1000000));
 }
 
-/* The parent of a vfork waits in state D. */
+/* The parent of a vfork waits in state D. musl's vfork is a plain fork on some architectures. */
 FN void launch(void)
 {
-	if (vfork() == 0) {
+	if (syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0) == 0) {
 		syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
 		syscall(SYS_write, 1, "ready\n", 6);
 		for (;;)
