@@ -64,12 +64,17 @@ fn x86_64(thread: &Thread) -> Vec<u64> {
     thread.follow(thread.registers[6], [0, 8], 1, |_, _| true)
 }
 
+fn i386(thread: &Thread) -> Vec<u64> {
+    thread.follow(thread.registers[6], [0, 4], 1, |_, _| true)
+}
+
 pub fn walker(machine: &Machine) -> Option<Walker> {
     match machine.name {
         "riscv64" => Some(riscv64),
         "arm64" => Some(arm64),
         "arm" => Some(arm),
         "x86_64" => Some(x86_64),
+        "i386" => Some(i386),
         _ => None,
     }
 }

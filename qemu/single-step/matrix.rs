@@ -221,6 +221,8 @@ pub fn all() -> Vec<Build> {
         Build::hand_written(&RISCV32, Gcc, "asm/riscv/frames.S"),
         Build::hand_written(&RISCV32_ZCMP, Clang, "asm/riscv/zcmp.S"),
         Build::hand_written(&RISCV64_ZCMP, Clang, "asm/riscv/zcmp.S"),
+        Build::hand_written(&AARCH64, Gcc, "asm/arm64/realigned.S"),
+        Build::hand_written(&AMD64, Gcc, "asm/x86_64/realigned.S"),
         Build::hand_written(&ARM32, Gcc, "asm/arm/apcs.S"),
     ]);
     builds

@@ -10,6 +10,7 @@ use crate::machine::Machine;
 /// The longest instruction of x86-64; elsewhere a call and its delay slot take 8 bytes at most.
 const LONGEST_PUSHING_CALL: u64 = 15;
 const LONGEST_LINKING_CALL: u64 = 8;
+const DATA_AT_ENTRY: u64 = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -111,7 +112,9 @@ impl Shadow {
         let family = self.machine.family;
         let calls = |next: u64, longest: u64| {
             // A call to the next instruction only fetches the pc, unless a function starts there.
-            let stays = (before.pc..=next).contains(&after.pc) && !self.function_starts.contains(&after.pc);
+            // musl's mips entry point does so across a few words of data.
+            let data = if family.has_delay_slots && self.frames.is_empty() { DATA_AT_ENTRY } else { 0 };
+            let stays = (before.pc..=next + data).contains(&after.pc) && !self.function_starts.contains(&after.pc);
             (before.pc + 1..=before.pc + longest).contains(&next) && !stays
         };
         let Some(link) = family.link else {

@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use super::Binary;
-use crate::code::{self, Code, Layout};
+use crate::code::{self, Code, Coverage, Layout};
 use crate::descriptor::Arch;
 use crate::walk::{Next, Pc, RecordState, Row, Source};
 use crate::{Function, Origin, Stop};
 
-/// A row, and the addresses for which it holds.
-type Filling = (Range<u64>, Row);
+/// The addresses that a row holds for besides the pc that it was asked for, and the row.
+type Filling = (Coverage, Row);
 
-fn only(pc: Pc) -> Range<u64> {
-    pc.address..pc.address.saturating_add(1)
+fn for_one_pc(row: Row) -> Filling {
+    (Coverage::default(), row)
 }
 
 pub(super) fn row_of(layout: &Layout, origin: Origin) -> Row {
@@ -25,7 +25,7 @@ impl Binary {
     /// out of date, and then they serve only if the code gives no answer.
     pub(super) fn fill(&self, code: &Code<'_>, pc: Pc, function: Option<Function>) -> Filling {
         if let Some(row) = self.row_in_go(code, pc, function) {
-            return (only(pc), row);
+            return for_one_pc(row);
         }
         let tables_are_exact = pc.after_call || self.target.arch.exact_tables;
         let keeps_no_record = || function.is_some_and(|function| !code::may_keep_record(code, function));
@@ -41,13 +41,21 @@ impl Binary {
                 let is_vouched = layout.origin == Origin::FrameRecord || !tables_are_exact;
                 let from_tables = if is_vouched { None } else { self.fill_from_tables(pc) };
                 // Other addresses of the tables' range may have a frame record, which comes first.
-                let from_tables = from_tables.map(|(_, row)| (only(pc), row));
-                from_tables.unwrap_or_else(|| (layout.range(code, pc), row_of(&layout, layout.origin)))
+                from_tables.map_or_else(|| self.fill_from_code(code, pc, function, &layout), |(_, row)| for_one_pc(row))
             }
             // The function has given up its frame, as `longjmp` does, which its tables don't say.
-            Err(Stop::UnknownRegister) => (only(pc), Row::new(Next::Stop(Stop::UnknownRegister))),
-            Err(stop) => (only(pc), self.fill_from_tables(pc).map_or(Row::new(Next::Stop(stop)), |(_, row)| row)),
+            Err(Stop::UnknownRegister) => for_one_pc(Row::new(Next::Stop(Stop::UnknownRegister))),
+            Err(stop) => for_one_pc(self.fill_from_tables(pc).map_or(Row::new(Next::Stop(stop)), |(_, row)| row)),
         }
+    }
+
+    fn fill_from_code(&self, code: &Code<'_>, pc: Pc, function: Option<Function>, layout: &Layout) -> Filling {
+        let mut coverage = layout.coverage(code, pc, function, &|address| self.rows.filled(Pc::interrupted(address)));
+        // Without a frame record, the tables come first at a call. A function of unknown extent has no tables.
+        if layout.origin != Origin::FrameRecord && self.reads_tables() && function.is_some() && !pc.after_call {
+            coverage.return_addresses.clear();
+        }
+        (coverage, row_of(layout, layout.origin))
     }
 
     fn reads_tables(&self) -> bool {
@@ -59,11 +67,14 @@ impl Binary {
 
     fn fill_from_tables(&self, pc: Pc) -> Option<Filling> {
         let (next, range) = self.second_pass_with_range(pc)?;
-        let Next::Rule(rule, origin) = next else { return Some((only(pc), Row::new(next))) };
+        let Next::Rule(rule, origin) = next else { return Some(for_one_pc(Row::new(next))) };
         let layout = Layout::new(self.target.arch, rule);
         // Tables speak for other addresses only where the first pass would not: they are exact, and show no record.
         let is_shared = (pc.after_call || self.target.arch.exact_tables) && layout.record.is_none();
-        Some((if is_shared { range } else { only(pc) }, row_of(&layout, origin)))
+        let mut coverage = Coverage::default();
+        let ranges = if pc.after_call { &mut coverage.return_addresses } else { &mut coverage.interrupted };
+        ranges.extend(is_shared.then_some(range));
+        Some((coverage, row_of(&layout, origin)))
     }
 
     /// What the tables alone say about `pc`.

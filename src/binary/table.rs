@@ -6,7 +6,8 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use rustc_hash::FxHashSet;
 
-use crate::walk::{Pc, Row};
+use crate::code::Coverage;
+use crate::walk::{Next, Pc, Row};
 
 /// Rows for ranges of a file's addresses, filled on first use. A filled row never changes, so threads share the table.
 #[derive(Default)]
@@ -36,28 +37,44 @@ impl Filled {
     }
 
     /// Adds the part of `range` around `pc` that has no row yet.
-    fn insert(&mut self, pc: Pc, range: Range<u64>, row: Row) -> Arc<Row> {
-        let row = self.share(row);
+    fn insert(&mut self, pc: Pc, range: Range<u64>, row: &Arc<Row>) {
         let ranges = &mut self.ranges[usize::from(pc.after_call)];
-        let gap_start = ranges.range(..pc.address).next_back().map_or(0, |(_, &(end, _))| end);
+        let gap_start = ranges.range(..=pc.address).next_back().map_or(0, |(_, &(end, _))| end);
         let gap_end = ranges.range(pc.address..).next().map_or(u64::MAX, |(&start, _)| start);
-        let start = range.start.min(pc.address).max(gap_start);
-        let end = range.end.max(pc.address.saturating_add(1)).min(gap_end);
-        ranges.insert(start, (end, row.clone()));
+        if gap_start <= pc.address {
+            ranges.insert(range.start.max(gap_start), (range.end.min(gap_end), row.clone()));
+        }
+    }
+
+    /// Gives `pc` a row, and with it the addresses of `coverage` that have none yet.
+    fn insert_all(&mut self, pc: Pc, coverage: Coverage, row: Row) -> Arc<Row> {
+        let row = self.share(row);
+        for (after_call, ranges) in [(false, coverage.interrupted), (true, coverage.return_addresses)] {
+            for range in ranges {
+                let has_pc = after_call == pc.after_call && range.contains(&pc.address);
+                self.insert(if has_pc { pc } else { Pc { address: range.start, after_call } }, range, &row);
+            }
+        }
+        self.insert(pc, pc.address..pc.address.saturating_add(1), &row);
         row
     }
 }
 
 impl RowTable {
     /// The row of `pc`. If there is none yet, `fill` gives it, with the addresses for which it holds.
-    pub fn get_or_fill(&self, pc: Pc, fill: impl FnOnce() -> (Range<u64>, Row)) -> Arc<Row> {
+    pub fn get_or_fill(&self, pc: Pc, fill: impl FnOnce() -> (Coverage, Row)) -> Arc<Row> {
         if let Some(row) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(pc) {
             return row.clone();
         }
         // No lock is held while code is read, so another thread may be first. Its row stands.
-        let (range, row) = fill();
+        let (coverage, row) = fill();
         let mut filled = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        filled.get(pc).cloned().unwrap_or_else(|| filled.insert(pc, range, row))
+        filled.get(pc).cloned().unwrap_or_else(|| filled.insert_all(pc, coverage, row))
+    }
+
+    /// What the row of `pc` says, if it is filled.
+    pub fn filled(&self, pc: Pc) -> Option<Next> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(pc).map(|row| row.next)
     }
 
     /// The shared copy of a row that belongs to no range.
@@ -69,17 +86,24 @@ impl RowTable {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::walk::Next;
 
     /// A row that is told from others by `number`.
     fn row(number: u8) -> Row {
         Row::new(Next::Millicode(number))
     }
 
+    fn covering(pc: Pc, range: Range<u64>) -> Coverage {
+        let ranges = vec![range];
+        match pc.after_call {
+            true => Coverage { return_addresses: ranges, ..Coverage::default() },
+            false => Coverage { interrupted: ranges, ..Coverage::default() },
+        }
+    }
+
     #[test]
     fn a_filled_range_answers_for_its_own_kind_of_pc_and_never_changes() {
         let table = RowTable::default();
-        let fill = |pc, range, number| *table.get_or_fill(pc, || (range, row(number)));
+        let fill = |pc, range, number| *table.get_or_fill(pc, || (covering(pc, range), row(number)));
         assert_eq!(fill(Pc::returning_to(24), 20..30, 1), row(1));
         assert_eq!(fill(Pc::returning_to(29), 0..100, 2), row(1));
         assert_eq!(fill(Pc::interrupted(24), 24..25, 3), row(3));
@@ -93,7 +117,9 @@ mod tests {
         let table = RowTable::default();
         let rows: Vec<_> = std::thread::scope(|scope| {
             let table = &table;
-            let fill = |number| scope.spawn(move || table.get_or_fill(Pc::interrupted(8), || (0..16, row(number))));
+            let fill = |number| {
+                scope.spawn(move || table.get_or_fill(Pc::interrupted(8), || (Coverage::default(), row(number))))
+            };
             let threads: Vec<_> = (0..4).map(fill).collect();
             threads.into_iter().map(|thread| thread.join().unwrap()).collect()
         });

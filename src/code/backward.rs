@@ -46,7 +46,7 @@ fn starts_instruction(code: &Code<'_>, address: u64) -> bool {
 }
 
 /// Whether an earlier instruction reads the word at `address` as a constant.
-fn is_literal(code: &Code<'_>, address: u64) -> bool {
+pub(super) fn is_literal(code: &Code<'_>, address: u64) -> bool {
     let mut earlier = addresses_before(code, address, code.instruction_set(address).literal_reach.into());
     earlier.any(|at| code.decode(at).is_some_and(|insn| insn.flow == Flow::Literal(address & !3)))
 }
@@ -84,17 +84,18 @@ fn opens_frame(sp: u8, insn: &Insn) -> bool {
         })
 }
 
-/// The nearest instruction before `address` that lowers sp.
-fn frame_opening(code: &Code<'_>, address: u64, reach: u64) -> impl Iterator<Item = u64> {
+/// The instructions before `address` that lower sp, nearest first.
+fn frame_openings(code: &Code<'_>, address: u64, reach: u64) -> impl Iterator<Item = u64> {
     let sp = code.target.arch.sp;
-    find(code, address, reach, move |insn| opens_frame(sp, insn)).filter(|&at| !is_literal(code, at))
+    find(code, address, reach, move |insn| opens_frame(sp, insn))
 }
 
-/// Where the prologues before `address` start, nearest first. Some are only an `alloca` or a pushed argument.
-pub(super) fn prologues(code: &Code<'_>, address: u64) -> impl Iterator<Item = u64> {
-    let (lowest, mut below) = (address.saturating_sub(LONGEST_FUNCTION), address);
+/// Where the prologues before `address` start, nearest first. Some are only an `alloca`, a pushed argument or a
+/// literal.
+pub(super) fn prologues(code: &Code<'_>, address: u64, reach: u64) -> impl Iterator<Item = u64> {
+    let (lowest, mut below) = (address.saturating_sub(reach), address);
     core::iter::from_fn(move || {
-        let opening = frame_opening(code, below, below.checked_sub(lowest)?).next()?;
+        let opening = frame_openings(code, below, below.checked_sub(lowest)?).next()?;
         below = prologue_start(code, opening);
         Some(below)
     })
@@ -102,7 +103,7 @@ pub(super) fn prologues(code: &Code<'_>, address: u64) -> impl Iterator<Item = u
 
 /// Whether the code has just lowered sp, and runs straight from there to `address`.
 pub(super) fn follows_frame_opening(code: &Code<'_>, address: u64) -> bool {
-    frame_opening(code, address, PROLOGUE_LENGTH).any(|at| code.runs_to(at, address, 0))
+    frame_openings(code, address, PROLOGUE_LENGTH).any(|at| code.runs_to(at, address, 0) && !is_literal(code, at))
 }
 
 /// The first instruction of the block that holds `address`, after any padding.
@@ -128,7 +129,8 @@ pub(super) fn stack_switch(code: &Code<'_>, address: u64) -> Option<u64> {
 /// The first instruction of the prologue that has a step at `opening`.
 fn prologue_start(code: &Code<'_>, opening: u64) -> u64 {
     let mut start = opening;
-    while let Some(earlier) = frame_opening(code, start, PROLOGUE_LENGTH).find(|&at| code.runs_to(at, start, 0)) {
+    let is_step = |at, next| code.runs_to(at, next, 0) && !is_literal(code, at);
+    while let Some(earlier) = frame_openings(code, start, PROLOGUE_LENGTH).find(|&at| is_step(at, start)) {
         start = earlier;
     }
     match code.target.arch.link {

@@ -21,10 +21,8 @@ const INSTRUCTIONS_TO_CLEAN_UP: usize = 16;
 /// What a path has come to. The visitor also gets the path's state.
 #[derive(Clone, Copy)]
 pub(super) enum Event {
-    /// The instruction at [`Limits::goal`] is about to run. The path has come straight from this address.
-    Goal {
-        straight_from: u64,
-    },
+    /// The instruction at [`Limits::goal`] is about to run.
+    Goal,
     /// An instruction has changed sp, the link register, a frame pointer or a saved word.
     FrameChanged,
     /// A call, with its delay slot done. It has a target if it is direct.
@@ -124,13 +122,13 @@ impl Explorer<'_> {
     /// Runs one path to its end, or to code that another path has run.
     fn follow(&mut self, mut address: u64) -> ControlFlow<()> {
         let has_literals = self.code.instruction_set(address).literal_reach != 0;
-        let (mut straight_from, mut sp_moved_until) = (address, None);
+        let mut sp_moved_until = None;
         loop {
             let Some(instructions) = self.limits.instructions.checked_sub(1) else { return ControlFlow::Break(()) };
             self.limits.instructions = instructions;
             if Some(address) == self.limits.goal && !self.in_millicode {
                 self.limits.goal = None;
-                self.report(Event::Goal { straight_from })?;
+                self.report(Event::Goal)?;
             }
             let decoded = self.code.decode(address);
             let Some(insn) = &decoded else { return self.report(Event::Undecodable) };
@@ -168,7 +166,6 @@ impl Explorer<'_> {
             if !self.in_millicode && !self.worklist.visit(target) {
                 return ControlFlow::Continue(());
             }
-            straight_from = if target == next { straight_from } else { target };
             address = target;
         }
     }

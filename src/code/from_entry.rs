@@ -27,8 +27,6 @@ pub(super) enum Depth {
 pub(super) struct FromEntry {
     /// The state at the pc, if a path leads there.
     pub at_pc: Option<State>,
-    /// The address from which that path ran straight to the pc.
-    pub straight_from: Option<u64>,
     /// The state after the first call, where the prologue is surely over.
     pub after_call: Option<Snapshot>,
     /// The state at an indirect jump that cannot be a tail call, because the frame is still there.
@@ -69,7 +67,7 @@ impl FromEntry {
 
     fn note(&mut self, event: Event, state: &State, pc: Pc) {
         match event {
-            Event::Goal { straight_from } => (self.at_pc, self.straight_from) = (Some(*state), Some(straight_from)),
+            Event::Goal => self.at_pc = Some(*state),
             Event::FrameChanged => {
                 self.has_alloca |= state.history.has_alloca;
                 self.has_variable_sp |= state.sp_offset().is_none();
@@ -121,7 +119,7 @@ impl FromEntry {
         let limits = Limits { goal: (!pc.after_call).then_some(pc.address), ..Limits::within(block) };
         explore(code, start, &mut state, limits, &mut |event, state| {
             match event {
-                Event::Goal { .. } => found = Some(*state),
+                Event::Goal => found = Some(*state),
                 Event::Call { return_address, .. } if pc == Pc::returning_to(return_address) => {
                     found.insert(*state).return_from_call();
                 }

@@ -8,7 +8,7 @@ use core::ops::{ControlFlow, Range};
 use super::Function;
 use super::explore::{Event, Limits, MOST_INSTRUCTIONS, explore};
 use super::from_entry::{Depth, FromEntry, keeps_return_address};
-use super::layout::{Extent, Layout};
+use super::layout::Layout;
 use super::locate::{self, Anchor, confirms};
 use super::state::State;
 use super::to_exit::{Horizon, ToExit, Trust};
@@ -47,7 +47,8 @@ pub(super) fn read(code: &Code<'_>, pc: Pc, function: Function) -> Result<Layout
     let (extent, mut entry) = (extent_of(code.target.arch, function), FromEntry::default());
     if !function.is_fragment {
         entry.read(code, function.start, extent.clone(), pc, Depth::Prologue(MOST_INSTRUCTIONS));
-        if let Some(layout) = proven_by_prologue(code, &entry, pc, function) {
+        let proven = proven_by_prologue(code, &entry, pc, function);
+        if let Some(layout) = proven.or_else(|| proven_by_return(code, &entry, pc, extent.clone())) {
             return Ok(layout);
         }
         if entry.at_pc.is_none() || entry.needs_rest_of_function() {
@@ -67,7 +68,7 @@ fn proven_by_prologue(code: &Code<'_>, entry: &FromEntry, pc: Pc, function: Func
     }
     let (arch, (state, body)) = (code.target.arch, entry.body(code)?);
     if pc.after_call {
-        return Some(Layout { extent: Extent::Calls { start: function.start, end: function.end }, ..body });
+        return Some(Layout { calls: Some((function.start, function.end)), ..body });
     }
     let exit = ToExit::find(code, pc, extent_of(arch, function), Horizon::FirstCall);
     match exit.found {
@@ -75,9 +76,26 @@ fn proven_by_prologue(code: &Code<'_>, entry: &FromEntry, pc: Pc, function: Func
         Some((rule, Trust::Certain)) => {
             (confirms(&state, &rule) && body.keeps_record_until(arch, &rule)).then_some(body)
         }
-        _ if body.record.is_some() => exit.keeps_pointer.then_some(body),
-        _ => exit.in_body.then_some(body),
+        _ if exit.keeps_pointer || (exit.in_body && body.record.is_none()) => Some(body),
+        // An interpreter's handler, unless its block has begun with an epilogue.
+        None if !exit.calls_or_moves_sp && !exit.undecodable && entry.at_jump_table.is_some() => {
+            entry.layout(&FromEntry::enter_block(code, entry.at_jump_table.as_ref()?, pc)?)
+        }
+        _ => None,
     }
+}
+
+/// The layout that the way to a return gives, if the prologue sets no frame pointer. That way is usually much shorter
+/// than the one from the entry.
+fn proven_by_return(code: &Code<'_>, entry: &FromEntry, pc: Pc, extent: Range<u64>) -> Option<Layout> {
+    let arch = code.target.arch;
+    let body = State::of_snapshot(arch, entry.after_call.as_ref().filter(|_| entry.at_pc.is_none())?);
+    if body.record().is_some() || body.has_usual_floating_pointer() || arch.link.is_none() {
+        return None;
+    }
+    let (rule, _) =
+        ToExit::find(code, pc, extent, Horizon::Return).found.filter(|&(_, trust)| trust.is_enough(arch))?;
+    Some(Layout::new(arch, rule))
 }
 
 /// The layout at a pc to which a path leads from the entry, with `state`.
@@ -89,8 +107,7 @@ fn at_reached_pc(
     extent: Range<u64>,
 ) -> Result<Layout, Stop> {
     let arch = code.target.arch;
-    let straight = entry.straight_from.map_or(Extent::Pc, Extent::StraightFrom);
-    let layout = entry.layout(state).map(|layout| Layout { extent: straight, ..layout });
+    let layout = entry.layout(state);
     let horizon = match layout {
         Some(layout) if pc.after_call && !may_be_lazy_binding(state, &layout) => return Ok(layout),
         Some(layout) if !may_be_lazy_binding(state, &layout) => Horizon::BeforeCalls(INSTRUCTIONS_TO_CHECK),

@@ -43,7 +43,7 @@ pub(crate) fn helper_depth(code: &Code<'_>, pc: u64, return_address: u64) -> Opt
     let (helper, mut offset) = (helper_called_before(code, return_address)?, None);
     let limits = Limits { goal: Some(pc), past_calls: false, ..Limits::within(0..u64::MAX) };
     explore(code, helper, &mut State::at_entry(code.target.arch), limits, &mut |event, state| {
-        let Event::Goal { .. } = event else { return ControlFlow::Continue(()) };
+        let Event::Goal = event else { return ControlFlow::Continue(()) };
         offset = state.sp_offset();
         ControlFlow::Break(())
     });

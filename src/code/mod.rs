@@ -16,6 +16,8 @@ mod layout;
 mod locate;
 mod millicode;
 mod returns;
+#[cfg(feature = "std")]
+mod spread;
 mod state;
 mod stripped;
 #[cfg(feature = "std")]
@@ -32,6 +34,8 @@ pub(crate) use classify::{PcKind, classify};
 pub(crate) use known::may_keep_record;
 pub(crate) use layout::Layout;
 pub(crate) use millicode::helper_depth;
+#[cfg(feature = "std")]
+pub(crate) use spread::Coverage;
 #[cfg(feature = "std")]
 pub(crate) use summary::{Transfer, likely_start, summarize};
 
@@ -78,11 +82,11 @@ pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Resul
     let linking = pc.after_call.then(|| code.call_before(pc.address)).flatten();
     if let Some((call, _)) = linking.filter(|&(call, _)| code.decode(call).is_some_and(|insn| insn.links)) {
         let layout = read(code, Pc::interrupted(call), function)?;
-        return Ok(Layout { extent: layout::Extent::Pc, ..layout });
+        return Ok(Layout { calls: None, ..layout });
     }
     match function {
         Some(function) => known::read(code, pc, function),
-        None => stripped::read(code, pc),
+        None => stripped::read(code, pc, stripped::Wanted::Layout),
     }
 }
 
@@ -92,7 +96,8 @@ pub(crate) fn rule_from_sp(code: &Code<'_>, pc: Pc, function: Option<Function>) 
     if matches!(layout.rule.cfa, Source::Register(base, _) if base == code.target.arch.sp) && layout.record.is_none() {
         return Some(layout.rule);
     }
-    let function = function.or(layout.prologue.map(Function::entered_at))?;
+    let function = function
+        .or_else(|| stripped::read(code, pc, stripped::Wanted::Prologue).ok()?.prologue.map(Function::entered_at))?;
     known::rule_from_sp(code, pc, function).filter(|_| !function.is_fragment)
 }
 

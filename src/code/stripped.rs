@@ -5,11 +5,12 @@
 
 use core::ops::ControlFlow;
 
+use super::Function;
 use super::backward::{self, LONGEST_FUNCTION};
 use super::explore::{Event, Limits, MOST_INSTRUCTIONS, explore};
 use super::from_entry::{Depth, FromEntry};
-use super::known::{at_unreached_pc, is_frameless, moves_with_probe_loop};
-use super::layout::{Extent, Layout};
+use super::known::{at_unreached_pc, is_frameless, may_keep_record, moves_with_probe_loop};
+use super::layout::Layout;
 use super::locate::confirms;
 use super::returns::frame_leads_to_return;
 use super::state::State;
@@ -17,13 +18,17 @@ use super::to_exit::{Horizon, ToExit, Trust, is_aligned_for_call};
 use crate::Stop;
 use crate::abi::Pc;
 use crate::descriptor::{Code, Flow};
-use crate::walk::Rule;
+use crate::walk::{Rule, Source};
 
 /// This many prologues are followed to the pc before giving up.
 const PROLOGUES: usize = 6;
 /// This many instructions that lower sp are looked at, most of which push arguments on x86.
 const FRAME_OPENINGS: usize = 512;
 
+/// How far back a prologue is sought where the way to a return has already given a rule.
+const REACH_OF_SECOND_OPINION: u64 = 4096;
+/// `clone` has no more instructions before its call in the child, or after it.
+const INSTRUCTIONS_OF_CLONE: usize = 6;
 /// The most instructions that are read of a block that ends in an indirect jump.
 const LONGEST_HANDLER: usize = 64;
 
@@ -40,7 +45,15 @@ enum Verdict {
     Ambiguous,
 }
 
-pub(super) fn read(code: &Code<'_>, pc: Pc) -> Result<Layout, Stop> {
+/// What a caller needs to know.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wanted {
+    Layout,
+    /// The layout's prologue too, however far back it lies.
+    Prologue,
+}
+
+pub(super) fn read(code: &Code<'_>, pc: Pc, wanted: Wanted) -> Result<Layout, Stop> {
     let arch = code.target.arch;
     let mut exit = ToExit::find(code, pc, 0..u64::MAX, Horizon::Return);
     if matches!(exit.found, Some((_, Trust::IfCallsReturn))) {
@@ -52,11 +65,18 @@ pub(super) fn read(code: &Code<'_>, pc: Pc) -> Result<Layout, Stop> {
             Err(Stop::UnknownRegister)
         }
         Some((rule, Trust::Certain)) if is_frameless(arch, &rule) => Ok(Layout::new(arch, rule)),
-        Some((_, Trust::Certain | Trust::Likely)) => by_earlier_prologue(code, &mut entry, pc, exit),
+        Some((rule, trust @ (Trust::Certain | Trust::Likely))) => match Layout::new(arch, rule) {
+            _ if wanted == Wanted::Prologue => by_earlier_prologue(code, &mut entry, pc, exit, LONGEST_FUNCTION),
+            layout if trust.is_enough(arch) && !layout.may_have_frame_pointer(arch, exit.overwritten_pointers) => {
+                Ok(layout)
+            }
+            _ => by_earlier_prologue(code, &mut entry, pc, exit, REACH_OF_SECOND_OPINION),
+        },
+        _ if is_start_of_thread(code, pc) => Err(Stop::UnknownLayout),
         _ if is_before_prologue(code, pc, &exit) => Ok(Layout::new(arch, Rule::at_entry(arch))),
         _ => match in_first_block(code, &mut entry, pc) {
             Some(layout) if !moves_with_probe_loop(arch, &layout, &exit) => Ok(layout),
-            _ => by_earlier_prologue(code, &mut entry, pc, exit),
+            _ => by_earlier_prologue(code, &mut entry, pc, exit, LONGEST_FUNCTION),
         },
     }
 }
@@ -73,7 +93,7 @@ fn has_switched_stack(code: &Code<'_>, pc: Pc, trust: Trust) -> bool {
     let (mut new_sp, mut has_switched) = (None, false);
     explore(code, switch, &mut State::anywhere(arch), limits, &mut |event, state| {
         let sp = state.get(arch.sp);
-        has_switched |= *new_sp.get_or_insert(sp) == sp && matches!(event, Event::Goal { .. });
+        has_switched |= *new_sp.get_or_insert(sp) == sp && matches!(event, Event::Goal);
         ControlFlow::Continue(())
     });
     has_switched
@@ -93,9 +113,18 @@ fn in_first_block(code: &Code<'_>, entry: &mut FromEntry, pc: Pc) -> Option<Layo
 }
 
 /// Tries the prologues before the pc, nearest first. If none fits, the way to a return has to do.
-fn by_earlier_prologue(code: &Code<'_>, entry: &mut FromEntry, pc: Pc, mut exit: ToExit) -> Result<Layout, Stop> {
+fn by_earlier_prologue(
+    code: &Code<'_>,
+    entry: &mut FromEntry,
+    pc: Pc,
+    mut exit: ToExit,
+    reach: u64,
+) -> Result<Layout, Stop> {
     let (arch, mut tries, mut is_contradicted) = (code.target.arch, 1..PROLOGUES, false);
-    for start in backward::prologues(code, pc.address).take(FRAME_OPENINGS) {
+    for start in backward::prologues(code, pc.address, reach).take(FRAME_OPENINGS) {
+        if let Some(layout) = without_frame_pointer(code, start, &exit).filter(|_| reach == REACH_OF_SECOND_OPINION) {
+            return Ok(layout);
+        }
         let extent = arch.code_address(start)..arch.code_address(start).saturating_add(LONGEST_FUNCTION);
         entry.read(code, start, extent.clone(), pc, Depth::Prologue(MOST_INSTRUCTIONS));
         if !may_be_entry(code, entry) {
@@ -107,13 +136,17 @@ fn by_earlier_prologue(code: &Code<'_>, entry: &mut FromEntry, pc: Pc, mut exit:
             }
             weigh(code, entry, start, pc, &mut exit)
         });
+        // Looking for the load of a literal takes long, so it is left until something depends on it.
+        let is_agreed =
+            matches!((&verdict, exit.found), (Verdict::Layout(_), Some((_, trust))) if trust.is_enough(arch));
         match verdict {
+            Verdict::TryEarlier => {}
+            _ if !is_agreed && backward::is_literal(code, start) => continue,
             Verdict::Layout(layout) if moves_with_probe_loop(arch, &layout, &exit) => return Err(Stop::UnknownLayout),
             Verdict::Layout(layout) => return Ok(Layout { prologue: Some(start), ..layout }),
             Verdict::Unrelated => break,
             Verdict::Ambiguous => return Err(Stop::UnknownLayout),
             Verdict::Conflict => is_contradicted = true,
-            Verdict::TryEarlier => {}
         }
         if tries.next().is_none() {
             break;
@@ -124,6 +157,32 @@ fn by_earlier_prologue(code: &Code<'_>, entry: &mut FromEntry, pc: Pc, mut exit:
     }
     *entry = FromEntry::default();
     at_unreached_pc(code, entry, pc, exit)
+}
+
+/// The layout from a trusted way to a return, if the prologue at `start` has nothing to add to it.
+fn without_frame_pointer(code: &Code<'_>, start: u64, exit: &ToExit) -> Option<Layout> {
+    let arch = code.target.arch;
+    let (rule, _) = exit.found.filter(|&(_, trust)| trust.is_enough(arch) && arch.link.is_some())?;
+    let is_from_sp = matches!(rule.cfa, Source::Register(base, _) if base == arch.sp);
+    (is_from_sp && !may_keep_record(code, Function::entered_at(start))).then(|| Layout::new(arch, rule))
+}
+
+/// Whether the pc is in the child's half of `clone`, which calls a function pointer and then ends the thread by a
+/// system call. It runs on a new stack, so the prologue before it says nothing.
+fn is_start_of_thread(code: &Code<'_>, pc: Pc) -> bool {
+    /// The first instruction from `address` on that does not fall through, if it comes soon, and the address after it.
+    fn next_transfer(code: &Code<'_>, mut address: u64) -> Option<(Flow, u64)> {
+        (0..INSTRUCTIONS_OF_CLONE).find_map(|_| {
+            let insn = code.decode(address)?;
+            address = address.wrapping_add(insn.span());
+            (insn.flow != Flow::Next).then_some((insn.flow, address))
+        })
+    }
+    let return_address = match pc.after_call {
+        true => matches!(code.call_before(pc.address), Some((_, None))).then_some(pc.address),
+        false => next_transfer(code, pc.address).filter(|&(flow, _)| flow == Flow::Call(None)).map(|(_, next)| next),
+    };
+    return_address.and_then(|address| next_transfer(code, address)).is_some_and(|(flow, _)| flow == Flow::Syscall)
 }
 
 /// Whether the pc comes before the whole prologue of a function that may never return.
@@ -148,7 +207,7 @@ fn confirmed_body(code: &Code<'_>, entry: &FromEntry, start: u64, pc: Pc, exit: 
     let state = State::of_snapshot(code.target.arch, entry.after_call.as_ref()?);
     let layout = entry.layout(&state).filter(|it| it.saves_return_address() && confirms(&state, &rule))?;
     match layout.record {
-        Some(_) if pc.after_call => Some(Layout { extent: Extent::Calls { start, end: pc.address }, ..layout }),
+        Some(_) if pc.after_call => Some(Layout { calls: Some((start, pc.address)), ..layout }),
         Some(_) => exit.keeps_pointer.then_some(layout),
         // Whether the frame is fixed depends on the rest of the function.
         None if state.floating_pointer().is_some() => None,
@@ -168,7 +227,6 @@ fn weigh(code: &Code<'_>, entry: &FromEntry, start: u64, pc: Pc, exit: &mut ToEx
 fn weigh_reached(code: &Code<'_>, entry: &FromEntry, state: &State, start: u64, pc: Pc, exit: &mut ToExit) -> Verdict {
     let arch = code.target.arch;
     let Some(layout) = entry.layout(state) else { return Verdict::TryEarlier };
-    let layout = Layout { extent: entry.straight_from.map_or(Extent::Pc, Extent::StraightFrom), ..layout };
     let crosses_no_call = if pc.after_call { entry.returns_from_first_call } else { !state.history.called };
     let is_in_prologue = !exit.in_body && code.runs_to(start, pc.address, 0);
     match exit.found {

@@ -75,6 +75,6 @@ pub(crate) fn likely_start(code: &Code<'_>, pc: Pc) -> Option<u64> {
         let end = backward::after_nearest(code, pc.address, LONGEST_FUNCTION, leaves)?;
         Some(backward::skip_padding(code, end).min(pc.address))
     };
-    let start = stripped::read(code, pc).ok()?.prologue.or_else(after_return)?;
+    let start = stripped::read(code, pc, stripped::Wanted::Prologue).ok()?.prologue.or_else(after_return)?;
     Some(code.target.arch.code_address(start))
 }

@@ -30,6 +30,14 @@ pub(super) enum Trust {
     Guessed,
 }
 
+impl Trust {
+    /// Whether the path needs no second opinion. With a link register, a path that runs on after a call that never
+    /// returns gives itself away: it saves that register or returns through it.
+    pub fn is_enough(self, arch: &Arch) -> bool {
+        self == Self::Certain || (self == Self::Likely && arch.link.is_some())
+    }
+}
+
 /// How far ahead a pass looks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Horizon {
@@ -50,6 +58,8 @@ pub(super) struct ToExit {
     pub keeps_pointer: bool,
     /// A prologue comes before any call, so the function may have no frame yet.
     pub before_prologue: bool,
+    /// The mask of the frame pointers that the function uses as ordinary registers.
+    pub overwritten_pointers: u64,
     /// Some path makes a call or moves sp.
     pub calls_or_moves_sp: bool,
     /// The pc is in a loop that lowers sp, so sp is at no fixed distance from the CFA.
@@ -127,6 +137,11 @@ impl ToExit {
                 None
             }
             Event::FrameChanged => {
+                for &pointer in arch.frame_pointers {
+                    let is_scratch = matches!(state.get(pointer), Value::Unknown | Value::Constant(_));
+                    self.overwritten_pointers |=
+                        u64::from(is_scratch && !history.guessed && !state.is_saved(pointer)) << pointer;
+                }
                 self.calls_or_moves_sp |= !history.guessed && state.sp_offset() != Some(0);
                 None
             }
@@ -138,7 +153,7 @@ impl ToExit {
                 self.undecodable = true;
                 None
             }
-            Event::Goal { .. } | Event::Indirect { .. } => None,
+            Event::Goal | Event::Indirect { .. } => None,
         };
         // A guess is worth less than a path that only needs its calls to return.
         if found.is_some_and(|(_, trust)| self.found.is_none() || matches!(trust, Trust::Certain | Trust::Likely)) {

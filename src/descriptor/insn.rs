@@ -70,7 +70,9 @@ pub(crate) enum Effect {
 }
 
 impl Effect {
-    fn written(&self) -> u64 {
+    /// The mask of the registers that it writes.
+    #[inline(always)]
+    pub fn written(&self) -> u64 {
         match *self {
             Self::Store { .. } | Self::StoreMultiple { .. } => 0,
             Self::Clobber(registers) | Self::LoadMultiple { registers, .. } => registers.into(),
@@ -184,18 +186,18 @@ impl Insn {
     }
 
     /// The effects, in the order in which they happen.
-    #[inline]
+    #[inline(always)]
     pub fn effects(&self) -> &[Effect] {
         self.effects.get(..self.count.into()).unwrap_or_default()
     }
 
     /// The mask of the registers that it writes.
-    #[inline]
+    #[inline(always)]
     pub fn written(&self) -> u64 {
         self.effects().iter().fold(0, |mask, effect| mask | effect.written())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn with(mut self, effect: Effect) -> Self {
         debug_assert!(usize::from(self.count) < MOST_EFFECTS);
         if let Some(slot) = self.effects.get_mut(usize::from(self.count)) {
@@ -205,111 +207,114 @@ impl Insn {
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(self, to: u8, from: u8, amount: i32) -> Self {
         self.with(Effect::Add { to, from, amount })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn constant(self, to: u8, value: i32) -> Self {
         self.with(Effect::Constant { to, value })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn combine(self, to: u8, left: u8, right: u8, subtract: bool) -> Self {
         self.with(Effect::Combine { to, left, right, subtract })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn shift(self, to: u8, from: u8, by: u8) -> Self {
         self.with(Effect::Shift { to, from, by })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn or(self, to: u8, from: u8, bits: i32) -> Self {
         self.with(Effect::Or { to, from, bits })
     }
 
     /// Replaces one 16-bit half of the low word.
-    #[inline]
+    #[inline(always)]
     pub fn insert_half(self, to: u8, value: u32, position: u32) -> Self {
         self.with(Effect::InsertHalf { to, position: position as u8, half: value as u16 })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load(self, to: u8, base: u8, offset: i32) -> Self {
         self.with(Effect::Load { to, base, offset })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn store(self, from: u8, base: u8, offset: i32) -> Self {
         self.with(Effect::Store { from, base, offset })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load_multiple(self, registers: u32, base: u8, offset: i16) -> Self {
         self.with(Effect::LoadMultiple { registers, base, offset })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn store_multiple(self, registers: u32, base: u8, offset: i16) -> Self {
         self.with(Effect::StoreMultiple { registers, base, offset })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn clobber(self, register: u8) -> Self {
         self.with(Effect::ClobberOne(register))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn clobber_all(self, registers: u32) -> Self {
         self.with(Effect::Clobber(registers))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn delayed(self, delay: Delay, slot_length: u8) -> Self {
         Self { delay, slot_length, ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn padding(self) -> Self {
         Self { is_padding: true, ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn linking(self) -> Self {
         Self { links: true, ..self }
     }
 
     /// An indirect jump to the address in a register.
-    #[inline]
+    #[inline(always)]
     pub fn jumps_through(self, register: u8) -> Self {
         Self { flow: Flow::Indirect, jump_register: Some(register), ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn flow(self, flow: Flow) -> Self {
         Self { flow, ..self }
     }
 
     /// The distance to the next instruction after this one and its delay slot.
-    #[inline]
+    #[inline(always)]
     pub fn span(&self) -> u64 {
         u64::from(self.length) + u64::from(self.slot_length)
     }
 }
 
 /// `count` bits of an instruction word, from bit `low` up.
+#[inline(always)]
 pub(crate) const fn bits(word: u32, low: u32, count: u32) -> u32 {
     word >> low & ((1 << count) - 1)
 }
 
 /// The low `count` bits as a signed number.
+#[inline(always)]
 pub(crate) const fn signed(value: u32, count: u32) -> i32 {
     (value << (32 - count)) as i32 >> (32 - count)
 }
 
 /// An address plus a displacement.
+#[inline(always)]
 pub(crate) fn displaced(address: u64, by: i32) -> u64 {
     address.wrapping_add_signed(by.into())
 }

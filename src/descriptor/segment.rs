@@ -25,6 +25,7 @@ pub(crate) struct Code<'a> {
 }
 
 impl Code<'_> {
+    #[inline]
     pub fn is_64_bit(&self) -> bool {
         self.target.arch.word == 8
     }
@@ -35,10 +36,12 @@ impl Code<'_> {
     }
 
     /// The instruction set of an address, which carries the mode bit.
+    #[inline]
     pub fn instruction_set(&self, address: u64) -> &'static InstructionSet {
         self.target.arch.instruction_set(address)
     }
 
+    #[inline]
     pub fn decode(&self, address: u64) -> Option<Insn> {
         (self.instruction_set(address).decode)(self, address)
     }

@@ -8,8 +8,11 @@ fn layout(function: &Assembled) -> Layout {
     read(&function.code(), function.pc, Some(function.symbol())).unwrap()
 }
 
-fn range(function: &Assembled) -> Range<u64> {
-    layout(function).range(&function.code(), function.pc)
+/// The interrupted pcs and the return addresses that one reading covers, each from the first to the last.
+fn coverage(function: &Assembled) -> [Vec<(u64, u64)>; 2] {
+    let coverage = layout(function).coverage(&function.code(), function.pc, None, &|_| None);
+    [coverage.interrupted, coverage.return_addresses]
+        .map(|ranges| ranges.iter().map(|it| (it.start, it.end - 1)).collect())
 }
 
 #[test]
@@ -18,7 +21,7 @@ fn proven_by_prologue_reads_nothing_between_the_first_call_and_the_pc() {
     let source = "1: stp x29,x30,[sp,#-32]!; mov x29,sp; bl 1b; .word 0x02000000; bl 1b; pc: brk #0";
     let function = arm64(source).after_call();
     assert_eq!(function.with_symbol(), Ok((Register(29, 32), Memory(29, 8))));
-    assert_eq!((layout(&function).origin, range(&function)), (Origin::FrameRecord, 1..25));
+    assert_eq!((layout(&function).origin, coverage(&function)), (Origin::FrameRecord, [vec![], vec![(1, 24)]]));
 }
 
 #[test]
@@ -38,11 +41,17 @@ fn may_keep_record_needs_the_frame_pointer_to_point_at_the_record() {
 }
 
 #[test]
-fn the_range_of_an_interrupted_pc_ends_where_the_frame_changes() {
-    let source =
-        "addi sp,sp,-16; sd s0,0(sp); mv s0,a0; beqz a0,1f; pc: addi s0,s0,1; 1: ld s0,0(sp); addi sp,sp,16; ret";
-    // From the instruction after the store, up to and including the load.
-    assert_eq!(range(&riscv64(source)), 8..21);
+fn one_reading_covers_the_code_up_to_the_epilogue_but_not_the_next_function() {
+    let source = "1: addi sp,sp,-16; sd ra,8(sp);
+                  pc: beqz a0,2f; jal 1b; nop; ld ra,8(sp); addi sp,sp,16; ret;
+                  2: jal 1b; end: addi a0,a0,1; ret";
+    assert_eq!(coverage(&riscv64(source)), [vec![(8, 12), (32, 32), (16, 20)], vec![(16, 16), (36, 36)]]);
+}
+
+#[test]
+fn proven_by_return_needs_no_path_from_the_entry() {
+    let source = "1: addi sp,sp,-16; sd ra,8(sp); jal 1b; ebreak; pc: jal 1b; ld ra,8(sp); addi sp,sp,16; ret";
+    riscv64(source).assert_frame(16, 8);
 }
 
 #[test]

@@ -26,6 +26,13 @@ fn has_switched_stack_in_the_last_instructions_of_longjmp() {
 }
 
 #[test]
+fn is_start_of_thread_in_the_child_of_clone() {
+    let clone = "addi sp,sp,-16; sd ra,8(sp); ecall; beqz a0,1f; ld ra,8(sp); addi sp,sp,16; ret;
+                 1: ld a1,0(sp); jalr a1; pc: li a7,93; ecall; ebreak";
+    assert_eq!(riscv64(clone).after_call().stripped(), Err(Stop::UnknownLayout));
+}
+
+#[test]
 fn is_before_prologue_of_a_function_that_never_returns() {
     let before = "1: addi sp,sp,-32; sd ra,24(sp); jal 1b";
     riscv64(&format!("{before}; start: pc: li a0,1; addi sp,sp,-16; sd ra,8(sp); jal 1b; ebreak")).assert_leaf(0);
