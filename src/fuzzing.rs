@@ -5,8 +5,9 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use crate::binary::Binary;
-use crate::code::{self, Code};
+use crate::code;
 use crate::coredump::{Core, Input};
+use crate::descriptor::Code;
 use crate::elf::{Bytes, File, Image};
 use crate::profile::{Filters, Method, Options, Session};
 use crate::symbols::{Kallsyms, PerfMap};

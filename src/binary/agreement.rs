@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::Binary;
 use super::tests::{Compiler, compilers};
-use crate::code::{self, Code, Effect, Flow};
+use crate::code;
+use crate::descriptor::{Code, Effect, Flow};
 use crate::elf::Image;
 use crate::walk::{Next, Pc, Rule, Source};
 

@@ -2,7 +2,8 @@
 
 use super::Binary;
 use super::methods::row_of;
-use crate::code::{self, Code};
+use crate::code;
+use crate::descriptor::Code;
 use crate::walk::{Next, Pc, Row, Rule, Source};
 use crate::{Function, Origin, Stop};
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::Binary;
-use crate::code::{self, Code, Coverage, Layout};
-use crate::descriptor::Arch;
+use crate::code::{self, Coverage, Layout};
+use crate::descriptor::{Arch, Code};
 use crate::walk::{Next, Pc, RecordState, Row, Source};
 use crate::{Function, Origin, Stop};
 

@@ -17,7 +17,8 @@ use std::sync::Arc;
 pub(crate) use survey::{FunctionFacts, survey};
 use table::RowTable;
 
-use crate::code::{self, Code, PcKind};
+use crate::code::{self, PcKind};
+use crate::descriptor::Code;
 use crate::elf::{Image, Symbol};
 #[cfg(feature = "dwarf")]
 use crate::tables::Tables;

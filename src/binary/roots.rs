@@ -2,7 +2,8 @@
 
 use super::Binary;
 use crate::Function;
-use crate::code::{self, Code, Transfer};
+use crate::code::{self, Transfer};
+use crate::descriptor::Code;
 use crate::elf::Symbol;
 use crate::walk::Pc;
 

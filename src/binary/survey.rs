@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::Binary;
 use crate::Function;
-use crate::code::{self, Code, Transfer};
+use crate::code::{self, Transfer};
+use crate::descriptor::Code;
 use crate::elf::{Image, Richness};
 use crate::walk::{Next, Pc};
 

@@ -8,7 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Repair;
 use crate::Function;
 use crate::binary::Binary;
-use crate::code::{self, Code, Flow, Insn, Transfer};
+use crate::code::{self, Transfer};
+use crate::descriptor::{Code, Flow, Insn};
 use crate::symbols::ObjectId;
 
 /// Past this many answers for particular address spaces, they are worked out afresh.

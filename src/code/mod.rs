@@ -28,7 +28,6 @@ mod to_exit;
 mod value;
 mod worklist;
 
-pub(crate) use crate::descriptor::{Code, Effect, Flow, Insn, displaced, signed};
 pub(crate) use classify::{PcKind, classify};
 #[cfg(feature = "std")]
 pub(crate) use known::may_keep_record;
@@ -40,6 +39,7 @@ pub(crate) use spread::Coverage;
 pub(crate) use summary::{Transfer, likely_start, summarize};
 
 use crate::abi::Pc;
+use crate::descriptor::Code;
 use crate::walk::{Next, Rule, Source};
 use crate::{Origin, Stop};
 

@@ -3,12 +3,14 @@
 use core::ops::ControlFlow;
 
 use super::Program;
-use crate::code::{Code, first_pass, helper_depth};
+use crate::code::{first_pass, helper_depth};
+use crate::descriptor::Code;
 use crate::walk::{Limits, Pc, Row, Rows, Stack, Stacks, UnwindState, walk_stackframe};
 use crate::{Frame, Region, Registers, ReturnAddress, Stop, Target};
 
-const CACHE_SETS: usize = 128;
-/// Reading a function costs as much as hundreds of steps, so two busy addresses must not push each other out.
+const CACHE_SLOTS: usize = 512;
+/// Reading a function costs as much as hundreds of steps, so two busy addresses must not push each other out. A row
+/// whose own slot is taken goes into another of the same group of so many.
 const CACHE_WAYS: usize = 4;
 
 /// The row of one run-time address. With no allocator, these stand in for a table of rows for each file.
@@ -50,14 +52,15 @@ impl CachedRow {
 pub struct Walker {
     target: Target,
     limits: Limits,
-    /// In sets of `CACHE_WAYS`, the newest of a set first.
-    cache: [CachedRow; CACHE_SETS * CACHE_WAYS],
+    cache: [CachedRow; CACHE_SLOTS],
+    /// Counts the rows that have been filled, so that the slots of a group take turns in being given up.
+    fills: usize,
 }
 
 impl Walker {
     /// A walker for one target, which reports at most 1024 frames.
     pub const fn new(target: Target) -> Self {
-        Self { target, limits: Limits::USUAL, cache: [CachedRow::UNUSED; CACHE_SETS * CACHE_WAYS] }
+        Self { target, limits: Limits::USUAL, cache: [CachedRow::UNUSED; CACHE_SLOTS], fills: 0 }
     }
 
     /// Sets the most frames that a walk reports before it ends with [`Stop::TooDeep`].
@@ -134,37 +137,38 @@ impl<P: Program> ProgramRows<'_, P> {
         Some(Code { target, region })
     }
 
-    /// Puts the row of `pc` into its set, and gives its index.
+    /// Finds the row of `pc` in the other slots of its group, or else fills one.
     #[cold]
     #[inline(never)]
-    fn fill(&mut self, pc: Pc, set: usize) -> usize {
+    fn find_or_fill(&mut self, pc: Pc, own_slot: usize) -> usize {
+        let slot_of =
+            |wanted| (0..CACHE_WAYS).map(|way| own_slot ^ way).find(|&slot| self.walker.cache[slot].pc == wanted);
+        if let Some(slot) = slot_of(pc) {
+            return slot;
+        }
+        let slot = slot_of(CachedRow::UNUSED.pc).unwrap_or(own_slot ^ (self.walker.fills % CACHE_WAYS));
         let function = || self.program.function(self.walker.target.arch.lookup_address(pc));
-        let row = self.code_at(pc).map(|code| first_pass(&code, pc, function()).into());
-        let ways = &mut self.walker.cache[set..set + CACHE_WAYS];
-        let Some(row) = row else {
-            // Code may be mapped there later, so no other lookup must find this answer.
-            ways[CACHE_WAYS - 1] = CachedRow::UNUSED;
-            return set + CACHE_WAYS - 1;
-        };
-        ways.rotate_right(1);
-        ways[0] = CachedRow { pc, row };
-        set
+        let filled = self.code_at(pc).map(|code| CachedRow { pc, row: first_pass(&code, pc, function()).into() });
+        // Where there is no code, some may be mapped later, so no other lookup must find that answer.
+        self.walker.cache[slot] = filled.unwrap_or(CachedRow::UNUSED);
+        self.walker.fills = self.walker.fills.wrapping_add(1);
+        slot
     }
 }
 
 impl<P: Program> Rows for ProgramRows<'_, P> {
-    /// An index into the cache.
+    /// A slot of the cache.
     type Key = usize;
 
     #[inline(always)]
     fn find(&mut self, pc: Pc) -> usize {
-        let set = pc.hash_below(CACHE_SETS) * CACHE_WAYS;
-        (set..set + CACHE_WAYS).find(|&index| self.walker.cache[index].pc == pc).unwrap_or_else(|| self.fill(pc, set))
+        let slot = pc.hash_below(CACHE_SLOTS);
+        if self.walker.cache[slot].pc == pc { slot } else { self.find_or_fill(pc, slot) % CACHE_SLOTS }
     }
 
     #[inline(always)]
-    fn row(&self, index: usize) -> &Row {
-        &self.walker.cache[index % (CACHE_SETS * CACHE_WAYS)].row
+    fn row(&self, slot: usize) -> &Row {
+        &self.walker.cache[slot % CACHE_SLOTS].row
     }
 
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {

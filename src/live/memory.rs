@@ -4,7 +4,7 @@ use core::cell::Cell;
 use core::ops::ControlFlow;
 
 use super::{extents, maps, native};
-use crate::code::Code;
+use crate::descriptor::Code;
 use crate::maps::Vma;
 use crate::{Function, Region, Target};
 

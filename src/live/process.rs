@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use super::maps;
 use crate::binary::Binary;
-use crate::code::{Code, first_pass};
+use crate::code::first_pass;
+use crate::descriptor::Code;
 use crate::elf::Image;
 use crate::symbols::readable;
 use crate::walk::{Next, Pc, Row, Rows};

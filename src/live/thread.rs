@@ -5,7 +5,8 @@ use core::ops::ControlFlow;
 use super::memory::Memory;
 use super::stack::RunningStack;
 use super::{cache, native, scratch};
-use crate::code::{self, Code};
+use crate::code;
+use crate::descriptor::Code;
 use crate::walk::{Limits, MAX_DEPTH, Pc, Row, Rows, Stack, UnwindState, walk_stackframe};
 use crate::{Frame, Registers, Stop, Target};
 

@@ -1,6 +1,6 @@
 //! ARM's exception tables: `.ARM.exidx`, and the longer entries that it points to.
 
-use crate::code::{displaced, signed};
+use crate::descriptor::{displaced, signed};
 use crate::walk::{Rule, Source};
 use crate::{Region, Target};
 

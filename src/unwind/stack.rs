@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::Input;
 use crate::chain::{self, Repair};
-use crate::code::Flow;
+use crate::descriptor::Flow;
 use crate::location::{Lookup, StackFrame, append_frame};
 use crate::walk::{Limits, Pc, UnwindState, walk_stackframe};
 use crate::{Region, Registers, Stop, Target};

@@ -12,7 +12,9 @@ mod window;
 
 pub(crate) use crate::abi::Pc;
 pub use frame::{Frame, Origin, ReturnAddress};
-pub(crate) use row::{Next, RecordState, Row, Rows};
+#[cfg(feature = "std")]
+pub(crate) use row::RecordState;
+pub(crate) use row::{Next, Row, Rows};
 pub(crate) use rule::{Rule, Source};
 pub(crate) use stackframe::{Limits, walk_stackframe};
 pub(crate) use state::UnwindState;

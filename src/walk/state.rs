@@ -5,13 +5,18 @@ use super::{MAX_DEPTH, Pc, ReturnAddress, Rows, Rule, Source, Stop};
 use crate::abi::Registers;
 use crate::descriptor::{Arch, MAX_FRAME_POINTERS, SignalFrame, Target};
 
-/// One frame's registers, and the stack above it. The innermost frame may have every register; a caller has only
-/// sp and the frame pointers.
+const UNKNOWN: u64 = Registers::UNKNOWN;
+
+/// One frame's registers, and the stack above it.
 pub(crate) struct UnwindState<'a, S> {
     pub(super) arch: &'static Arch,
-    registers: Registers,
+    /// By perf's numbers, without the sign extension that mips gives its 32-bit registers.
+    values: [u64; Registers::COUNT],
+    /// The frame was interrupted, so any register may be known. A caller has only sp and the frame pointers.
+    has_all_registers: bool,
+    frame_pointers: &'static [u8],
+    sp: u8,
     window: Window<'a, S>,
-    word_mask: u64,
     /// Why a frame pointer is unknown, should a later step need it.
     lost_frame_pointer: Stop,
     /// The floor at which a caller was last left without rising.
@@ -20,49 +25,67 @@ pub(crate) struct UnwindState<'a, S> {
 
 impl<'a, S: Stack> UnwindState<'a, S> {
     /// The walk starts on `stack`, and asks `stacks` for any other.
-    #[inline]
+    #[inline(always)]
     pub fn new(target: Target, registers: &Registers, stack: S, stacks: Stacks<'a, S>) -> Self {
         let (arch, word_mask) = (target.arch, target.arch.word_mask());
         let floor = registers.get(arch.sp.into()).map_or(stack.addresses().start, |sp| sp & word_mask);
-        let window = Window::new(target, stack, stacks, floor);
+        let mut values = registers.values();
+        if word_mask != u64::MAX {
+            values.iter_mut().filter(|value| **value != UNKNOWN).for_each(|value| *value &= word_mask);
+        }
         Self {
             arch,
-            registers: *registers,
-            window,
-            word_mask,
+            values,
+            has_all_registers: true,
+            frame_pointers: arch.frame_pointers,
+            sp: arch.sp,
+            window: Window::new(target, stack, stacks, floor),
             lost_frame_pointer: Stop::UnknownRegister,
             stalled_at: None,
         }
     }
 
-    /// A register of the frame that the walk has reached. mips sign-extends its 32-bit registers, which this undoes.
+    #[inline(always)]
+    fn get(&self, number: u8) -> u64 {
+        self.values[usize::from(number) % Registers::COUNT]
+    }
+
+    #[inline(always)]
+    fn set(&mut self, number: u8, value: u64) {
+        self.values[usize::from(number) % Registers::COUNT] = value;
+    }
+
+    /// A register of the frame that the walk has reached.
     #[inline]
     pub fn register(&self, number: u8) -> Option<u64> {
-        self.registers.get(number.into()).map(|value| value & self.word_mask)
+        Some(self.get(number)).filter(|&value| value != UNKNOWN)
     }
 
     /// Makes the registers in a bit mask unknown.
     pub fn forget_registers(&mut self, mask: u64) {
-        self.registers.forget(mask);
+        for (number, value) in self.values.iter_mut().enumerate() {
+            *value = if mask >> number & 1 == 1 { UNKNOWN } else { *value };
+        }
+    }
+
+    #[inline(never)]
+    fn forget_all_registers(&mut self) {
+        (self.values, self.has_all_registers) = ([UNKNOWN; Registers::COUNT], false);
     }
 
     /// Moves to the caller's frame by `rule`, and gives the return address. The frame stays if a check fails.
     #[inline(always)]
     pub(super) fn unwind_next(&mut self, rule: &Rule, pc: Pc, rows: &impl Rows) -> Result<u64, Stop> {
         let cfa = match rule.cfa {
-            Source::Register(base, offset) => Some(self.offset_from(base, offset)?),
-            Source::Unknown => None,
-            source => Some(self.value(source)?),
+            Source::Register(base, offset) if self.get(base) != UNKNOWN => self.address(base, offset),
+            Source::Unknown => UNKNOWN,
+            _ => self.value(&rule.cfa)?,
         };
-        if let Some(cfa) = cfa {
-            self.registers.set(Rule::CFA.into(), cfa);
-        }
+        self.set(Rule::CFA, cfa);
+
         let (found, slot) = match rule.return_address {
-            Source::Memory(base, offset) => {
-                let slot = self.offset_from(base, offset)?;
-                (self.window.read(slot)?, Some(slot))
-            }
-            source => (self.value(source)?, None),
+            Source::Memory(base, offset) => (self.load(base, offset)?, Some(self.address(base, offset))),
+            _ => (self.value(&rule.return_address)?, None),
         };
         let return_address = match rows.return_address(found, slot) {
             ReturnAddress::Genuine if found == 0 => return Err(Stop::NullFrame),
@@ -72,34 +95,41 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         };
 
         // The CFA is the caller's sp, where the rule knows it. Otherwise the caller's frame starts above the slot.
-        let floor = self.window.floor();
-        let above_slot = slot.map(|slot| slot.saturating_add(self.arch.word.into()));
-        let new_floor = cfa.or(above_slot).unwrap_or(floor);
-        if above_slot.is_none_or(|above_slot| new_floor < above_slot) {
-            self.check_unusual_step(pc, new_floor, slot)?;
+        let new_floor = match slot {
+            Some(slot) if cfa == UNKNOWN => slot.wrapping_add(self.window.word()),
+            None if cfa == UNKNOWN => self.window.floor(),
+            _ => cfa,
+        };
+        if slot.is_none_or(|slot| new_floor <= slot) || !self.window.is_aligned(new_floor) {
+            self.check_unusual_step(rule, pc, new_floor, slot)?;
         }
 
-        let (mut known, mut values) = (0, [0; MAX_FRAME_POINTERS]);
-        for ((&number, &source), value) in self.arch.frame_pointers.iter().zip(&rule.frame_pointers).zip(&mut values) {
-            match self.callers_value(number, source, rule, cfa.unwrap_or(u64::MAX)) {
-                Ok(found) => (*value, known) = (found, known | 1 << number),
-                Err(stop) => self.lost_frame_pointer = stop,
-            }
+        // One frame pointer may lead to another's slot, so all are read before any is set.
+        let (count, mut restored) = (self.frame_pointers.len().min(MAX_FRAME_POINTERS), [UNKNOWN; MAX_FRAME_POINTERS]);
+        for (index, value) in restored.iter_mut().enumerate().take(count) {
+            *value = self.callers_frame_pointer(rule, index, cfa);
         }
-        self.window.rise_to(new_floor)?;
-        for (&number, value) in self.arch.frame_pointers.iter().zip(values) {
-            self.registers.set(number.into(), value);
+        if self.has_all_registers {
+            self.forget_all_registers();
         }
-        self.registers.set(self.arch.sp.into(), new_floor);
-        self.registers.keep_only(known | u64::from(cfa.is_some()) << self.arch.sp);
+        for (&number, value) in self.frame_pointers.iter().zip(restored) {
+            self.set(number, value);
+        }
+        self.set(self.sp, cfa);
+        self.window.set_floor(new_floor);
         Ok(return_address)
     }
 
     /// A return address inside the frame proves that the step goes up. This checks the other steps.
-    fn check_unusual_step(&mut self, pc: Pc, new_floor: u64, slot: Option<u64>) -> Result<(), Stop> {
-        if slot.is_some() && !self.arch.saves_link_in_caller {
+    #[inline(never)]
+    fn check_unusual_step(&mut self, rule: &Rule, pc: Pc, new_floor: u64, slot: Option<u64>) -> Result<(), Stop> {
+        if let Source::Register(base, offset) = rule.cfa {
+            self.offset_from(base, offset)?;
+        }
+        if slot.is_some_and(|slot| new_floor <= slot) && !self.arch.saves_link_in_caller {
             return Err(Stop::Descending);
         }
+        self.window.check(new_floor)?;
         // A stub may keep its return address in a register and have no frame. Two in a row could go on for ever.
         let stalls = pc.after_call && new_floor == self.window.floor();
         if stalls && (slot.is_some() || self.stalled_at.replace(new_floor) == Some(new_floor)) {
@@ -108,36 +138,46 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         Ok(())
     }
 
-    /// The caller's value of the frame pointer `number`.
+    /// The caller's value of one of the frame pointers. It matters only if a later step needs it.
     #[inline(always)]
-    fn callers_value(&self, number: u8, source: Source, rule: &Rule, cfa: u64) -> Result<u64, Stop> {
-        match source {
+    fn callers_frame_pointer(&mut self, rule: &Rule, index: usize, cfa: u64) -> u64 {
+        let usual = match rule.frame_pointers[index] {
             Source::Memory(base, offset) => {
-                let slot = self.offset_from(base, offset)?;
-                let is_in_frame = (self.window.floor()..cfa).contains(&slot);
-                if !is_in_frame && self.is_restored_already(number, source, rule, slot) {
-                    return self.offset_from(number, 0);
-                }
-                self.window.read(slot)
+                let slot = self.address(base, offset);
+                self.window.read_in_piece(slot).filter(|_| slot < cfa)
             }
-            Source::Register(base, offset) => self.offset_from(base, offset),
-            source => self.value(source),
+            Source::Register(base, 0) => Some(self.get(base)),
+            _ => None,
+        };
+        usual.unwrap_or_else(|| self.unusual_frame_pointer(rule, index))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn unusual_frame_pointer(&mut self, rule: &Rule, index: usize) -> u64 {
+        let (number, source) = (self.frame_pointers[index], &rule.frame_pointers[index]);
+        if self.is_restored_already(number, source, rule) {
+            return self.get(number);
         }
+        self.value(source).unwrap_or_else(|stop| {
+            self.lost_frame_pointer = stop;
+            UNKNOWN
+        })
     }
 
     /// x86 tables go on naming a register's slot after it is popped, when the slot lies below sp. After the `leave`
     /// of a realigned frame they name it by the restored register itself, which points above the frame.
-    #[cold]
-    fn is_restored_already(&self, number: u8, source: Source, rule: &Rule, slot: u64) -> bool {
-        if slot < self.window.floor() {
-            !matches!(source, Source::Memory(base, _) if base == number)
-        } else {
-            source == Source::Memory(number, 0) && matches!(rule.cfa, Source::Register(base, _) if base != number)
-        }
+    fn is_restored_already(&self, number: u8, source: &Source, rule: &Rule) -> bool {
+        let Source::Memory(base, offset) = *source else { return false };
+        let Ok(slot) = self.offset_from(base, offset) else { return false };
+        let is_above_frame =
+            matches!(rule.cfa, Source::Register(cfa_base, _) if cfa_base != number) && slot >= self.get(Rule::CFA);
+        if base == number { offset == 0 && is_above_frame } else { slot < self.window.floor() }
     }
 
-    fn value(&self, source: Source) -> Result<u64, Stop> {
-        match source {
+    #[inline(never)]
+    fn value(&self, source: &Source) -> Result<u64, Stop> {
+        match *source {
             Source::Unknown => Err(Stop::UnknownRegister),
             Source::Register(base, offset) => self.offset_from(base, offset),
             Source::Memory(base, offset) => self.window.read(self.offset_from(base, offset)?),
@@ -149,18 +189,29 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         }
     }
 
+    /// The stack word at a register plus an offset.
     #[inline(always)]
-    fn offset_from(&self, base: u8, offset: i32) -> Result<u64, Stop> {
-        match self.registers.get(base.into()) {
-            Some(0) if offset != 0 => Err(Stop::NullFrame),
-            Some(value) => Ok(value.wrapping_add_signed(offset.into()) & self.word_mask),
-            None => Err(self.why_unknown(base)),
+    fn load(&self, base: u8, offset: i32) -> Result<u64, Stop> {
+        match self.window.read_in_piece(self.address(base, offset)) {
+            Some(value) => Ok(value),
+            None => self.value(&Source::Memory(base, offset)),
         }
     }
 
-    #[cold]
-    fn why_unknown(&self, register: u8) -> Stop {
-        if self.arch.frame_pointers.contains(&register) { self.lost_frame_pointer } else { Stop::UnknownRegister }
+    /// A register plus an offset. If the register is unknown, the result passes no check.
+    #[inline(always)]
+    fn address(&self, base: u8, offset: i32) -> u64 {
+        self.get(base).wrapping_add_signed(offset.into())
+    }
+
+    /// The same, or the reason why there is no such address.
+    fn offset_from(&self, base: u8, offset: i32) -> Result<u64, Stop> {
+        match self.register(base) {
+            Some(0) if offset != 0 => Err(Stop::NullFrame),
+            Some(_) => Ok(self.address(base, offset) & self.arch.word_mask()),
+            None if self.arch.frame_pointers.contains(&base) => Err(self.lost_frame_pointer),
+            None => Err(Stop::UnknownRegister),
+        }
     }
 
     /// Whether a step by `rule` went down the stack because the frame records form a cycle.
@@ -177,7 +228,7 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         let usual = self.arch.unchecked_record.ok_or(Stop::MissingCode)?;
         let short = self.arch.records.iter().find(|record| record.return_address.is_none());
         if let (Some(short), false) = (short, pc.after_call) {
-            let word = self.value(Source::Memory(short.pointer, short.saved_pointer))?;
+            let word = self.value(&Source::Memory(short.pointer, short.saved_pointer))?;
             if matches!(self.window.read(word), Ok(_) | Err(Stop::StackEnded)) {
                 return Ok(short.rule(self.arch));
             }
@@ -190,7 +241,7 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         let (sp, address) = self.register(self.arch.sp).zip(self.register(link)).ok_or(Stop::UnknownRegister)?;
         let sp = sp.wrapping_add(rows.helper_depth(pc.address, address).ok_or(Stop::UnknownLayout)?.into());
         self.window.rise_to(sp)?;
-        self.registers.set(self.arch.sp.into(), sp);
+        self.set(self.sp, sp);
         Ok(address)
     }
 
@@ -207,7 +258,8 @@ impl<'a, S: Stack> UnwindState<'a, S> {
             restored.set(number.into(), read(offset)?);
         }
         self.window.switch_to(restored.get(self.arch.sp.into()).ok_or(Stop::UnknownRegister)?)?;
-        (self.registers, self.lost_frame_pointer) = (restored, Stop::UnknownRegister);
+        (self.values, self.has_all_registers, self.lost_frame_pointer) =
+            (restored.values(), true, Stop::UnknownRegister);
         Ok(pc)
     }
 }

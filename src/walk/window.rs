@@ -33,7 +33,8 @@ impl Stack for Region<'_> {
 
     #[inline(always)]
     fn read<const SIZE: usize>(&self, address: u64) -> Option<[u8; SIZE]> {
-        self.from(address).first_chunk().copied()
+        let offset = usize::try_from(address.wrapping_sub(self.address)).ok()?;
+        self.bytes.get(offset..offset.wrapping_add(SIZE))?.try_into().ok()
     }
 }
 
@@ -51,6 +52,9 @@ pub(super) struct Window<'a, S> {
     left_count: usize,
     stacks: Stacks<'a, S>,
     word: u64,
+    /// The bits that are clear in an aligned address.
+    alignment_mask: u64,
+    word_mask: u64,
     order: ByteOrder,
     kernel_start: u64,
 }
@@ -58,9 +62,21 @@ pub(super) struct Window<'a, S> {
 impl<'a, S: Stack> Window<'a, S> {
     #[inline]
     pub fn new(target: Target, stack: S, stacks: Stacks<'a, S>, floor: u64) -> Self {
-        let (word, order, kernel_start) = (target.arch.word.into(), target.order(), target.arch.kernel_start);
+        let (word, order, kernel_start) = (u64::from(target.arch.word), target.order(), target.arch.kernel_start);
         let left = Default::default();
-        Self { stack, floor, entered_at: floor, left, left_count: 0, stacks, word, order, kernel_start }
+        Self {
+            stack,
+            floor,
+            entered_at: floor,
+            left,
+            left_count: 0,
+            stacks,
+            word,
+            alignment_mask: word - 1,
+            word_mask: target.arch.word_mask(),
+            order,
+            kernel_start,
+        }
     }
 
     #[inline(always)]
@@ -68,29 +84,67 @@ impl<'a, S: Stack> Window<'a, S> {
         self.floor
     }
 
+    /// The size of a pointer.
+    #[inline(always)]
+    pub fn word(&self) -> u64 {
+        self.word
+    }
+
+    #[inline(always)]
+    pub fn is_aligned(&self, address: u64) -> bool {
+        address & self.alignment_mask == 0
+    }
+
     /// The kernel's `fp_is_valid`, less the upper bound, which a read checks.
     #[inline(always)]
-    fn is_aligned_and_above_floor(&self, address: u64) -> bool {
-        address >= self.floor && address & (self.word - 1) == 0
+    fn is_valid(&self, address: u64) -> bool {
+        address >= self.floor && self.is_aligned(address)
     }
 
-    /// Gives up everything below `address`.
+    /// Names the check that `address` fails as a new floor, if any.
+    pub fn check(&self, address: u64) -> Result<(), Stop> {
+        if self.is_valid(address) { Ok(()) } else { Err(self.fault(address)) }
+    }
+
+    /// Gives up everything below `address`, which has passed the checks.
     #[inline(always)]
-    pub fn rise_to(&mut self, address: u64) -> Result<(), Stop> {
-        if !self.is_aligned_and_above_floor(address) {
-            return Err(self.fault(address));
-        }
+    pub fn set_floor(&mut self, address: u64) {
+        debug_assert!(self.is_valid(address));
         self.floor = address;
-        Ok(())
     }
 
-    /// The pointer at `address`, if that passes the checks.
+    pub fn rise_to(&mut self, address: u64) -> Result<(), Stop> {
+        self.check(address).map(|()| self.set_floor(address))
+    }
+
+    /// The pointer at `address`, if that passes the checks and lies well inside the piece of memory at hand.
     #[inline(always)]
+    pub fn read_in_piece(&self, address: u64) -> Option<u64> {
+        // Eight bytes serve pointers of both sizes, with no branch on the size.
+        let bytes = self.stack.read(address).filter(|_| self.is_valid(address))?;
+        Some(match self.order {
+            ByteOrder::Little => u64::from_le_bytes(bytes) & self.word_mask,
+            ByteOrder::Big => u64::from_be_bytes(bytes) >> self.word_mask.leading_zeros(),
+        })
+    }
+
+    /// The pointer at `address`, or the check that it fails. One stack may come in several pieces, each starting where
+    /// the last one ends, as in a core file.
     pub fn read(&self, address: u64) -> Result<u64, Stop> {
-        match self.word_in(&self.stack, address) {
-            Some(value) if self.is_aligned_and_above_floor(address) => Ok(value),
-            _ => self.read_beyond(address),
+        self.check(address)?;
+        let next_piece = |piece: &S| {
+            let end = piece.addresses().end;
+            let is_adjacent = |next: &S| next.addresses().start <= end && end < next.addresses().end;
+            (end <= address && !self.was_left(address)).then(|| (self.stacks)(end))?.filter(is_adjacent)
+        };
+        let mut piece = Some(self.stack);
+        while let Some(current) = piece {
+            if let Some(value) = self.word_in(&current, address) {
+                return Ok(value);
+            }
+            piece = next_piece(&current);
         }
+        Err(self.fault(address))
     }
 
     /// For telling one fault from another; never a source of frames.
@@ -98,27 +152,11 @@ impl<'a, S: Stack> Window<'a, S> {
         self.word_in(&self.stack, address)
     }
 
-    #[inline(always)]
-    fn word_in(&self, stack: &S, address: u64) -> Option<u64> {
-        match (self.word, self.order) {
-            (8, ByteOrder::Little) => stack.read(address).map(u64::from_le_bytes),
-            (8, ByteOrder::Big) => stack.read(address).map(u64::from_be_bytes),
-            (_, ByteOrder::Little) => stack.read(address).map(u32::from_le_bytes).map(u64::from),
-            (_, ByteOrder::Big) => stack.read(address).map(u32::from_be_bytes).map(u64::from),
+    fn word_in(&self, piece: &S, address: u64) -> Option<u64> {
+        match self.word {
+            8 => self.order.u64(&piece.read::<8>(address)?, 0),
+            _ => self.order.u32(&piece.read::<4>(address)?, 0).map(u64::from),
         }
-    }
-
-    /// One stack may come in several pieces, each starting where the last one ends, as in a core file.
-    #[cold]
-    fn read_beyond(&self, address: u64) -> Result<u64, Stop> {
-        let next_piece = |piece: &S| {
-            let end = piece.addresses().end;
-            let is_adjacent = |next: &S| next.addresses().start <= end && end < next.addresses().end;
-            (end <= address && !self.was_left(address)).then(|| (self.stacks)(end))?.filter(is_adjacent)
-        };
-        let mut pieces = core::iter::successors(Some(self.stack), next_piece);
-        let value = self.is_aligned_and_above_floor(address).then(|| pieces.find_map(|it| self.word_in(&it, address)));
-        value.flatten().ok_or_else(|| self.fault(address))
     }
 
     fn was_left(&self, address: u64) -> bool {
@@ -147,7 +185,7 @@ impl<'a, S: Stack> Window<'a, S> {
         let stack = self.stack.addresses();
         if (address >= self.kernel_start) != (self.floor >= self.kernel_start) {
             Stop::CrossesKernel
-        } else if address & (self.word - 1) != 0 {
+        } else if !self.is_aligned(address) {
             Stop::Misaligned
         } else if address < stack.start || address > stack.end.max(self.floor).saturating_add(LARGEST_FRAME) {
             Stop::OutsideStack

@@ -1,8 +1,7 @@
 //! The `rt_sigreturn` trampoline of the vDSO, or of a libc that brings its own.
 
 use super::regs::{FP, LR, SP};
-use crate::descriptor::SignalFrame;
-use crate::code::Code;
+use crate::descriptor::{SignalFrame, Code};
 
 /// `mov x8, #139; svc #0`
 const TRAMPOLINE: [u8; 8] = [0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4];

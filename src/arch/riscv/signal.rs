@@ -2,8 +2,7 @@
 
 use super::insn::Word;
 use super::regs::{RA, S0, SP, T0};
-use crate::descriptor::SignalFrame;
-use crate::code::Code;
+use crate::descriptor::{SignalFrame, Code};
 
 /// `li a7, 139; ecall`
 const TRAMPOLINE: [u8; 8] = [0x93, 0x08, 0xb0, 0x08, 0x73, 0, 0, 0];

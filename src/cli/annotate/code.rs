@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::objdump::{self, Disassembled, Excerpt};
-use crate::code::Code;
+use crate::descriptor::Code;
 use crate::elf::Image;
 use crate::output::annotate::assembly::{Instruction, Source};
 use crate::output::annotate::source::Extent;
