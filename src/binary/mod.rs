@@ -22,7 +22,7 @@ use crate::descriptor::Code;
 use crate::elf::{Image, Symbol};
 #[cfg(feature = "dwarf")]
 use crate::tables::Tables;
-use crate::walk::{Next, Pc, Row, Rule, Source};
+use crate::walk::{Next, Pc, Role, Row, Rule, Source};
 use crate::{Function, Origin, Stop, Target};
 
 /// The unwinder's entry points. Each ends by putting a handler's address where its own return address was.
@@ -132,9 +132,13 @@ impl Binary {
             Ok(PcKind::InFunction(pc)) if roots::is_first_frame(self, &code, pc, symbol) => root(),
             Ok(PcKind::InFunction(pc)) => self.rows.get_or_fill(pc, || self.fill(&code, pc, function)),
         };
-        let (completes, rewrites_return) =
-            (roots::completes(self, &code, pc, symbol), roots::is_named(symbol, &THROWERS));
-        if completes || rewrites_return { self.rows.share(Row { completes, rewrites_return, ..*row }) } else { row }
+        if roots::completes(self, &code, pc, symbol) {
+            self.rows.share(Row { role: Role::StartRoutine, ..*row })
+        } else if roots::is_named(symbol, &THROWERS) {
+            self.rows.share(Row { role: Role::Thrower, ..*row })
+        } else {
+            row
+        }
     }
 
     /// A rule for `pc` that needs no frame pointer's value.

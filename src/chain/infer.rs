@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Repair;
 use super::calls::{Calls, Entry, callees_of, listing, reach_of, resolve, without_mode};
-use super::kernel::Role;
+use super::kernel::KernelEntry;
 use crate::code::Transfer;
 use crate::descriptor::{Effect, Flow};
 use crate::location::{LocationId, StackFrame};
@@ -30,7 +30,7 @@ const UNNAMED: Lost = Lost { more: true, owner: None, stale: false };
 /// What repairs have learned so far.
 #[derive(Default)]
 pub(crate) struct Findings {
-    pub(super) roles: Vec<Option<Role>>,
+    pub(super) kernel_entries: Vec<Option<KernelEntry>>,
     pub(super) calls: Calls,
     starts: FxHashMap<LocationId, Option<Entry>>,
     lost: FxHashMap<(u64, LocationId, LocationId), Lost>,

@@ -23,8 +23,9 @@ const KERNEL_STARTERS: [&str; 8] = [
     "smp_callin",
 ];
 
+/// What an entry of the kernel part turns out to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum KernelEntry {
     Ordinary,
     NotCode,
     Trampoline,
@@ -36,26 +37,27 @@ fn starts_kernel_thread(name: &[u8]) -> bool {
     starters.any(|starter| name == starter || (starter.len() > "kthread".len() && name.starts_with(starter)))
 }
 
-fn role_of(location: &Location, objects: &mut Objects) -> Role {
-    let Some((object, offset)) = location.lookup else { return Role::NotCode };
+fn classify(location: &Location, objects: &mut Objects) -> KernelEntry {
+    let Some((object, offset)) = location.lookup else { return KernelEntry::NotCode };
     let is_trampoline = |name: &[u8]| TRAMPOLINES.iter().any(|trampoline| name == trampoline.as_bytes());
     // A trampoline is returned to at its first byte.
     if objects.symbol(object, location.offset_in_object).is_some_and(|named| is_trampoline(named.name)) {
-        Role::Trampoline
+        KernelEntry::Trampoline
     } else if objects.symbol(object, offset).is_some_and(|named| starts_kernel_thread(named.name)) {
-        Role::Root
+        KernelEntry::Root
     } else {
-        Role::Ordinary
+        KernelEntry::Ordinary
     }
 }
 
 #[inline]
-fn role(repair: &mut Repair<'_>, frame: StackFrame) -> Role {
-    let (roles, index) = (&mut repair.findings.roles, frame.location.0 as usize);
-    if roles.len() <= index {
-        roles.resize(index + 1, None);
+fn kind_of(repair: &mut Repair<'_>, frame: StackFrame) -> KernelEntry {
+    let (kernel_entries, index) = (&mut repair.findings.kernel_entries, frame.location.0 as usize);
+    if kernel_entries.len() <= index {
+        kernel_entries.resize(index + 1, None);
     }
-    *roles[index].get_or_insert_with(|| role_of(repair.lookup.locations.get(frame.location), repair.lookup.objects))
+    *kernel_entries[index]
+        .get_or_insert_with(|| classify(repair.lookup.locations.get(frame.location), repair.lookup.objects))
 }
 
 /// Appends the kernel frames. The result is the stop of a thread that has no user part.
@@ -76,16 +78,16 @@ pub(crate) fn follow_kernel(repair: &mut Repair<'_>, target: Option<Target>, ip:
     }
     for (number, &address) in callers.iter().enumerate() {
         let frame = repair.frame(Pc::returning_to(address), Origin::Chain);
-        match role(repair, frame) {
+        match kind_of(repair, frame) {
             // The last entry is often the user pc or a zero, and stands for no lost frame.
-            Role::NotCode if number > 0 && number + 1 == callers.len() => {}
-            Role::NotCode | Role::Trampoline => repair.mark_missing(),
-            role => {
+            KernelEntry::NotCode if number > 0 && number + 1 == callers.len() => {}
+            KernelEntry::NotCode | KernelEntry::Trampoline => repair.mark_missing(),
+            kind => {
                 if number == 0 && skips_caller(repair, sampled, frame) && !owner_of(repair, sampled, frame) {
                     repair.mark_missing();
                 }
                 repair.frames.push(frame);
-                stop = if role == Role::Root { Stop::Root } else { stop };
+                stop = if kind == KernelEntry::Root { Stop::Root } else { stop };
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::infer::Findings;
 use crate::location::{Lookup, StackFrame, append_frame, mark_missing};
-use crate::walk::{Pc, Row};
+use crate::walk::{Pc, Role, Row};
 use crate::{Origin, Stop};
 
 pub(crate) struct Repair<'a> {
@@ -41,7 +41,8 @@ impl<'a> Repair<'a> {
         if let Some(stop) = row.refusal().filter(|_| frame.origin != Origin::Sampled) {
             return Err(stop);
         }
-        (self.is_complete, self.is_throwing) = (self.is_complete | row.completes, row.rewrites_return);
+        self.is_complete |= row.role == Role::StartRoutine;
+        self.is_throwing = row.role == Role::Thrower;
         append_frame(self.frames, frame, row, unnamed_code);
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::Repair;
 use super::infer::{called_by, link_is_fresh, owner_of};
 use crate::descriptor::{Arch, LinkInChain};
 use crate::location::StackFrame;
-use crate::walk::{Next, Pc, RecordState, Row, Rule, Source};
+use crate::walk::{Next, Pc, RecordState, Role, Row, Rule, Source};
 use crate::{Origin, Registers, Stop, Target};
 
 /// The return addresses of the records that the kernel read, in order.
@@ -125,7 +125,7 @@ fn next_caller(repair: &mut Repair<'_>, arch: &Arch, records: &mut Records<'_>) 
 fn follow(repair: &mut Repair<'_>, arch: &Arch, mut frame: StackFrame, mut records: Records<'_>) -> Stop {
     loop {
         let row = repair.row(frame);
-        let (rewrites_return, is_judged) = (row.rewrites_return, !row.is_anonymous);
+        let role = row.role;
         // Whether the next record is this frame's own. If it is an ancestor's, the frames up to that one are lost.
         let is_own = match (&row.next, row.record) {
             // A back chain that lacks its return address yet: the kernel has read a stale word in its slot.
@@ -149,7 +149,7 @@ fn follow(repair: &mut Repair<'_>, arch: &Arch, mut frame: StackFrame, mut recor
             Err(stop) => return stop,
         };
         // A landing pad may follow a call too, but not a call of the unwinder.
-        if rewrites_return && called_by(repair, found).is_none() {
+        if role == Role::Thrower && called_by(repair, found).is_none() {
             return Stop::Trampoline;
         }
         // Each record stands for a frame, and only the last one's can be named.
@@ -157,7 +157,7 @@ fn follow(repair: &mut Repair<'_>, arch: &Arch, mut frame: StackFrame, mut recor
         if others > 0 && !owner_of(repair, if others > 1 { StackFrame::MISSING } else { frame }, found) {
             return Stop::NoFrameRecord;
         }
-        let origin = if is_judged { found.origin } else { Origin::UncheckedRecord };
+        let origin = if role == Role::Anonymous { Origin::UncheckedRecord } else { found.origin };
         if let Err(stop) = repair.report(StackFrame { origin, ..found }) {
             return stop;
         }

@@ -8,7 +8,7 @@ use crate::Origin;
 use crate::binary::Binary;
 use crate::symbols::{ObjectId, Objects};
 use crate::task::AddressSpace;
-use crate::walk::{Pc, Row, Rows, Rule};
+use crate::walk::{Pc, Role, Row, Rows, Rule};
 
 /// Where a run-time address is looked up.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ pub(crate) fn append_frame(frames: &mut Vec<StackFrame>, frame: StackFrame, row:
         UnnamedCode::Dropped => true,
         UnnamedCode::KeptOutside(stack) => stack.contains(&frame.address),
     };
-    if row.is_anonymous && frame.origin != Origin::Sampled && is_dropped() {
+    if row.role == Role::Anonymous && frame.origin != Origin::Sampled && is_dropped() {
         mark_missing(frames)
     } else {
         frames.push(frame)

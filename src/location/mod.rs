@@ -12,7 +12,7 @@ pub(crate) use lookup::{Lookup, Space, UnnamedCode, append_frame, mark_missing};
 use crate::binary::Binary;
 use crate::symbols::{Kind, MmapFields, ObjectId, Objects};
 use crate::task::Mapping;
-use crate::walk::{Next, Pc, RecordState, Row, Rule};
+use crate::walk::{Next, Pc, RecordState, Role, Row, Rule};
 use crate::{Origin, Stop, Target};
 use binaries::Binaries;
 
@@ -193,7 +193,7 @@ impl Locations {
         } else {
             let is_anonymous =
                 objects.kind(object) == Kind::Generated && objects.symbol_start(object, offset).is_none();
-            Row { is_anonymous, ..Row::new(Next::Unchecked) }
+            Row { role: if is_anonymous { Role::Anonymous } else { Role::Ordinary }, ..Row::new(Next::Unchecked) }
         }
     }
 }

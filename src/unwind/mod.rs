@@ -13,7 +13,7 @@ use crate::location::{Location, Locations, Lookup, Space, UnnamedCode};
 pub(crate) use crate::location::{LocationId, StackFrame};
 use crate::symbols::Objects;
 use crate::task::AddressSpace;
-use crate::walk::{Limits, MAX_DEPTH, Next, Pc, Stacks};
+use crate::walk::{Limits, MAX_DEPTH, Next, Pc, Role, Stacks};
 use crate::{Origin, Region, Registers, Stop, Target};
 
 /// Past this many address spaces, their targets are looked up afresh.
@@ -110,7 +110,7 @@ impl Unwinder {
     /// Whether a location lies in `main` or in the routine that starts a thread.
     pub(crate) fn is_start_routine(&mut self, id: LocationId, objects: &mut Objects) -> bool {
         let row = self.locations.row(id, objects);
-        row.completes || row.next == Next::Stop(Stop::Root)
+        row.role == Role::StartRoutine || row.next == Next::Stop(Stop::Root)
     }
 
     fn target_of(&mut self, process: &AddressSpace, objects: &mut Objects) -> Option<Option<Target>> {

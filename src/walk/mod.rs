@@ -14,7 +14,7 @@ pub(crate) use crate::abi::Pc;
 pub use frame::{Frame, Origin, ReturnAddress};
 #[cfg(feature = "std")]
 pub(crate) use row::RecordState;
-pub(crate) use row::{Next, Row, Rows};
+pub(crate) use row::{Next, Role, Row, Rows};
 pub(crate) use rule::{Rule, Source};
 pub(crate) use stackframe::{Limits, walk_stackframe};
 pub(crate) use state::UnwindState;

@@ -45,51 +45,45 @@ impl RecordState {
     }
 }
 
+/// What sets a frame apart from the usual ones, if anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Role {
+    Ordinary,
+    /// The pc is no frame at all, for the reason in the row. A return address that leads here is not reported.
+    Refused,
+    /// The function is `main` or a start routine, so a stack that holds it is complete.
+    StartRoutine,
+    /// The function overwrites its own return address as it throws an exception.
+    Thrower,
+    /// The pc is in anonymous memory and has no name: generated code, or a stray pointer into an executable stack.
+    Anonymous,
+}
+
 /// All that a walk, or the repair of a chain, needs to know about the code at a pc.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Row {
     pub next: Next,
     pub record: RecordState,
-    /// The pc is no frame at all, for the reason in `next`. A return address that leads here is not reported.
-    pub is_refused: bool,
-    /// The function is `main` or a start routine, so a stack that holds it is complete.
-    pub completes: bool,
-    /// The function overwrites its own return address as it throws an exception.
-    pub rewrites_return: bool,
-    /// The pc is in anonymous memory and has no name: generated code, or a stray pointer into an executable stack.
-    pub is_anonymous: bool,
+    pub role: Role,
 }
 
 impl Row {
     pub const fn new(next: Next) -> Self {
-        Self {
-            next,
-            record: RecordState::Unknown,
-            is_refused: false,
-            completes: false,
-            rewrites_return: false,
-            is_anonymous: false,
-        }
+        Self { next, record: RecordState::Unknown, role: Role::Ordinary }
     }
 
     /// The row of an address that is no frame.
     pub const fn refused(reason: Stop) -> Self {
-        Self { is_refused: true, ..Self::new(Next::Stop(reason)) }
+        Self { role: Role::Refused, ..Self::new(Next::Stop(reason)) }
     }
 
     /// Why the pc is no frame, if it is none.
     #[inline]
     pub fn refusal(&self) -> Option<Stop> {
         match self.next {
-            Next::Stop(reason) if self.is_refused => Some(reason),
+            Next::Stop(reason) if self.role == Role::Refused => Some(reason),
             _ => None,
         }
-    }
-
-    /// Whether a frame here needs no more than to be reported and left.
-    #[inline(always)]
-    pub(super) fn is_ordinary(&self) -> bool {
-        !(self.is_refused | self.completes | self.rewrites_return)
     }
 }
 

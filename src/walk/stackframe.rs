@@ -2,7 +2,7 @@
 
 use core::ops::ControlFlow;
 
-use super::{MAX_DEPTH, Next, Origin, Pc, Row, Rows, Rule, Stack, Stop, UnwindState};
+use super::{MAX_DEPTH, Next, Origin, Pc, Role, Row, Rows, Rule, Stack, Stop, UnwindState};
 use crate::descriptor::Arch;
 
 /// How far a walk may go.
@@ -49,7 +49,7 @@ pub(crate) fn walk_stackframe<R: Rows>(
         }
         let mut key = rows.find(pc);
 
-        if !rows.row(key).is_ordinary() || is_throwing {
+        if rows.row(key).role != Role::Ordinary || is_throwing {
             if rows.row(key).refusal() == Some(Stop::NotCode) && pc.after_call {
                 (pc, key) = find_with_other_signature(arch, rows, signed);
             }
@@ -58,7 +58,8 @@ pub(crate) fn walk_stackframe<R: Rows>(
             if is_throwing && pc.after_call && !rows.may_call_thrower(pc.address) {
                 break Stop::Trampoline;
             }
-            (is_complete, is_throwing) = (is_complete | row.completes, row.rewrites_return);
+            is_complete |= row.role == Role::StartRoutine;
+            is_throwing = row.role == Role::Thrower;
             // A sampled pc is reported whatever it is.
             if let Some(stop) = row.refusal().filter(|_| origin != Origin::Sampled && !is_wild_call(&row, pc, limits)) {
                 break stop;

@@ -6,6 +6,19 @@ use crate::abi::Registers;
 use crate::descriptor::{Arch, MAX_FRAME_POINTERS, SignalFrame, Target};
 
 const UNKNOWN: u64 = Registers::UNKNOWN;
+/// A step is done with the CFA by the time that it sets the frame pointers, so it may as well overwrite that.
+const NO_REGISTER: u8 = Rule::CFA;
+
+/// The return address that `found` stands for.
+#[inline(always)]
+fn genuine(found: u64, slot: Option<u64>, rows: &impl Rows) -> Result<u64, Stop> {
+    match rows.return_address(found, slot) {
+        ReturnAddress::Genuine if found == 0 => Err(Stop::NullFrame),
+        ReturnAddress::Genuine => Ok(found),
+        ReturnAddress::Replaces(address) => Ok(address),
+        ReturnAddress::Hidden => Err(Stop::Trampoline),
+    }
+}
 
 /// One frame's registers, and the stack above it.
 pub(crate) struct UnwindState<'a, S> {
@@ -14,7 +27,8 @@ pub(crate) struct UnwindState<'a, S> {
     values: [u64; Registers::COUNT],
     /// The frame was interrupted, so any register may be known. A caller has only sp and the frame pointers.
     has_all_registers: bool,
-    frame_pointers: &'static [u8],
+    /// The architecture's, filled up with `NO_REGISTER`.
+    frame_pointers: [u8; MAX_FRAME_POINTERS],
     sp: u8,
     window: Window<'a, S>,
     /// Why a frame pointer is unknown, should a later step need it.
@@ -37,7 +51,9 @@ impl<'a, S: Stack> UnwindState<'a, S> {
             arch,
             values,
             has_all_registers: true,
-            frame_pointers: arch.frame_pointers,
+            frame_pointers: core::array::from_fn(|index| {
+                arch.frame_pointers.get(index).copied().unwrap_or(NO_REGISTER)
+            }),
             sp: arch.sp,
             window: Window::new(target, stack, stacks, floor),
             lost_frame_pointer: Stop::UnknownRegister,
@@ -76,48 +92,52 @@ impl<'a, S: Stack> UnwindState<'a, S> {
     /// Moves to the caller's frame by `rule`, and gives the return address. The frame stays if a check fails.
     #[inline(always)]
     pub(super) fn unwind_next(&mut self, rule: &Rule, pc: Pc, rows: &impl Rows) -> Result<u64, Stop> {
-        let cfa = match rule.cfa {
-            Source::Register(base, offset) if self.get(base) != UNKNOWN => self.address(base, offset),
-            Source::Unknown => UNKNOWN,
-            _ => self.value(&rule.cfa)?,
+        let cfa = if let Source::Register(base, offset) = rule.cfa {
+            self.address(base, offset)
+        } else {
+            self.other_cfa(rule)?
         };
         self.set(Rule::CFA, cfa);
 
-        let (found, slot) = match rule.return_address {
-            Source::Memory(base, offset) => (self.load(base, offset)?, Some(self.address(base, offset))),
-            _ => (self.value(&rule.return_address)?, None),
-        };
-        let return_address = match rows.return_address(found, slot) {
-            ReturnAddress::Genuine if found == 0 => return Err(Stop::NullFrame),
-            ReturnAddress::Genuine => found,
-            ReturnAddress::Replaces(address) => address,
-            ReturnAddress::Hidden => return Err(Stop::Trampoline),
-        };
-
         // The CFA is the caller's sp, where the rule knows it. Otherwise the caller's frame starts above the slot.
-        let new_floor = match slot {
-            Some(slot) if cfa == UNKNOWN => slot.wrapping_add(self.window.word()),
-            None if cfa == UNKNOWN => self.window.floor(),
-            _ => cfa,
+        let (return_address, new_floor) = if let Source::Memory(base, offset) = rule.return_address {
+            let slot = self.address(base, offset);
+            let found = match self.window.read_in_piece(slot) {
+                Some(found) => found,
+                None => self.value(&rule.return_address)?,
+            };
+            let return_address = genuine(found, Some(slot), rows)?;
+            let new_floor = if cfa == UNKNOWN { slot.wrapping_add(self.window.word()) } else { cfa };
+            if new_floor <= slot || !self.window.is_aligned(new_floor) {
+                self.check_unusual_step(rule, pc, new_floor, Some(slot))?;
+            }
+            (return_address, new_floor)
+        } else {
+            let return_address = genuine(self.value(&rule.return_address)?, None, rows)?;
+            let new_floor = if cfa == UNKNOWN { self.window.floor() } else { cfa };
+            self.check_unusual_step(rule, pc, new_floor, None)?;
+            (return_address, new_floor)
         };
-        if slot.is_none_or(|slot| new_floor <= slot) || !self.window.is_aligned(new_floor) {
-            self.check_unusual_step(rule, pc, new_floor, slot)?;
-        }
 
         // One frame pointer may lead to another's slot, so all are read before any is set.
-        let (count, mut restored) = (self.frame_pointers.len().min(MAX_FRAME_POINTERS), [UNKNOWN; MAX_FRAME_POINTERS]);
-        for (index, value) in restored.iter_mut().enumerate().take(count) {
-            *value = self.callers_frame_pointer(rule, index, cfa);
-        }
+        let [first, second, third] = self.frame_pointers;
+        let first_value = self.callers_frame_pointer(first, &rule.frame_pointers[0], rule, cfa);
+        let second_value = self.callers_frame_pointer(second, &rule.frame_pointers[1], rule, cfa);
+        let third_value = self.callers_frame_pointer(third, &rule.frame_pointers[2], rule, cfa);
         if self.has_all_registers {
             self.forget_all_registers();
         }
-        for (&number, value) in self.frame_pointers.iter().zip(restored) {
-            self.set(number, value);
-        }
+        self.set(first, first_value);
+        self.set(second, second_value);
+        self.set(third, third_value);
         self.set(self.sp, cfa);
         self.window.set_floor(new_floor);
         Ok(return_address)
+    }
+
+    #[inline(always)]
+    fn other_cfa(&self, rule: &Rule) -> Result<u64, Stop> {
+        if matches!(rule.cfa, Source::Unknown) { Ok(UNKNOWN) } else { self.value(&rule.cfa) }
     }
 
     /// A return address inside the frame proves that the step goes up. This checks the other steps.
@@ -140,22 +160,24 @@ impl<'a, S: Stack> UnwindState<'a, S> {
 
     /// The caller's value of one of the frame pointers. It matters only if a later step needs it.
     #[inline(always)]
-    fn callers_frame_pointer(&mut self, rule: &Rule, index: usize, cfa: u64) -> u64 {
-        let usual = match rule.frame_pointers[index] {
-            Source::Memory(base, offset) => {
-                let slot = self.address(base, offset);
-                self.window.read_in_piece(slot).filter(|_| slot < cfa)
+    fn callers_frame_pointer(&mut self, number: u8, source: &Source, rule: &Rule, cfa: u64) -> u64 {
+        if number == NO_REGISTER {
+            return UNKNOWN;
+        }
+        if let Source::Memory(base, offset) = *source {
+            let slot = self.address(base, offset);
+            if let Some(value) = self.window.read_in_piece(slot).filter(|_| slot < cfa) {
+                return value;
             }
-            Source::Register(base, 0) => Some(self.get(base)),
-            _ => None,
-        };
-        usual.unwrap_or_else(|| self.unusual_frame_pointer(rule, index))
+        } else if let Source::Register(base, offset) = *source {
+            return self.address(base, offset);
+        }
+        self.unusual_frame_pointer(number, source, rule)
     }
 
     #[cold]
     #[inline(never)]
-    fn unusual_frame_pointer(&mut self, rule: &Rule, index: usize) -> u64 {
-        let (number, source) = (self.frame_pointers[index], &rule.frame_pointers[index]);
+    fn unusual_frame_pointer(&mut self, number: u8, source: &Source, rule: &Rule) -> u64 {
         if self.is_restored_already(number, source, rule) {
             return self.get(number);
         }
@@ -189,15 +211,6 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         }
     }
 
-    /// The stack word at a register plus an offset.
-    #[inline(always)]
-    fn load(&self, base: u8, offset: i32) -> Result<u64, Stop> {
-        match self.window.read_in_piece(self.address(base, offset)) {
-            Some(value) => Ok(value),
-            None => self.value(&Source::Memory(base, offset)),
-        }
-    }
-
     /// A register plus an offset. If the register is unknown, the result passes no check.
     #[inline(always)]
     fn address(&self, base: u8, offset: i32) -> u64 {
@@ -207,7 +220,7 @@ impl<'a, S: Stack> UnwindState<'a, S> {
     /// The same, or the reason why there is no such address.
     fn offset_from(&self, base: u8, offset: i32) -> Result<u64, Stop> {
         match self.register(base) {
-            Some(0) if offset != 0 => Err(Stop::NullFrame),
+            Some(0) => Err(Stop::NullFrame),
             Some(_) => Ok(self.address(base, offset) & self.arch.word_mask()),
             None if self.arch.frame_pointers.contains(&base) => Err(self.lost_frame_pointer),
             None => Err(Stop::UnknownRegister),

@@ -121,7 +121,7 @@ impl<'a, S: Stack> Window<'a, S> {
     #[inline(always)]
     pub fn read_in_piece(&self, address: u64) -> Option<u64> {
         // Eight bytes serve pointers of both sizes, with no branch on the size.
-        let bytes = self.stack.read(address).filter(|_| self.is_valid(address))?;
+        let bytes = if self.is_valid(address) { self.stack.read(address)? } else { return None };
         Some(match self.order {
             ByteOrder::Little => u64::from_le_bytes(bytes) & self.word_mask,
             ByteOrder::Big => u64::from_be_bytes(bytes) >> self.word_mask.leading_zeros(),
