@@ -1,7 +1,7 @@
 //! The architectures. Each folder exports the descriptors of its ABIs, and one line here registers it.
 
 #[cfg(all(test, feature = "std"))]
-mod listing;
+pub(crate) mod listing;
 
 use crate::descriptor::Arch;
 use crate::{ByteOrder, Target};

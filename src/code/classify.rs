@@ -25,9 +25,7 @@ pub(crate) fn classify(code: &Code<'_>, pc: Pc, function: Option<Function>) -> R
     if code.region.bytes.is_empty() {
         return Ok(PcKind::Settled(if is_root { Next::Stop(Stop::Root) } else { Next::Unchecked }));
     }
-    let mode =
-        || function.map_or_else(|| (arch.guess_mode)(code, pc.address), |function| function.start) & arch.mode_mask;
-    let pc = if pc.after_call { pc } else { Pc::interrupted(pc.address | mode()) };
+    let pc = if pc.after_call { pc } else { Pc::interrupted(pc.address | mode(code, pc.address, function)) };
     if let Some(frame) = signal_frame(code, pc, function) {
         return Ok(PcKind::Settled(Next::Signal(frame)));
     }
@@ -47,6 +45,18 @@ pub(crate) fn classify(code: &Code<'_>, pc: Pc, function: Option<Function>) -> R
         };
     }
     Ok(if is_root { PcKind::Settled(Next::Stop(Stop::Root)) } else { PcKind::InFunction(pc) })
+}
+
+/// The mode bit of an interrupted pc. A symbol gives it, but a veneer changes it with its first instruction.
+fn mode(code: &Code<'_>, pc: u64, function: Option<Function>) -> u64 {
+    let arch = code.target.arch;
+    let Some(Function { start, .. }) = function.filter(|_| arch.mode_mask != 0) else {
+        return (arch.guess_mode)(code, pc) & arch.mode_mask;
+    };
+    match code.decode(start).map(|insn| insn.flow) {
+        Some(Flow::Jump(next)) if (start..=pc).contains(&arch.code_address(next)) => next & arch.mode_mask,
+        _ => start & arch.mode_mask,
+    }
 }
 
 /// A handler returns to a trampoline's first byte, and a sample may be anywhere up to the end of its system call.

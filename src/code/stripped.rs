@@ -17,7 +17,7 @@ use super::state::State;
 use super::to_exit::{Horizon, ToExit, Trust, is_aligned_for_call};
 use crate::Stop;
 use crate::abi::Pc;
-use crate::descriptor::{Code, Flow};
+use crate::descriptor::{Code, Effect, Flow};
 use crate::walk::{Rule, Source};
 
 /// This many prologues are followed to the pc before giving up.
@@ -266,17 +266,21 @@ fn weigh_unreached(code: &Code<'_>, entry: &FromEntry, pc: Pc, exit: &ToExit) ->
     }
 }
 
-/// Whether the pc's block changes a callee-saved register on its way to an indirect jump, which a function without a
-/// frame cannot do. That tells an interpreter's handler from a stub that follows the interpreter.
+/// Whether the pc's block changes a callee-saved register or a stack slot on its way to an indirect jump, which a
+/// function without a frame does not. That tells an interpreter's handler from a stub that follows the interpreter.
 fn uses_callee_saved_register(code: &Code<'_>, pc: Pc) -> bool {
-    let (arch, mut written) = (code.target.arch, 0);
+    let (arch, mut written, mut spills) = (code.target.arch, 0, false);
     let mut address = backward::first_of_block(code, pc.address).unwrap_or(pc.address);
     for _ in 0..LONGEST_HANDLER {
         let Some(insn) = code.decode(address) else { return false };
         written |= insn.written();
+        spills |= insn.effects().iter().any(|effect| matches!(*effect, Effect::Store { base, .. } if base == arch.sp));
         match insn.flow {
             Flow::Next | Flow::Branch(_) | Flow::Literal(_) => address = address.wrapping_add(insn.span()),
-            Flow::Indirect => return written >> arch.sp & 1 == 0 && written & u64::from(arch.callee_saved) != 0,
+            Flow::Jump(target) => address = target,
+            Flow::Indirect => {
+                return written >> arch.sp & 1 == 0 && (spills || written & u64::from(arch.callee_saved) != 0);
+            }
             _ => return false,
         }
     }

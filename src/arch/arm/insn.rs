@@ -4,7 +4,7 @@ use super::encoding::{Word, condition, word_at};
 use super::regs::{IP, LR, PC, SP};
 use super::switch;
 use super::transfer::{Block, Indexing, coprocessor, jump_by_register, vector_load_or_store, wide_literal, write};
-use crate::descriptor::{Code, Flow, Insn, displaced, signed};
+use crate::descriptor::{Code, Effect, Flow, Insn, displaced, signed};
 
 const PLAIN: Insn = Insn::new(4);
 /// An instruction reads the pc as its own address plus this.
@@ -36,6 +36,7 @@ const MOVT: u32 = 0xa;
 const MOV_LR_PC: u32 = 0x01a0_e00f;
 const BX: u32 = 0x012f_ff10;
 const BLX: u32 = 0x012f_ff30;
+const NOP: u32 = 0x0320_f000;
 const BKPT: u32 = 0x0120_0070;
 const UDF: u32 = 0x07f0_00f0;
 /// What is left of `bkpt` and `udf` without their 16-bit code.
@@ -57,8 +58,13 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     Some(if word.condition() == condition::ALWAYS { insn } else { conditional(code, word, address, insn) })
 }
 
-pub fn moves_sp(insn: &Insn) -> bool {
+fn moves_sp(insn: &Insn) -> bool {
     insn.written() >> SP & 1 == 1
+}
+
+/// Compilers take a frame down under a condition, but never build one so.
+pub fn may_raise_sp(insn: &Insn) -> bool {
+    moves_sp(insn) && !insn.effects().iter().any(|effect| matches!(effect, Effect::Add { to: SP, amount: ..0, .. }))
 }
 
 /// The instructions directly before `address` that run under a condition, nearest first, as if it held.
@@ -97,7 +103,7 @@ pub fn depends_on_flags(code: &Code<'_>, address: u64) -> bool {
     // A literal before a function looks like a conditional instruction too.
     let is_conditional = word_at(code, address).is_some_and(|word| word.condition() < condition::ALWAYS);
     let mut run = conditional_before(code, address).take_while(|(_, insn)| insn.flow == Flow::Next);
-    is_conditional && run.any(|(_, insn)| moves_sp(&insn))
+    is_conditional && run.any(|(_, insn)| may_raise_sp(&insn))
 }
 
 fn branch_target(word: Word, address: u64) -> u64 {
@@ -209,6 +215,7 @@ fn data_processing(code: &Code<'_>, word: Word, address: u64) -> Insn {
         ADD | SUB if is_unshifted && rn != PC && rm != PC => PLAIN.combine(rd, rn, rm, opcode == SUB),
         MOV if has_immediate => PLAIN.constant(rd, value),
         MVN if has_immediate => PLAIN.constant(rd, !value),
+        MOV if is_unshifted && rm == rd && !sets_flags => PLAIN.padding(),
         MOV if is_unshifted && rm != PC => PLAIN.add(rd, rm, 0),
         _ => PLAIN.clobber(rd),
     }
@@ -222,6 +229,7 @@ fn miscellaneous(code: &Code<'_>, word: Word, address: u64) -> Insn {
         BX => jump_by_register(PLAIN, word.rm()),
         BLX => PLAIN.flow(Flow::Call(None)),
         _ if word.0 & TRAP_MASK == BKPT => PLAIN.flow(Flow::Trap),
+        NOP => PLAIN.padding(),
         _ if multiplies_halfwords => write(PLAIN, word.rn()),
         _ => write(PLAIN, word.rt()),
     }

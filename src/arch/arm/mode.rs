@@ -42,6 +42,7 @@ const EVIDENCE_FOR_ARM: [i8; 256] = [
 /// Positive for ARM, negative for Thumb.
 fn evidence(word: Word) -> i32 {
     const PRELOAD: i32 = 4;
+    const CONDITIONAL_COPY: i32 = 2;
     const NEAR_BRANCH: i32 = 3;
     /// Thumb-2's arithmetic with a shifted register starts like an ARM branch that goes megabytes away.
     const FAR_BRANCH: i32 = -1;
@@ -49,6 +50,7 @@ fn evidence(word: Word) -> i32 {
         _ if is_small_number(word) => 0,
         _ if is_preload(word) => PRELOAD,
         _ if is_floating_point_or_vector(word) => 0,
+        _ if is_conditional_copy(word) => CONDITIONAL_COPY,
         _ if is_near_branch(word) => NEAR_BRANCH,
         _ if is_branch(word) && word.condition() == condition::ALWAYS => FAR_BRANCH,
         _ => EVIDENCE_FOR_ARM[word.bits(24, 8) as usize].into(),
@@ -58,6 +60,15 @@ fn evidence(word: Word) -> i32 {
 /// Most literals are sizes or offsets.
 fn is_small_number(word: Word) -> bool {
     matches!(word.bits(20, 12), 0 | 0xfff)
+}
+
+/// The moves and byte transfers under rare conditions with which hand-written copies end.
+fn is_conditional_copy(word: Word) -> bool {
+    // Each is a mask and what it leaves.
+    const MOV: (u32, u32) = (0x0fef_0010, 0x01a0_0000);
+    const BYTE_THEN_STEP: (u32, u32) = (0x0fe0_0fff, 0x04c0_0001);
+    const BYTE: (u32, u32) = (0x0fe0_0fff, 0x05c0_0000);
+    word.condition() < condition::ALWAYS && [MOV, BYTE_THEN_STEP, BYTE].iter().any(|&(mask, value)| word.0 & mask == value)
 }
 
 fn is_preload(word: Word) -> bool {

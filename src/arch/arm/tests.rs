@@ -87,7 +87,7 @@ fn expected_effects(mnemonic: &str, operands: &[&str]) -> Option<Insn> {
         "ldmia" if operands[0] == "r13!" => return expected_effects("pop", &operands[1..]),
         "add" | "adds" | "addw" => plain.add(to?, source(2)?, amount?),
         "sub" | "subs" | "subw" => plain.add(to?, source(2)?, amount?.wrapping_neg()),
-        "mov" | "movs" if operands.len() == 2 => plain.add(to?, source(1)?, 0),
+        "mov" | "movs" if operands.len() == 2 && operands[0] != operands[1] => plain.add(to?, source(1)?, 0),
         name @ ("ldr" | "str" | "ldrd" | "strd") => expected_transfer(name, operands)?,
         _ => return None,
     })
@@ -103,6 +103,7 @@ fn destinations(mnemonic: &str, operands: &[&str]) -> u32 {
         _ if is_any(mnemonic, "pop") => register_list(operands) | 1 << SP,
         _ if mnemonic.starts_with("ldm") => register_list(&operands[1..]),
         _ if is_any(mnemonic, "umull smull umlal smlal umaal") => register_list(&operands[..2]),
+        "mov" if operands[0] == operands[1] => 0,
         _ if only_reads || ["vld", "vst", "fld", "fst"].iter().any(|it| mnemonic.starts_with(it)) || operands[0].starts_with('[') => 0,
         _ => register_list(&operands[..1]),
     };
@@ -258,6 +259,8 @@ fn a_frame_depends_on_the_flags_only_between_a_conditional_pop_and_its_branch() 
         assert!(!depends(set, "it eq; popeq {r4,pc}; it ne; here: movne r0,#1"));
     }
     assert!(depends("thumb", "it eq; ldreq sp,[sp,#76]; itt ne; eorne r3,r5,r6; here: bne f"));
+    // This literal reads as `ittt al`.
+    assert!(!depends("thumb", ".word 0xbfe3; push {r4,lr}; here: movs r3,r1"));
     // This literal reads as `andeq sp, r0, r4, lsr #1`.
     assert!(!depends("arm", ".word 0xd0a4; here: push {r4,lr}"));
 }

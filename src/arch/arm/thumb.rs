@@ -1,7 +1,7 @@
 //! The 16-bit Thumb instructions. With `bl` and `blx` they are all of Thumb-1. Addresses here have bit 0 set.
 
 use super::encoding::{Word, half_at};
-use super::insn::moves_sp;
+use super::insn::may_raise_sp;
 use super::regs::{IP, LR, PC, SP};
 use super::transfer::{Block, BlockMode, Indexing, jump_by_register, literal};
 use super::{switch, thumb_wide};
@@ -185,6 +185,7 @@ fn data_processing(code: &Code<'_>, half: Half, address: u64) -> Insn {
         top::MOV_HIGH if rd == PC => jump_by_register(PLAIN, rm),
         top::ADD_HIGH if rd == PC => PLAIN.flow(Flow::Indirect),
         top::MOV_HIGH | top::ADD_HIGH if rm == PC => PLAIN.clobber(rd),
+        top::MOV_HIGH if rd == rm => PLAIN.padding(),
         top::MOV_HIGH => PLAIN.add(rd, rm, 0),
         top::ADD_HIGH => PLAIN.combine(rd, rd, rm, false),
         _ => PLAIN.clobber(half.rd()),
@@ -224,6 +225,7 @@ fn miscellaneous(code: &Code<'_>, half: Half, address: u64) -> Insn {
         }
         EXTEND | REV => PLAIN.clobber(half.rd()),
         BKPT => PLAIN.flow(Flow::Trap),
+        IT if half.if_then_length().is_none() => PLAIN.padding(),
         IT => if_then(code, half, address),
         _ => PLAIN,
     }
@@ -251,7 +253,7 @@ pub fn depends_on_flags(code: &Code<'_>, address: u64) -> bool {
         let Some(half) = half_at(code, start).map(Half) else { return false };
         let Some(length) = half.if_then_length().filter(|_| starts_instruction(code, start)) else { return false };
         let mut conditional = if_then_block(code, half, start).take(length as usize).take_while(|&at| at < address);
-        conditional.any(|at| decode(code, at).is_some_and(|insn| moves_sp(&insn)) && is_unbranched(code, at, address))
+        conditional.any(|at| decode(code, at).is_some_and(|insn| may_raise_sp(&insn)) && is_unbranched(code, at, address))
     })
 }
 

@@ -100,7 +100,7 @@ fn decode_special(code: &Code<'_>, word: Word, address: u64) -> Insn {
     }
     match word.function() {
         // `nop`, `ssnop`, `ehb` and `pause`.
-        SLL if rd == ZERO => PLAIN,
+        SLL if rd == ZERO => PLAIN.padding(),
         SLL | DSLL => PLAIN.shift(rd, rt, word.shift_amount()),
         JALR if rd != ZERO => delayed(Flow::Call(None)),
         JR | JALR => delayed(jump_register(code, rs, address)),

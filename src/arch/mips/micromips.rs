@@ -45,6 +45,7 @@ fn decode_short(code: &Code<'_>, half: Short, address: u64) -> Option<Insn> {
         BEQZ16 | BNEZ16 => delayed(code, SHORT, Flow::Branch(target(7)), address)?,
         POOL16C => decode_pool16c(code, half, address)?,
 
+        MOVE16 if half.any_rd() == ZERO => SHORT.padding(),
         MOVE16 => add_immediate(SHORT, half.any_rd(), half.any_rs(), 0),
         LI16 => SHORT.constant(rd, if bits(half.0, 0, 7) == 0x7f { -1 } else { bits(half.0, 0, 7) as i32 }),
         // `addu` and `subu`.
@@ -147,7 +148,7 @@ fn decode_pool32a(code: &Code<'_>, word: Long, address: u64) -> Option<Insn> {
     let (rt, rs, rd) = (word.rt(), word.rs(), word.rd());
     Some(match (bits(word.0, 0, 6), bits(word.0, 6, 4)) {
         // `nop`, `ssnop`, `ehb` and `pause`.
-        (SHIFTS, SLL32) if rt == ZERO => LONG,
+        (SHIFTS, SLL32) if rt == ZERO => LONG.padding(),
         (ARITHMETIC, ADDU32 | OR32) if rs == ZERO || rt == ZERO => add_immediate(LONG, rd, rs | rt, 0),
         (BREAK32, _) => LONG.flow(Flow::Trap),
         (POOL32AXF, _) => decode_pool32axf(code, word, address)?,

@@ -5,7 +5,7 @@
 
 use super::encoding::{half_at, in_region};
 use super::insn::add_immediate;
-use super::regs::{self, A3, RA, S0, S2, S8, SP, T8, T9};
+use super::regs::{self, A3, RA, S0, S2, S8, SP, T8, T9, ZERO};
 use crate::descriptor::{Code, Delay, Flow, Insn, JumpTable, bits, displaced, signed};
 
 const ADDIUSP: u32 = 0x00;
@@ -180,7 +180,10 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
             i8::SWRASP => plain.store(RA, SP, fields.unsigned(8, 4)),
             i8::ADJSP => plain.add(SP, SP, fields.signed(8, 8)),
             i8::SVRS => save_or_restore(fields),
-            i8::MOV32R => fields.as_move_to_any().map(|(to, from)| plain.add(to, from, 0))?,
+            i8::MOV32R => match fields.as_move_to_any()? {
+                (ZERO, _) => plain.padding(),
+                (to, from) => plain.add(to, from, 0),
+            },
             i8::MOVR32 => add_immediate(plain, ry, bits(fields.half, 0, 5) as u8, 0),
             _ => return None,
         },
@@ -293,7 +296,8 @@ fn is_old_epilogue(code: &Code<'_>, jump: u64, slot: Option<Fields>) -> bool {
         && before().any(|fields| (fields.opcode(), fields.rx()) == (LWSP, A3))
 }
 
-/// The table of a switch, whose entries count bytes from its start. Only the range check says where it ends.
+/// The table of a switch, whose entries count bytes from its start and so bring the mode bit.
+/// Only the range check says where it ends.
 ///
 /// ```text
 /// sltiu v0,ENTRIES
@@ -315,8 +319,8 @@ fn jump_table(code: &Code<'_>, jump: u64) -> Option<JumpTable> {
     before.find(|(_, fields)| matches!(fields.i8_function(), Some(i8::BTEQZ | i8::BTNEZ)))?;
     let (_, check) = before.find(|(_, fields)| matches!(fields.opcode(), SLTI | SLTIU | CMPI | RR))?;
     let entries = u16::try_from(check.unsigned(8, 1)).ok().filter(|_| check.opcode() == SLTIU)?;
-    let (at, entry_size) = (la.pc_relative(la_address), if load.opcode() == LH { 2 } else { 4 });
-    Some(JumpTable { at, base: at | 1, entries, entry_size, signed: true, shift: 0 })
+    let (base, entry_size) = (la.pc_relative(la_address), if load.opcode() == LH { 2 } else { 4 });
+    Some(JumpTable { at: base & !1, base, entries, entry_size, signed: true, shift: 0 })
 }
 
 /// `save` and `restore` move sp, and transfer the registers at the top of the frame: $31 highest and $16 lowest.

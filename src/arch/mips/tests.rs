@@ -163,10 +163,10 @@ fn a_compressed_call_returns_behind_a_slot_of_its_own_length() {
 #[test]
 fn a_mips16_switch_has_as_many_cases_as_its_range_check_allows() {
     let source = "sltiu $2,3; bteqz f; move $17,$4; sll $3,$2,1; la $2,table; addu $3,$2,$3; lh $3,0($3); addu $2,$3;
-                  jump: jrc $2; .align 2; table: .half 6, 6, -20";
+                  jump: jrc $2; .align 2; table: .half 7, 7, -19";
     let program = assemble(LITTLE, "mips16", source);
     let at = program.label("table") & !1;
-    let table = JumpTable { at, base: at | 1, entries: 3, entry_size: 2, signed: true, shift: 0 };
+    let table = JumpTable { at, base: at, entries: 3, entry_size: 2, signed: true, shift: 0 };
     assert_eq!(program.decode("jump").flow, Flow::Table(table));
 }
 
