@@ -6,7 +6,7 @@ FPWALK = target/release/fpwalk
 # The features of the binary that goes on a board.
 MINI_FEATURES ?= cli,record,dwarf
 
-.PHONY: agreement build help demo demo-recording test test-c-library test-slow lint clean
+.PHONY: agreement build help demo demo-recording test test-c-library test-slow fresh-machine lint clean
 
 build: ## Build target/release/fpwalk
 	$(CARGO) build --release --locked
@@ -43,11 +43,17 @@ agreement: ## Compare the rules read from code with the compiler's tables, at ev
 
 CLIPPY = $(CARGO) clippy --locked
 
+fresh-machine: ## Run .ci/run in a bare Debian 12 chroot, to find packages that the lists lack; needs root
+	@$(INSTALL_PACKAGES) fresh-machine
+	tools/fresh-machine.sh target/fresh-machine .ci/run
+
 lint: ## Run rustfmt, clippy on the full, small and no_std builds, and shellcheck
 	@$(INSTALL_PACKAGES) lint
 	$(CARGO) fmt --all --check
 	$(CLIPPY) --all-targets -- -D warnings
 	$(CLIPPY) --no-default-features --features $(MINI_FEATURES) -- -D warnings
+	$(CLIPPY) --no-default-features --features recorder,mips -- -D warnings
+	$(CLIPPY) --no-default-features --features capi,execinfo -- -D warnings
 	$(CLIPPY) --no-default-features -- -D warnings
 	shellcheck -x .ci/run qemu/init $$(git ls-files '*.sh')
 
