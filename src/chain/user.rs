@@ -138,6 +138,11 @@ fn follow(repair: &mut Repair<'_>, arch: &Arch, mut frame: StackFrame, mut recor
             (&Next::Stop(stop @ (Stop::UnknownLayout | Stop::UnknownEncoding | Stop::SwitchedStack)), _) => {
                 return follow_unread_function(repair, arch, records).unwrap_or(stop);
             }
+            // The next entry is the interrupted instruction, which follows no call and so can't be checked.
+            (Next::Injected(_), _) => {
+                records.next();
+                return follow_unread_function(repair, arch, records).unwrap_or(Stop::ChainEnded);
+            }
             (&Next::Stop(stop), _) => return stop,
             (Next::Signal(_), _) => {
                 (0..arch.kernel_chain.signal_records).for_each(|_| _ = records.next());

@@ -14,6 +14,8 @@ pub(crate) struct Linking {
     pub table_segment: Option<(&'static str, u32)>,
     /// The ELF machines of the programs that a kernel of this architecture runs.
     pub machines: &'static [u16],
+    /// What Go keeps sp aligned to, where that is more than a pointer.
+    pub go_stack_alignment: Option<u8>,
 }
 
 /// GOT slots that are bound without relocations, described by these dynamic tags.
@@ -35,5 +37,6 @@ impl Linking {
         implicit_got: None,
         table_segment: None,
         machines: &[],
+        go_stack_alignment: None,
     };
 }

@@ -8,6 +8,9 @@ use crate::descriptor::{Record, SignalFrame};
 pub(crate) enum Next {
     /// By a rule, with the method that found the rule.
     Rule(Rule, Origin),
+    /// A signal handler has made it look as if the interrupted instruction had called this function, as Go does to
+    /// preempt a goroutine. The rule leads to that instruction, whose link register has been pushed.
+    Injected(Rule),
     /// The code is not at hand: follow the architecture's frame record on the checks alone.
     Unchecked,
     /// The frame is a signal trampoline.

@@ -134,6 +134,9 @@ fn leave_special_frame(
         Next::Millicode(link) => {
             return Ok((Pc::returning_to(state.leave_helper(pc, link, rows)?), Origin::LinkRegister));
         }
+        Next::Injected(rule) => {
+            return Ok((Pc::interrupted(state.leave_injected_call(&rule, pc, rows)?), Origin::Signal));
+        }
         Next::Rule(rule, method) => (rule, method),
         Next::Unchecked => (state.unchecked_rule(pc)?, Origin::UncheckedRecord),
         Next::Stop(_) if is_wild_call(&row, pc, limits) => {

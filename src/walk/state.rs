@@ -258,6 +258,21 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         Ok(address)
     }
 
+    /// Goes back to the instruction at which a call was injected, and gives its address.
+    pub(super) fn leave_injected_call(&mut self, rule: &Rule, pc: Pc, rows: &impl Rows) -> Result<u64, Stop> {
+        let interrupted = self.unwind_next(rule, pc, rows)?;
+        if let Some(link) = self.arch.link {
+            let sp = self.offset_from(self.sp, 0)?;
+            let pushed = self.arch.linking.go_stack_alignment.unwrap_or(self.arch.word);
+            let (saved_link, sp) = (self.window.read(sp)?, sp.wrapping_add(pushed.into()));
+            self.window.rise_to(sp)?;
+            self.set(self.sp, sp);
+            self.set(link, saved_link);
+            self.has_all_registers = true;
+        }
+        Ok(interrupted)
+    }
+
     /// Takes the interrupted thread's registers from the kernel's signal frame, and gives its pc.
     pub(super) fn leave_handler(&mut self, frame: &SignalFrame) -> Result<u64, Stop> {
         let sp = self.register(self.arch.sp).ok_or(Stop::UnknownRegister)?;

@@ -21,7 +21,7 @@ static ARM64: Arch = Arch {
     is_elf: |machine, is_64_bit, _| machine == EM_AARCH64 && is_64_bit,
     variant: |_, _| 0,
     attributes_section: None,
-    linking: Linking { machines: &[EM_AARCH64, EM_ARM], ..Linking::PLAIN },
+    linking: Linking { machines: &[EM_AARCH64, EM_ARM], go_stack_alignment: Some(16), ..Linking::PLAIN },
     remedy: remedy::REMEDY,
     ptrace: ptrace::PTRACE,
     orders: &[ByteOrder::Little, ByteOrder::Big],
