@@ -45,10 +45,18 @@ fn starts_instruction(code: &Code<'_>, address: u64) -> bool {
     addresses_before(code, address, PROLOGUE_LENGTH).take_while(is_long).count() % 2 == 0
 }
 
-/// Whether an earlier instruction reads the word at `address` as a constant.
+/// Whether the word at `address` is a constant. Constants may themselves read like loads, so a load of it is not
+/// enough: it must also follow another constant, or the end of a block and perhaps a `nop`.
 pub(super) fn is_literal(code: &Code<'_>, address: u64) -> bool {
-    let mut earlier = addresses_before(code, address, code.instruction_set(address).literal_reach.into());
-    earlier.any(|at| code.decode(at).is_some_and(|insn| insn.flow == Flow::Literal(address & !3)))
+    const WORD: u64 = 4;
+    let word = address / WORD * WORD;
+    let first_byte = word | address & code.target.arch.mode_mask;
+    let is_loaded = |word: u64| {
+        let reach = code.instruction_set(address).literal_reach.into();
+        find(code, first_byte, reach, |insn| insn.flow == Flow::Literal(word)).next().is_some()
+    };
+    let follows_block = || after_nearest(code, first_byte, 3 * WORD, ends_block).is_some_and(|end| first_byte - end < WORD);
+    is_loaded(word) && (follows_block() || is_loaded(word.wrapping_sub(WORD)))
 }
 
 /// Whether the next instruction runs only if something jumps or returns to it.

@@ -45,6 +45,8 @@ pub(super) enum Event {
         last: u64,
     },
     Undecodable,
+    /// The pass is over, and its limits have cost it some paths.
+    Incomplete,
 }
 
 /// How far a pass goes.
@@ -102,6 +104,9 @@ pub(super) fn explore(code: &Code<'_>, start: u64, state: &mut State, limits: Li
     {
         explorer.in_millicode = false;
         next = explorer.worklist.pop(explorer.state);
+    }
+    if explorer.limits.instructions == 0 || (next.is_none() && explorer.worklist.has_dropped) {
+        _ = explorer.report(Event::Incomplete);
     }
 }
 

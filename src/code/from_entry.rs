@@ -91,6 +91,8 @@ impl FromEntry {
                 let kept = if is_frameless { &mut self.at_frameless_jump } else { &mut self.at_jump_table };
                 kept.get_or_insert_with(|| state.snapshot());
             }
+            // An `alloca` may be on a path that was not taken.
+            Event::Incomplete => (self.has_alloca, self.has_variable_sp) = (true, true),
             Event::Undecodable => self.undecodable = true,
             _ => {}
         }

@@ -35,7 +35,7 @@ pub(crate) fn may_keep_record(code: &Code<'_>, function: Function) -> bool {
     let limits =
         Limits { instructions: INSTRUCTIONS_TO_RECORD, past_calls: false, ..Limits::within(extent_of(arch, function)) };
     explore(code, function.start, &mut State::at_entry(arch), limits, &mut |event, state| {
-        sets_pointer =
+        sets_pointer |=
             matches!(event, Event::FrameChanged) && (state.record().is_some() || state.has_usual_floating_pointer());
         let is_done = sets_pointer || matches!(event, Event::Call { .. });
         if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -93,9 +93,9 @@ fn proven_by_return(code: &Code<'_>, entry: &FromEntry, pc: Pc, extent: Range<u6
     if body.record().is_some() || body.has_usual_floating_pointer() || arch.link.is_none() {
         return None;
     }
-    let (rule, _) =
-        ToExit::find(code, pc, extent, Horizon::Return).found.filter(|&(_, trust)| trust.is_enough(arch))?;
-    Some(Layout::new(arch, rule))
+    let (rule, trust) =
+        ToExit::find(code, pc, extent, Horizon::Return).found?;
+    (trust.is_enough(code, pc) || (trust == Trust::Likely && confirms(&body, &rule))).then(|| Layout::new(arch, rule))
 }
 
 /// The layout at a pc to which a path leads from the entry, with `state`.

@@ -34,7 +34,7 @@ fn search(code: &Code<'_>, start: u64, mut state: State, is_entry: bool) -> bool
             Event::Call { .. } => doubts_calls |= is_frameless && !is_entry,
             Event::Return(address) => {
                 let is_doubted = (doubts_guesses && state.history.guessed) || (doubts_calls && state.history.called);
-                returns = address == Value::Initial(arch.return_register(), 0)
+                returns |= address == Value::Initial(arch.return_register(), 0)
                     && state.sp_offset() == Some(arch.entry_frame())
                     && !is_doubted;
             }

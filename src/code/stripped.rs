@@ -67,7 +67,7 @@ pub(super) fn read(code: &Code<'_>, pc: Pc, wanted: Wanted) -> Result<Layout, St
         Some((rule, Trust::Certain)) if is_frameless(arch, &rule) => Ok(Layout::new(arch, rule)),
         Some((rule, trust @ (Trust::Certain | Trust::Likely))) => match Layout::new(arch, rule) {
             _ if wanted == Wanted::Prologue => by_earlier_prologue(code, &mut entry, pc, exit, LONGEST_FUNCTION),
-            layout if trust.is_enough(arch) && !layout.may_have_frame_pointer(arch, exit.overwritten_pointers) => {
+            layout if trust.is_enough(code, pc) && !layout.may_have_frame_pointer(arch, exit.overwritten_pointers) => {
                 Ok(layout)
             }
             _ => by_earlier_prologue(code, &mut entry, pc, exit, REACH_OF_SECOND_OPINION),
@@ -122,7 +122,7 @@ fn by_earlier_prologue(
 ) -> Result<Layout, Stop> {
     let (arch, mut tries, mut is_contradicted) = (code.target.arch, 1..PROLOGUES, false);
     for start in backward::prologues(code, pc.address, reach).take(FRAME_OPENINGS) {
-        if let Some(layout) = without_frame_pointer(code, start, &exit).filter(|_| reach == REACH_OF_SECOND_OPINION) {
+        if let Some(layout) = without_frame_pointer(code, start, pc, &exit).filter(|_| reach == REACH_OF_SECOND_OPINION) {
             return Ok(layout);
         }
         let extent = arch.code_address(start)..arch.code_address(start).saturating_add(LONGEST_FUNCTION);
@@ -137,8 +137,7 @@ fn by_earlier_prologue(
             weigh(code, entry, start, pc, &mut exit)
         });
         // Looking for the load of a literal takes long, so it is left until something depends on it.
-        let is_agreed =
-            matches!((&verdict, exit.found), (Verdict::Layout(_), Some((_, trust))) if trust.is_enough(arch));
+        let is_agreed = matches!((&verdict, exit.found), (Verdict::Layout(it), Some((rule, _))) if it.rule.cfa == rule.cfa);
         match verdict {
             Verdict::TryEarlier => {}
             _ if !is_agreed && backward::is_literal(code, start) => continue,
@@ -160,9 +159,9 @@ fn by_earlier_prologue(
 }
 
 /// The layout from a trusted way to a return, if the prologue at `start` has nothing to add to it.
-fn without_frame_pointer(code: &Code<'_>, start: u64, exit: &ToExit) -> Option<Layout> {
+fn without_frame_pointer(code: &Code<'_>, start: u64, pc: Pc, exit: &ToExit) -> Option<Layout> {
     let arch = code.target.arch;
-    let (rule, _) = exit.found.filter(|&(_, trust)| trust.is_enough(arch) && arch.link.is_some())?;
+    let (rule, _) = exit.found.filter(|&(_, trust)| trust.is_enough(code, pc) && arch.link.is_some())?;
     let is_from_sp = matches!(rule.cfa, Source::Register(base, _) if base == arch.sp);
     (is_from_sp && !may_keep_record(code, Function::entered_at(start))).then(|| Layout::new(arch, rule))
 }
@@ -239,6 +238,7 @@ fn weigh_reached(code: &Code<'_>, entry: &FromEntry, state: &State, start: u64, 
                 Some((_, Trust::Certain)) => Verdict::Unrelated,
                 _ if exit.before_prologue && !crosses_no_call => Verdict::Unrelated,
                 _ if crosses_no_call && arch.link.is_some() => Verdict::Layout(layout),
+                _ if frame_leads_to_return(code, pc.address, state) => Verdict::Layout(layout),
                 _ => Verdict::Conflict,
             }
         }
@@ -257,6 +257,9 @@ fn weigh_unreached(code: &Code<'_>, entry: &FromEntry, pc: Pc, exit: &ToExit) ->
     let Some(layout) = entry.layout(&state) else { return Verdict::TryEarlier };
     match exit.found {
         Some((rule, _)) if confirms(&state, &rule) => Verdict::Layout(layout.with_registers_of(arch, &rule)),
+        Some((_, Trust::Likely)) if layout.saves_return_address() && frame_leads_to_return(code, pc.address, &state) => {
+            Verdict::Layout(layout)
+        }
         Some((_, Trust::Certain | Trust::Likely)) => Verdict::Unrelated,
         _ if !layout.saves_return_address() => Verdict::TryEarlier,
         _ if exit.in_body && (entry.at_jump_table.is_some() || arch.link.is_some()) => Verdict::Layout(layout),
@@ -277,6 +280,7 @@ fn uses_callee_saved_register(code: &Code<'_>, pc: Pc) -> bool {
         spills |= insn.effects().iter().any(|effect| matches!(*effect, Effect::Store { base, .. } if base == arch.sp));
         match insn.flow {
             Flow::Next | Flow::Branch(_) | Flow::Literal(_) => address = address.wrapping_add(insn.span()),
+            Flow::Jump(target) => address = target,
             Flow::Jump(target) => address = target,
             Flow::Indirect => {
                 return written >> arch.sp & 1 == 0 && (spills || written & u64::from(arch.callee_saved) != 0);

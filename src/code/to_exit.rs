@@ -32,9 +32,11 @@ pub(super) enum Trust {
 
 impl Trust {
     /// Whether the path needs no second opinion. With a link register, a path that runs on after a call that never
-    /// returns gives itself away: it saves that register or returns through it.
-    pub fn is_enough(self, arch: &Arch) -> bool {
-        self == Self::Certain || (self == Self::Likely && arch.link.is_some())
+    /// returns gives itself away: it saves that register or returns through it. But constants among the instructions
+    /// may read like an epilogue.
+    pub fn is_enough(self, code: &Code<'_>, pc: Pc) -> bool {
+        let has_literals = code.instruction_set(pc.address).literal_reach != 0;
+        self == Self::Certain || (self == Self::Likely && code.target.arch.link.is_some() && !has_literals)
     }
 }
 
@@ -153,7 +155,7 @@ impl ToExit {
                 self.undecodable = true;
                 None
             }
-            Event::Goal | Event::Indirect { .. } => None,
+            Event::Goal | Event::Indirect { .. } | Event::Incomplete => None,
         };
         // A guess is worth less than a path that only needs its calls to return.
         if found.is_some_and(|(_, trust)| self.found.is_none() || matches!(trust, Trust::Certain | Trust::Likely)) {

@@ -7,7 +7,7 @@ use super::state::{Snapshot, State};
 
 const VISITED_WORDS: usize = 256;
 const QUEUE: usize = 256;
-const SNAPSHOTS: usize = 12;
+const SNAPSHOTS: usize = 16;
 const LAST_PATHS: usize = 32;
 
 /// When a path is taken.
@@ -53,6 +53,8 @@ pub(super) struct Worklist {
     users: [u16; SNAPSHOTS],
     /// The snapshot that the running path has, unless its state has changed.
     current: Option<usize>,
+    /// A full table has cost a path.
+    pub has_dropped: bool,
     /// A ring. Branches join at the front, and the paths after calls at the back.
     queue: [Pending; QUEUE],
     front: usize,
@@ -70,6 +72,7 @@ impl Worklist {
             snapshots: [None; _],
             users: [0; _],
             current: None,
+            has_dropped: false,
             queue: [Pending::default(); _],
             front: 0,
             queued: 0,
@@ -116,17 +119,15 @@ impl Worklist {
     }
 
     pub fn push(&mut self, address: u64, state: &mut State, priority: Priority) {
-        if self.is_visited(address) {
-            return;
-        }
-        let Some(index) = self.snapshot_index(state) else { return };
-        let Some(pending) = Pending::new(address.wrapping_sub(self.start), index) else { return };
+        self.has_dropped |= !self.is_visited(address) && self.try_push(address, state, priority).is_none();
+    }
+
+    fn try_push(&mut self, address: u64, state: &mut State, priority: Priority) -> Option<()> {
+        let index = self.snapshot_index(state)?;
+        let pending = Pending::new(address.wrapping_sub(self.start), index)?;
         match priority {
-            Priority::Last => {
-                let Some(free) = self.last.iter_mut().find(|path| path.is_none()) else { return };
-                *free = Some(pending);
-            }
-            _ if self.queued == QUEUE && !self.drop_visited() => return,
+            Priority::Last => *self.last.iter_mut().find(|path| path.is_none())? = Some(pending),
+            _ if self.queued == QUEUE && !self.drop_visited() => return None,
             Priority::Branch => {
                 self.front = (self.front + QUEUE - 1) % QUEUE;
                 self.queue[self.front] = pending;
@@ -138,6 +139,7 @@ impl Worklist {
             }
         }
         self.users[index % SNAPSHOTS] += 1;
+        Some(())
     }
 
     /// Drops the pending paths that others have come to meanwhile, and returns whether that made room.
