@@ -98,7 +98,9 @@ impl<'a> FrameIndex<'a> {
         let fde = bytes.get(..(self.order.u32(bytes, 0)? as usize).checked_add(size_of::<u32>())?)?;
         // A match also proves that the FDE has the usual encoding.
         let pc_begin = displaced(self.order, fde_address.wrapping_add(PC_BEGIN as u64), fde, PC_BEGIN)?;
-        let addresses = start..start.checked_add(self.order.u32(fde, PC_RANGE)?.into())?;
+        // An FDE with 8-byte addresses, as on mips64, matches too, but then this is the start's upper half: 0 or -1.
+        let length = u64::try_from(self.order.u32(fde, PC_RANGE)?.cast_signed()).ok()?;
+        let addresses = start..start.checked_add(length)?;
         let instructions = fde.get(AUGMENTATION_LENGTH + 1 + usize::from(*fde.get(AUGMENTATION_LENGTH)?)..)?;
         let opening = match *instructions {
             [DW_CFA_UNDEFINED, register, ..] => Opening::Undefined(register),

@@ -55,7 +55,8 @@ pub(super) fn is_literal(code: &Code<'_>, address: u64) -> bool {
         let reach = code.instruction_set(address).literal_reach.into();
         find(code, first_byte, reach, |insn| insn.flow == Flow::Literal(word)).next().is_some()
     };
-    let follows_block = || after_nearest(code, first_byte, 3 * WORD, ends_block).is_some_and(|end| first_byte - end < WORD);
+    let follows_block =
+        || after_nearest(code, first_byte, 3 * WORD, ends_block).is_some_and(|end| first_byte - end < WORD);
     is_loaded(word) && (follows_block() || is_loaded(word.wrapping_sub(WORD)))
 }
 

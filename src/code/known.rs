@@ -93,8 +93,7 @@ fn proven_by_return(code: &Code<'_>, entry: &FromEntry, pc: Pc, extent: Range<u6
     if body.record().is_some() || body.has_usual_floating_pointer() || arch.link.is_none() {
         return None;
     }
-    let (rule, trust) =
-        ToExit::find(code, pc, extent, Horizon::Return).found?;
+    let (rule, trust) = ToExit::find(code, pc, extent, Horizon::Return).found?;
     (trust.is_enough(code, pc) || (trust == Trust::Likely && confirms(&body, &rule))).then(|| Layout::new(arch, rule))
 }
 

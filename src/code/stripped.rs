@@ -122,7 +122,8 @@ fn by_earlier_prologue(
 ) -> Result<Layout, Stop> {
     let (arch, mut tries, mut is_contradicted) = (code.target.arch, 1..PROLOGUES, false);
     for start in backward::prologues(code, pc.address, reach).take(FRAME_OPENINGS) {
-        if let Some(layout) = without_frame_pointer(code, start, pc, &exit).filter(|_| reach == REACH_OF_SECOND_OPINION) {
+        if let Some(layout) = without_frame_pointer(code, start, pc, &exit).filter(|_| reach == REACH_OF_SECOND_OPINION)
+        {
             return Ok(layout);
         }
         let extent = arch.code_address(start)..arch.code_address(start).saturating_add(LONGEST_FUNCTION);
@@ -137,7 +138,8 @@ fn by_earlier_prologue(
             weigh(code, entry, start, pc, &mut exit)
         });
         // Looking for the load of a literal takes long, so it is left until something depends on it.
-        let is_agreed = matches!((&verdict, exit.found), (Verdict::Layout(it), Some((rule, _))) if it.rule.cfa == rule.cfa);
+        let is_agreed =
+            matches!((&verdict, exit.found), (Verdict::Layout(it), Some((rule, _))) if it.rule.cfa == rule.cfa);
         match verdict {
             Verdict::TryEarlier => {}
             _ if !is_agreed && backward::is_literal(code, start) => continue,
@@ -257,7 +259,9 @@ fn weigh_unreached(code: &Code<'_>, entry: &FromEntry, pc: Pc, exit: &ToExit) ->
     let Some(layout) = entry.layout(&state) else { return Verdict::TryEarlier };
     match exit.found {
         Some((rule, _)) if confirms(&state, &rule) => Verdict::Layout(layout.with_registers_of(arch, &rule)),
-        Some((_, Trust::Likely)) if layout.saves_return_address() && frame_leads_to_return(code, pc.address, &state) => {
+        Some((_, Trust::Likely))
+            if layout.saves_return_address() && frame_leads_to_return(code, pc.address, &state) =>
+        {
             Verdict::Layout(layout)
         }
         Some((_, Trust::Certain | Trust::Likely)) => Verdict::Unrelated,
