@@ -38,7 +38,6 @@ mod chain;
 #[cfg(feature = "std")]
 mod coredump;
 #[cfg(feature = "std")]
-#[allow(dead_code)]
 mod destination;
 #[cfg(feature = "doctor")]
 mod doctor;

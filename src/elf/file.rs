@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use object::read::elf::{CompressionHeader, FileHeader, NoteIterator, ProgramHeader, SectionHeader, Sym};
+use object::read::elf::{CompressionHeader, FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
 
 use super::bytes::Compression;
@@ -12,11 +12,11 @@ use super::{BuildId, Bytes};
 use crate::abi::ByteOrder;
 use crate::descriptor::Target;
 
-type Header32 = elf::FileHeader32<Endianness>;
+pub(super) type Header32 = elf::FileHeader32<Endianness>;
 type Header64 = elf::FileHeader64<Endianness>;
 
 /// A linked file has a few dozen sections and a dozen segments; look-ups go through them one by one.
-const MAX_SEGMENTS: usize = 1024;
+pub(super) const MAX_SEGMENTS: usize = 1024;
 const MAX_SECTIONS: usize = 1 << 17;
 
 pub(crate) struct File {
@@ -51,7 +51,7 @@ pub(super) struct Section {
     pub(super) kind: u32,
     flags: u64,
     pub(super) address: u64,
-    offset: u64,
+    pub(super) offset: u64,
     pub(super) size: u64,
     link: u32,
     alignment: u64,
@@ -209,24 +209,6 @@ impl File {
         }));
     }
 
-    fn find_build_id(&self) -> Option<BuildId> {
-        let sections = self.sections.iter().filter(|section| section.kind == elf::SHT_NOTE);
-        let segments = self.segments.iter().filter(|segment| segment.kind == elf::PT_NOTE);
-        let notes = sections.map(|section| (section.offset, section.size));
-        let mut notes = notes.chain(segments.map(|segment| (segment.offset, segment.size))).take(MAX_SEGMENTS);
-        notes.find_map(|(offset, size)| Self::build_id_in_notes(self.slice(offset, size)?, self.order))
-    }
-
-    /// Also reads `/sys/kernel/notes`, which is a bare note section.
-    pub(crate) fn build_id_in_notes(notes: &[u8], order: ByteOrder) -> Option<BuildId> {
-        let endian = endianness(order);
-        let notes = NoteIterator::<Header32>::new(endian, 4, notes).ok()?.take(MAX_SEGMENTS);
-        let mut notes = notes.map_while(Result::ok);
-        let note =
-            notes.find(|note| note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID)?;
-        BuildId::new(note.desc())
-    }
-
     pub(crate) fn build_id(&self) -> Option<BuildId> {
         self.build_id
     }
@@ -279,36 +261,6 @@ impl File {
             None if self.sections.is_empty() => Richness::Bare,
             None => Richness::Stripped,
         }
-    }
-
-    /// The name of the separate debug file, and its CRC-32.
-    pub(crate) fn debug_link(&self) -> Option<(&[u8], u32)> {
-        let link = self.contents(self.section(".gnu_debuglink")?)?;
-        let name = string_at(link, 0);
-        Some((name, self.order.u32(link, (name.len() + 1).next_multiple_of(4))?))
-    }
-
-    /// The name and id of the file into which `dwz` has moved the debug info that this one shares with others.
-    pub(super) fn shared_debug_link(&self) -> Option<(&[u8], BuildId)> {
-        let Some(section) = self.section(".gnu_debugaltlink") else {
-            return self.debug_sup().filter(|(name, _)| !name.is_empty());
-        };
-        let link = self.contents(section)?;
-        let name = string_at(link, 0);
-        Some((name, BuildId::new(link.get(name.len() + 1..)?)?))
-    }
-
-    /// DWARF 5's form of that link. The shared file itself has it too, without a name.
-    fn debug_sup(&self) -> Option<(&[u8], BuildId)> {
-        const VERSION_AND_FLAG: usize = 3;
-        let link = self.contents(self.section(".debug_sup")?)?.get(VERSION_AND_FLAG..)?;
-        let name = string_at(link, 0);
-        let (&length, checksum) = link.get(name.len() + 1..)?.split_first()?;
-        Some((name, BuildId::new(checksum.get(..length.into())?)?))
-    }
-
-    pub(crate) fn crc(&self) -> u32 {
-        crc32fast::hash(&self.bytes)
     }
 
     pub(crate) fn slice(&self, offset: u64, size: u64) -> Option<&[u8]> {
@@ -435,7 +387,7 @@ impl File {
     }
 }
 
-fn endianness(order: ByteOrder) -> Endianness {
+pub(super) fn endianness(order: ByteOrder) -> Endianness {
     match order {
         ByteOrder::Little => Endianness::Little,
         ByteOrder::Big => Endianness::Big,

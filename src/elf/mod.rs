@@ -5,11 +5,10 @@ mod bytes;
 mod dynamic;
 mod exports;
 mod file;
-#[allow(dead_code)]
 mod fingerprint;
-#[allow(dead_code)]
 mod go;
 mod image;
+mod links;
 mod plt;
 #[cfg(any(not(feature = "cli"), test))]
 mod small_crc;
@@ -21,11 +20,7 @@ pub(crate) use bytes::Bytes;
 #[cfg(feature = "bundles")]
 pub(crate) use bytes::Compression;
 pub(crate) use file::{File, Richness};
+pub(crate) use fingerprint::{CodeLayout, Fingerprint};
 pub(crate) use image::Image;
 pub(crate) use symbols::{Symbol, is_marker};
 pub(crate) use truncation::survive_truncation;
-#[allow(unused_imports)]
-pub(crate) use {
-    fingerprint::{CodeLayout, Fingerprint},
-    go::GoFunction,
-};

@@ -5,7 +5,6 @@ pub(crate) mod body;
 mod chunk;
 #[cfg(feature = "zstd")]
 mod compressed;
-#[allow(dead_code)]
 pub(crate) mod consts;
 pub(crate) mod counts;
 mod describe;
@@ -30,7 +29,6 @@ pub(crate) use event::Event;
 pub(crate) use header::{Header, KERNEL_NAME};
 pub(crate) use order::{Batch, WINDOW_BYTES};
 pub(crate) use reader::{Reader, Tally};
-#[allow(unused_imports)]
 pub(crate) use record::{FINGERPRINT_TAG, Mmap, Raw, Record, Task};
 pub(crate) use sample::{NO_TASK, Sample};
 pub(crate) use tracepoint::Tracepoints;

@@ -50,7 +50,6 @@ impl Header {
     }
 
     /// What to call an event together with those that are counted as it: `cycles` for `cpu_atom/cycles/`.
-    #[allow(dead_code)]
     pub(crate) fn merged_name(&self, index: usize) -> String {
         let event = &self.events[index];
         let is_merged = || self.events.iter().any(|other| other.counted_as == Some(index));

@@ -112,7 +112,6 @@ impl Machine {
     }
 
     /// What a thread waited in, safe to print.
-    #[allow(dead_code)]
     pub(crate) fn wait_reason(&self, wait: WaitId) -> String {
         printable(self.wait_reasons.text(wait))
     }

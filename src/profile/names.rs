@@ -30,7 +30,6 @@ pub(crate) struct FrameNames {
 pub(crate) struct Inlined {
     pub(crate) name: String,
     /// The name with its parameters, for C++.
-    #[allow(dead_code)]
     pub(crate) signature: Option<String>,
     pub(crate) source: Option<String>,
 }
@@ -89,7 +88,6 @@ impl Machine {
     }
 
     /// A tracepoint's fields as perf prints them, safe to print.
-    #[allow(dead_code)]
     pub(crate) fn tracepoint_text(&mut self, sample: &Sample) -> Option<String> {
         let event = Some(sample.recorded_event).filter(|event| event.is_tracepoint() && event.has(PERF_SAMPLE_RAW))?;
         let mut kernel_names = |address| {

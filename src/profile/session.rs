@@ -57,7 +57,6 @@ pub(crate) struct Session {
 
 impl Session {
     /// Opens a file, a `--threads` directory, or `-` for standard input.
-    #[allow(dead_code)]
     pub(crate) fn open(path: &Path, options: Options) -> Result<Self, Error> {
         Self::open_all(&[path], options)
     }
@@ -92,7 +91,6 @@ impl Session {
 
     /// For those who add samples up. A sample at a context switch then stands for the wait that follows it, and
     /// running and waiting samples come as one event.
-    #[allow(dead_code)]
     pub(crate) fn weigh_waits(&mut self) {
         self.weighs_waits = true;
     }

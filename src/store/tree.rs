@@ -92,10 +92,14 @@ impl Tree {
         }
     }
 
-    fn link(&self, path: &Path) -> Option<PathBuf> {
+    /// Where a link leads. `NotFound` ends a look-up early, which most of them do.
+    fn link(&self, path: &Path) -> Result<PathBuf, io::ErrorKind> {
         match self.bundle() {
-            Some(bundle) => bundle.as_ref().ok()?.link(path),
-            None => fs::read_link(self.location.join(path)).ok(),
+            // An archive need not list its directories.
+            Some(bundle) => {
+                bundle.as_ref().ok().and_then(|bundle| bundle.link(path)).ok_or(io::ErrorKind::InvalidInput)
+            }
+            None => fs::read_link(self.location.join(path)).map_err(|error| error.kind()),
         }
     }
 
@@ -114,9 +118,13 @@ impl Tree {
                     Some(Component::ParentDir) => _ = resolved.pop(),
                     Some(Component::Normal(name)) => {
                         resolved.push(name);
-                        if let Some(target) = self.link(&resolved) {
-                            resolved.pop();
-                            break target.join(components.as_path());
+                        match self.link(&resolved) {
+                            Ok(target) => {
+                                resolved.pop();
+                                break target.join(components.as_path());
+                            }
+                            Err(io::ErrorKind::NotFound) => return None,
+                            Err(_) => {}
                         }
                     }
                     Some(_) => {}

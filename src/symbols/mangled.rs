@@ -44,7 +44,6 @@ impl Mangled {
     }
 
     /// The same with the parameters, which tell overloads apart. Only C++ names have them.
-    #[allow(dead_code)]
     pub(crate) fn signature(&self) -> Option<String> {
         Some(self.finish(&signature(self.bytes()?)?))
     }

@@ -58,7 +58,12 @@ fn split_dwarf_is_read_from_dwo_files_and_from_a_package() {
 
         if !toolchain.is_big_endian {
             let packer = if version == "-gdwarf-4" { "dwp" } else { "llvm-dwp-19" };
-            board.run(packer, &["-o", "root/bin/app.dwp", moved.to_str().unwrap()], "binutils and llvm-19");
+            // llvm-dwp loops on some of gcc's units.
+            board.run(
+                "timeout",
+                &["60", packer, "-o", "root/bin/app.dwp", moved.to_str().unwrap()],
+                "binutils and llvm-19",
+            );
             assert_eq!(deepest(&board, &["root"]), (INLINED.map(String::from).into(), String::new()));
         }
     }
@@ -92,4 +97,44 @@ fn inlined_functions_without_linkage_names_have_their_scopes() {
         "outer::{lambda:20:10}::operator()",
     ];
     assert_eq!(names, due);
+}
+
+#[test]
+fn changed_bytes_in_any_debug_file_never_bring_a_command_down() {
+    const MUTANTS: usize = 60;
+    let board = Board::new(HOST);
+    let source = program_source("scopes.cc");
+    let split = ["-gdwarf-5", "-gsplit-dwarf"];
+    for (folder, [version, form]) in
+        [("split", split), ("packed", ["-gdwarf-4", split[1]]), ("shared", ["-g"; 2]), ("other", ["-g"; 2])]
+    {
+        let output = format!("{folder}/app");
+        board.new_file(&output);
+        let flags =
+            ["-O2", version, form, "-nostdlib", "-eouter", "-fdebug-prefix-map=/=/gone/", &source, "-o", &output];
+        board.run("g++", &flags, "g++");
+    }
+    let unit = "app-scopes.dwo";
+    board.run("dwp", &["-o", "packed/app.dwp", &format!("packed/{unit}")], "binutils");
+    board.run("dwz", &["-m", "shared/common", "-r", "shared/app", "other/app"], "dwz");
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut programs = Vec::new();
+    for (folder, damaged) in [("split", unit), ("packed", "app.dwp"), ("shared", "common"), ("shared", "app")] {
+        let app = board.describe(&format!("{folder}/app"), "outer").with_build_id(None);
+        let bytes = fs::read(board.path(&format!("{folder}/{damaged}"))).unwrap();
+        for _ in 0..MUTANTS {
+            let copy = programs.len();
+            board.copy(&format!("{folder}/app"), &format!("root/{copy}/app"));
+            board.copy("shared/common", &format!("root/{copy}/common"));
+            // The debug info of a program is in its last bytes.
+            let (mut changed, start) = (bytes.clone(), bytes.len().saturating_sub(3000));
+            (0..random.usize(1..6)).for_each(|_| changed[random.usize(start..bytes.len())] = random.u8(..));
+            board.write(&format!("root/{copy}/{damaged}"), changed);
+            programs
+                .push((app.at(&format!("/{copy}/app")), [0, 12, 18, 24].map(|offset| app.address("outer") + offset)));
+        }
+    }
+    board.record_all(&Vec::from_iter(programs.iter().map(|(program, addresses)| (program, &addresses[..]))));
+    let script = board.script(&["--symfs", "root", "--inline", "-F", "+srcline"]);
+    assert!(script.names.iter().filter(|name| name.ends_with("Reader::run")).count() > MUTANTS);
 }

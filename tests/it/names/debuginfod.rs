@@ -19,7 +19,7 @@ impl Server {
         board.run("gcc", &["-shared", "-fPIC", &program_source("loopback.c"), "-o", "loopback.so"], "gcc");
         let mut command = Command::new("debuginfod");
         command.env("LD_PRELOAD", board.path("loopback.so"));
-        command.args(["-F", "-d", ":memory:", "-c", "1", "-p", &port]).arg(board.path("served"));
+        command.args(["-Z", ".tar", "-d", ":memory:", "-c", "1", "-p", &port]).arg(board.path("served"));
         command
             .env_remove("DEBUGINFOD_URLS")
             .env("HOME", board.path("served"))
@@ -27,8 +27,10 @@ impl Server {
             .stderr(Stdio::null());
         let server =
             Self { process: command.spawn().expect("install debuginfod"), url: format!("http://127.0.0.1:{port}") };
-        let (url, deadline) =
-            (format!("{}/buildid/{build_id}/debuginfo", server.url), Instant::now() + Duration::from_secs(60));
+        let (url, deadline) = (
+            format!("{}/buildid/{build_id}/source/usr/src/debug/app/app.c", server.url),
+            Instant::now() + Duration::from_secs(60),
+        );
         while !Command::new("curl")
             .args(["-sf", "--noproxy", "*", &url])
             .output()
@@ -56,11 +58,16 @@ fn with_urls(board: &Board, urls: &str, arguments: &[&str]) -> Outcome {
 #[test]
 fn programs_and_debug_files_are_fetched_into_the_standard_cache() {
     let board = Board::new(RISCV);
-    let app = board.build("root/app", &["-g"]);
+    // As in a distribution's packages, so that only the server has the source.
+    let app =
+        board.build("root/app", &["-g", &format!("-fdebug-prefix-map={}=/usr/src/debug/app/", program_source(""))]);
+    fs::copy(program_source("app.c"), board.new_file("package/usr/src/debug/app/app.c")).unwrap();
     let id = app.build_id.as_deref().unwrap();
     board.record(&app, &[app.address("private_function"), app.address("outer") + 2]);
-    board.objcopy(&["--only-keep-debug", "root/app", board.new_file("served/app.debug").to_str().unwrap()]);
-    board.objcopy(&["--strip-all", "root/app", "served/a"]);
+    board.objcopy(&["--only-keep-debug", "root/app", "package/app.debug"]);
+    board.objcopy(&["--strip-all", "root/app", "package/a"]);
+    board.new_file("served/debug.tar");
+    board.run("tar", &["-C", "package", "-cf", "served/debug.tar", "./a", "./app.debug", "./usr"], "tar");
     let server = Server::start(&board, id);
     assert_eq!(board.script(&[]).names, [UNKNOWN; 2]);
     assert!(!board.path("home/.cache").exists());
@@ -69,7 +76,11 @@ fn programs_and_debug_files_are_fetched_into_the_standard_cache() {
     assert_eq!(script.names, ["private_function", "innermost", "middle", "outer"]);
     script.assert_says(&["fetched the code of /app from", "fetched the debug info of /app from"]);
     let cached = board.path(&format!("home/.cache/debuginfod_client/{id}"));
-    assert_eq!(fs::read(cached.join("executable")).unwrap(), fs::read(board.path("served/a")).unwrap());
+    assert_eq!(fs::read(cached.join("executable")).unwrap(), fs::read(board.path("package/a")).unwrap());
+
+    let annotated = with_urls(&board, &server.url, &["annotate", "outer"]);
+    annotated.assert_says(&["fetched the text of"]);
+    assert!(annotated.stdout.contains("middle(cell); /* line 26 */"), "{}", annotated.stdout);
 
     // A program with symbols needs its debug file only for inlined functions and lines.
     board.objcopy(&["--strip-debug", "root/app"]);

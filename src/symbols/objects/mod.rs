@@ -1,20 +1,22 @@
 //! Everything that a recording maps. Files are looked for when an address in them first needs a name or its code.
 
+mod load;
+mod statuses;
+
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::Kind;
 use super::jit::PerfMaps;
 use super::kernel::{Anchor, Boot, Kernel};
-use super::kind::module_name;
 use super::perf_map::PerfMap;
 #[cfg(feature = "inline")]
 use super::source::DebugInfo;
-use super::{Kind, Status};
 use crate::elf::{BuildId, Fingerprint, Image};
-use crate::store::{Fault, Inode, Recording, Role, Search, Store, Trust, Wanted};
+use crate::store::{Inode, Recording, Search, Store};
 
 const KERNEL: &[u8] = b"[kernel.kallsyms]";
 
@@ -268,70 +270,6 @@ impl Objects {
         key.build_id.or_else(listed)
     }
 
-    fn kernel(&mut self, recording: usize) -> Arc<Kernel> {
-        let Recorded { build_ids, boot } = &mut self.recordings[recording];
-        boot.build_id = boot.build_id.or_else(|| *build_ids.get(KERNEL)?);
-        let boot = &self.recordings[recording].boot;
-        let mut alike = self.recordings.iter().map(|recorded| &recorded.boot).filter(|other| other.is_like(boot));
-        let kernel =
-            boot.kernel.clone().or_else(|| alike.find_map(|other| other.kernel.clone())).unwrap_or_else(|| {
-                let needs_list = boot.embedded.is_empty() && !self.store.recording.live;
-                Arc::new(Kernel::load(&self.store, boot.build_id, boot.anchor.as_ref(), needs_list))
-            });
-        self.recordings[recording].boot.kernel.insert(kernel).clone()
-    }
-
-    fn ensure_loaded(&mut self, id: ObjectId) {
-        if self.object(id).loaded.is_none() {
-            self.objects[id.0 as usize].loaded = Some(self.load(id));
-        }
-    }
-
-    fn load(&mut self, id: ObjectId) -> (Contents, Search) {
-        let Key { kind, path, inode, instance, fingerprint, was_replaced, recording, .. } = self.object(id).key.clone();
-        let mut search = Search::default();
-        let build_id = self.build_id(id);
-        let wanted = |role| Wanted { role, path: &path, build_id, inode, fingerprint };
-        let image = match kind {
-            Kind::File if was_replaced => {
-                search.reject(String::from_utf8_lossy(&path).into(), Fault::Replaced, true);
-                None
-            }
-            Kind::Kernel | Kind::Module | Kind::Generated if !crate::store::SEARCHES => None,
-            Kind::File => self.store.program(&wanted(Role::Program), &mut search),
-            Kind::Vdso => self.store.program(&wanted(Role::Vdso { is_64: instance == 8 }), &mut search),
-            Kind::Kernel => {
-                let kernel = self.kernel(recording);
-                return (Contents::Kernel(kernel.clone()), kernel.search.clone());
-            }
-            Kind::Module => {
-                let (name, kernel) = (module_name(&path), self.kernel(recording));
-                if kernel.list.as_ref().is_some_and(|(list, slide)| *slide == 0 && list.has_module(&name, instance)) {
-                    search.found = kernel.list_source.clone();
-                    return (Contents::Listed(kernel, name), search);
-                }
-                self.store.program(&wanted(Role::Module), &mut search).map(|image| image.slid_by(instance))
-            }
-            Kind::Generated => return self.load_perf_map(id, instance as u32),
-            Kind::KernelSymbol => {
-                return (
-                    Contents::Function,
-                    Search { found: Some(("the recording".into(), Trust::Embedded)), ..search },
-                );
-            }
-            Kind::Special => None,
-        };
-        (image.map_or(Contents::Nothing, |image| Contents::Image(Arc::new(image))), search)
-    }
-
-    fn load_perf_map(&mut self, id: ObjectId, pid: u32) -> (Contents, Search) {
-        let (own, search) = self.perf_maps.own(pid, &self.store).clone();
-        if own.is_some() {
-            self.objects[id.0 as usize].shown_path = format!("/tmp/perf-{pid}.map").as_bytes().into();
-        }
-        (Contents::Maps(self.perf_maps.with_inherited(pid, &self.store)), search)
-    }
-
     /// The object's file, if one was found that may be trusted. For the kernel, that is vmlinux.
     pub(crate) fn image(&mut self, id: ObjectId) -> Option<Arc<Image>> {
         if matches!(self.kind(id), Kind::Generated | Kind::Special) {
@@ -393,51 +331,8 @@ impl Objects {
     }
 
     /// A copy of one of the object's source files, if a debuginfod server has it.
-    #[allow(dead_code)]
     pub(crate) fn fetch_source(&mut self, id: ObjectId, path: &str) -> Option<PathBuf> {
         let build_id = self.image(id)?.build_id()?;
         self.store.fetch_source(build_id, path)
-    }
-
-    /// Whether any address in the object has been asked about.
-    pub(crate) fn is_needed(&self, id: ObjectId) -> bool {
-        self.object(id).loaded.is_some()
-    }
-
-    /// Looks for the object's file, if that has not happened yet, and says how it went.
-    pub(crate) fn status(&mut self, id: ObjectId) -> Status {
-        self.ensure_loaded(id);
-        let mut search = self.object(id).loaded.as_ref().map(|(_, search)| search.clone()).unwrap_or_default();
-        if self.has_embedded_names(id) && search.found.is_none() {
-            search.found = Some(("the recording".into(), Trust::Embedded));
-        }
-        #[cfg(feature = "inline")]
-        if let Some(Some(info)) = self.object(id).debug_info.get() {
-            search.missing_debug_files = info.missing_files();
-        }
-        Status {
-            path: super::demangle::text(self.path(id)).into(),
-            kind: self.kind(id),
-            build_id: self.build_id(id),
-            refused_section: self.loaded_image(id).and_then(|image| image.refused_section()),
-            has_changed: self.loaded_image(id).is_some_and(|image| image.has_changed()),
-            richness: self.loaded_image(id).map(|image| image.richness()),
-            search,
-        }
-    }
-
-    /// The statuses of the objects that were needed and could have a file, one for each path and build id.
-    pub(crate) fn needed(&mut self) -> Vec<Status> {
-        let needed: Vec<_> = self.ids().filter(|&id| self.is_needed(id) && self.kind(id) != Kind::Special).collect();
-        let mut statuses: Vec<_> = needed.into_iter().map(|id| self.status(id)).collect();
-        statuses.sort_by_cached_key(|status| (status.path.clone(), status.build_id.map(|id| id.to_string())));
-        statuses.dedup_by(|a, b| (&a.path, a.build_id, &a.search.found) == (&b.path, b.build_id, &b.search.found));
-        statuses
-    }
-
-    /// Warnings about the needed files, each with its remedy. Their paths may hold control characters.
-    pub(crate) fn remarks(&mut self) -> Vec<String> {
-        let needed = self.needed();
-        [self.store.remarks(needed.iter().map(|status| &status.search)), super::status::remarks(&needed)].concat()
     }
 }
