@@ -285,7 +285,6 @@ fn uses_callee_saved_register(code: &Code<'_>, pc: Pc) -> bool {
         match insn.flow {
             Flow::Next | Flow::Branch(_) | Flow::Literal(_) => address = address.wrapping_add(insn.span()),
             Flow::Jump(target) => address = target,
-            Flow::Jump(target) => address = target,
             Flow::Indirect => {
                 return written >> arch.sp & 1 == 0 && (spills || written & u64::from(arch.callee_saved) != 0);
             }
