@@ -22,6 +22,7 @@ pub(super) struct Count {
     /// Of the first sample.
     pub(super) event: usize,
     pub(super) stop: Stop,
+    pub(super) object: Option<ObjectId>,
     pub(super) target: Option<Target>,
 }
 
@@ -129,6 +130,7 @@ impl Tally {
             frames: FxHashMap::default(),
             event: sample.event,
             stop: sample.stop,
+            object,
             target: target_of(object, machine),
         });
         count.samples += 1;
@@ -222,6 +224,7 @@ impl Tally {
             _ if !has_user_chains && !event.has(PERF_SAMPLE_STACK_USER) => Cause::NoStacks,
             Stop::ChainLimit => Cause::ChainLimit,
             Stop::TooDeep => Cause::TooDeep,
+            Stop::SwitchedStack => Cause::SwitchedStack,
             Stop::Trampoline if is_throwing(sample, machine) => Cause::ExceptionInFlight,
             Stop::Trampoline => Cause::Trampoline,
             Stop::StackUnreadable => Cause::UntouchedStackPage,

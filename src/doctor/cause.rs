@@ -52,6 +52,7 @@ causes! {
     UnknownEncoding "unknown-encoding" File,
     UnknownRegister "unknown-register" File,
     BadStack "bad-stack" File,
+    SwitchedStack "switched-stack" Recording,
     TooDeep "too-deep" Recording,
     ExceptionInFlight "exception-in-flight" Recording,
     Trampoline "trampoline" Recording,

@@ -4,7 +4,6 @@
 
 use std::sync::Arc;
 
-use super::audit::is_go;
 use super::recorder::{MAX_STACK_BYTES, Recorder};
 use super::{Cause, Coverage};
 use crate::descriptor::Remedy;
@@ -53,6 +52,8 @@ pub(super) fn little_cpu_time(little: LittleCpuTime) -> Explanation {
 pub(super) struct Case<'a> {
     pub(super) file: Option<&'a Status>,
     pub(super) image: Option<Arc<Image>>,
+    /// The code is Go's, to which the flags of gcc and clang don't apply.
+    pub(super) is_go: bool,
     pub(super) target: Option<Target>,
     pub(super) stop: Stop,
     pub(super) event: &'a Event,
@@ -80,9 +81,7 @@ impl Case<'_> {
     /// The remedy for code whose frames can't be worked out. `last_resort` is a rebuild.
     fn mend_code(&self, last_resort: String) -> String {
         match &self.image {
-            Some(image) if is_go(image) => {
-                "none: Go's tables are already read, and no compiler flag adds to them".into()
-            }
+            _ if self.is_go => "none: Go's tables are already read, and no compiler flag adds to them".into(),
             _ if self.is_rare => "none is needed while they are so few".into(),
             Some(image) if image.richness() < Richness::Symbols => {
                 format!(
@@ -100,7 +99,7 @@ impl Case<'_> {
             // It falls back on the chain only beyond the stack bytes that it has copied.
             Recorder::Fpwalk { .. } => self.recorder.larger_copy(),
         };
-        match (walk, rebuild) {
+        match (walk, rebuild.filter(|_| !self.is_go)) {
             (Some(walk), Some(rebuild)) => format!("{walk}, which needs no rebuild; or {rebuild}"),
             (walk, rebuild) => walk.or(rebuild).unwrap_or_else(|| "none: the kernel copies no more of a stack".into()),
         }
@@ -153,6 +152,11 @@ impl Case<'_> {
             ),
             Cause::UnknownRegister => self.unknown_register(),
             Cause::BadStack => self.bad_stack(),
+            Cause::SwitchedStack => explanation(
+                "stacks end where Go's runtime moved to a stack of its own, as it does to schedule and to collect garbage",
+                "Go's function table marks the outermost function as one that switches stacks",
+                "none is needed: the frames that are shown are right, and a rebuild would not add any",
+            ),
             Cause::TooDeep => explanation(
                 "stacks are deeper than fpwalk's limit",
                 "every frame up to the limit passed the checks",
@@ -224,7 +228,8 @@ impl Case<'_> {
     /// The kernel's chain carries on where the copied bytes end, but only through frame records.
     fn follow_the_chain(&self) -> Option<String> {
         let recorder = if matches!(self.recorder, Recorder::Perf { .. }) { " and use `fpwalk record`" } else { "" };
-        self.flags().chain_fault.is_none().then(|| format!("build with {}{recorder}", self.flags().frame_flags))
+        (self.flags().chain_fault.is_none() && !self.is_go)
+            .then(|| format!("build with {}{recorder}", self.flags().frame_flags))
     }
 
     fn small_stack_dump(&self) -> Explanation {
@@ -246,6 +251,7 @@ impl Case<'_> {
         let touch = "build the function with -fstack-clash-protection, which touches each page";
         let remedy = match self.follow_the_chain() {
             _ if self.is_rare => "none is needed while they are so few".into(),
+            _ if self.is_go => "none: Go has no flag for it".into(),
             Some(chain) => format!("{touch}; or {chain}"),
             None => touch.into(),
         };

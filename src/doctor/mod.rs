@@ -120,6 +120,10 @@ impl Finding {
         let case = explain::Case {
             file: file.as_ref(),
             image: object.and_then(|object| machine.objects.image(object)),
+            is_go: count
+                .object
+                .and_then(|object| machine.objects.image(object))
+                .is_some_and(|image| audit::is_go(&image)),
             target: count.target.or(machine.target),
             stop: count.stop,
             event,

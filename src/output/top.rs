@@ -71,7 +71,9 @@ impl Screen<'_> {
 
     fn title(&self) -> String {
         let Snapshot { total, waiting, complete, status, .. } = self.snapshot;
-        let Some((_, event)) = &status.event else { return "Waiting for samples".into() };
+        let Some((_, event)) = &status.event else {
+            return "Waiting for samples. The kernel's names come first; -e cpu-clock:u needs none.".into();
+        };
         let mut title = format!("{} ({event}) {}", counted(total.samples, "sample"), self.period);
         title.extend((total.samples > 0).then(|| format!(", {} complete", share(*complete, total.samples))));
         title.extend((waiting.samples > 0).then(|| format!(", {:.1}% waiting", waiting.percent_of(*total))));
