@@ -7,7 +7,7 @@ use memchr::memmem;
 use object::elf;
 
 use super::dynamic::Dynamic;
-use super::file::File;
+use super::file::{File, string_at};
 use crate::abi::ByteOrder;
 
 const SECTIONS: [&str; 2] = [".gopclntab", ".data.rel.ro.gopclntab"];
@@ -79,6 +79,7 @@ pub(super) struct Pclntab {
 pub(crate) struct GoFunction<'a> {
     pub(crate) start: u64,
     pub(crate) end: u64,
+    pub(crate) name: &'a [u8],
     /// Every stack ends here, as at `runtime.goexit`. Go says so from 1.17 on.
     pub(crate) is_top_frame: bool,
     /// It switches stacks, so its frame size doesn't lead to its caller. Go says so from 1.17 on.
@@ -215,6 +216,7 @@ impl Pclntab {
         Some(GoFunction {
             start,
             end,
+            name: string_at(file.bytes.get(self.names..)?, name_offset),
             is_top_frame: flags & FUNC_FLAG_TOP_FRAME != 0,
             writes_sp: flags & FUNC_FLAG_SP_WRITE != 0,
             name_offset,
@@ -262,8 +264,9 @@ mod tests {
     fn the_frame_size_follows_the_prologue_and_the_epilogue() {
         // 0 for two instructions, 200 for five, and 0 for the last.
         let pcsp = &[2, 2, 0x90, 3, 5, 0x8f, 3, 1, 0];
-        let (is_top_frame, writes_sp, name_offset) = (false, false, 0);
-        let function = GoFunction { start: 100, end: 132, is_top_frame, writes_sp, name_offset, pcsp, pc_quantum: 4 };
+        let (name, is_top_frame, writes_sp, name_offset) = (b"f", false, false, 0);
+        let function =
+            GoFunction { start: 100, end: 132, name, is_top_frame, writes_sp, name_offset, pcsp, pc_quantum: 4 };
         let sizes = [99, 100, 104, 108, 124, 128, 132].map(|address| function.frame_size(address));
         assert_eq!(sizes, [None, Some(0), Some(0), Some(200), Some(200), Some(0), None]);
     }

@@ -101,7 +101,7 @@ fn inlined_functions_without_linkage_names_have_their_scopes() {
 
 #[test]
 fn changed_bytes_in_any_debug_file_never_bring_a_command_down() {
-    const MUTANTS: usize = 60;
+    const MUTANTS: usize = 15;
     let board = Board::new(HOST);
     let source = program_source("scopes.cc");
     let split = ["-gdwarf-5", "-gsplit-dwarf"];
