@@ -73,7 +73,7 @@ newer_qemu() {
 fetch_board() {
     local origin=built
     [ -z "$suite" ] || origin=packaged
-    once "$board/kernel" "${origin}_kernel"
+    [ -n "${KERNEL:-}" ] || once "$board/kernel" "${origin}_kernel"
     once "$board/busybox" "${origin}_busybox"
     case $arch in
     mips*)

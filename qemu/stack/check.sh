@@ -40,6 +40,8 @@ copy_libraries "$root/usr/glibc/hang" "/usr/$triple" "$root"
 install -D "${DEVICE_FPWALK:-$top/target/micro/$arch/fpwalk}" "$root/usr/bin/fpwalk"
 "$triple-gcc" -O2 -o "$root/usr/bin/measure" "$top/tests/record/measure.c"
 
+# Malta's kernel polls the real-time clock for seconds as it boots, and fewer instructions a second shorten that.
+[[ $arch != mips* ]] || export ICOUNT_SHIFT=${ICOUNT_SHIFT:-3}
 if [ "$arch" = mips ]; then
     export KERNEL=$board/router-kernel
     once "$KERNEL" built_kernel "$top/qemu/stack/router-kernel.config"
@@ -101,7 +103,8 @@ check_wall() {
     local error exact samples false
     error=$(named script -i "$build.service.data" -F period,ip,sym | awk -f "$top/qemu/stack/shares.awk" "$build.service.truth" -)
     verdict "waiting service" "within $error points" [ "${error%.*}" -lt $MAX_SHARE_ERROR ]
-    read -r exact samples < <(named script -i "$build.stacks.data" |
+    # musl's start-up code and libgcc's helpers lie in the program's file, but are not its own.
+    read -r exact samples < <(named script -i "$build.stacks.data" | grep -Ev ' (_start_c|__mips16_\w+)\+' |
         awk -f "$top/tests/record/exact.awk" "$top/tests/record/stacks.stacks" - 2>"$build.stacks.misses")
     verdict "stacks.c" "$exact of $samples exact" [ $((samples >= MIN_SAMPLES && exact * 100 >= samples * MIN_EXACT_PERCENT)) = 1 ]
     [ -e "$build.maze.data" ] || return 0
