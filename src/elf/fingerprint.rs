@@ -89,3 +89,17 @@ impl File {
             && self.comparable_code().is_some_and(|code| other.comparable_code() == Some(code))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::elf::Image;
+
+    /// Recordings hold fingerprints, so the value for a given file can never change.
+    #[test]
+    fn the_fingerprint_of_a_program_stays_what_it_is() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/record/mips/sysroot/usr/bare/stacks");
+        let image = Image::open(path.as_ref()).unwrap();
+        assert_eq!(image.file().fingerprint(), Some(Fingerprint::from_bits(0xae064059_9f53592d)));
+    }
+}
