@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::audit::is_go;
 use super::{Cause, Coverage, Recorder};
 use crate::perf::consts::*;
 use crate::profile::{Machine, Sample, StackFrame};
@@ -201,7 +202,11 @@ impl Tally {
 
     fn is_built_frameless(&mut self, frame: StackFrame, machine: &mut Machine) -> bool {
         self.location(frame, machine).object.is_some_and(|object| {
-            let mut coverage = || machine.objects.image(object).and_then(Coverage::if_quick);
+            // Each survey reads a whole file. Go keeps frame records wherever the kernel could follow them.
+            const MOST_SURVEYS: usize = 16;
+            let has_time = self.frameless.len() < MOST_SURVEYS;
+            let mut coverage =
+                || Coverage::if_quick(machine.objects.image(object).filter(|image| has_time && !is_go(image))?);
             let is_frameless = |coverage: Coverage| 2 * coverage.records < coverage.callers;
             *self.frameless.entry(object).or_insert_with(|| coverage().is_some_and(is_frameless))
         })

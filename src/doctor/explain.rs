@@ -75,7 +75,9 @@ impl Case<'_> {
 
     /// `describe` says what the file's functions are like as a whole; `otherwise` holds for the blamed ones.
     fn surveyed(&self, otherwise: &str, describe: impl Fn(Coverage) -> String) -> String {
-        self.image.clone().and_then(Coverage::if_quick).map_or_else(|| otherwise.into(), describe)
+        // Reading a whole file takes a moment, and a recording may have hundreds of rare findings.
+        let image = self.image.clone().filter(|_| !self.is_rare && !self.is_go);
+        image.and_then(Coverage::if_quick).map_or_else(|| otherwise.into(), describe)
     }
 
     /// The remedy for code whose frames can't be worked out. `last_resort` is a rebuild.

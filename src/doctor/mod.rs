@@ -24,7 +24,7 @@ use crate::symbols::{ObjectId, Status};
 /// A finding lists this many functions.
 const MAX_CULPRITS: usize = 5;
 /// Starting and ending a process spoil a few samples of any recording.
-const RARE_PERCENT: u64 = 1;
+const RARE_PERCENT: u64 = 2;
 
 pub(crate) struct Diagnosis {
     pub(crate) recording: String,

@@ -273,6 +273,14 @@ mod tests {
     }
 
     #[test]
+    fn interrupts_are_no_part_of_a_leaf() {
+        let sides = [1, 10]
+            .map(|factor| summary(&[("main hot", 500 * factor), ("main hot sys_timer", 10 * factor), ("main", 50)]));
+        let comparison = Comparison::of(sides.each_ref().map(|summary| Profile { summary, event: 0 }), Basis::Amounts);
+        assert_eq!(comparison.differences[0].reason, Some(Reason::OwnCode));
+    }
+
+    #[test]
     fn a_slower_caller() {
         assert_eq!(cause(times(10.0, "parse"), &[]), "parse itself");
         assert_eq!(cause(times(10.0, "send copy"), &[]), "send calls copy more");

@@ -9,6 +9,9 @@ use super::{File, Function, Summary, Symbol, Weight};
 /// A change smaller than this many standard errors is noise. Two would flag one unchanged function in twenty.
 const STANDARD_ERRORS: f64 = 3.0;
 
+/// The part of a change that makes the rest not worth a mention.
+const MOSTLY: f64 = 0.8;
+
 /// One event of one recording.
 #[derive(Clone, Copy)]
 pub(crate) struct Profile<'a> {
@@ -133,7 +136,10 @@ impl Comparison {
         }
         for cause in cause::find(profiles, &paths, &labels, overall) {
             let difference = &mut differences[cause.function as usize];
-            (difference.explained, difference.reason) = (cause.change, Some(cause.reason));
+            // Interrupts look like callees, and grow with the code that they interrupt.
+            let is_own = cause.reason == Reason::AllOfIt && difference.own.growth() / cause.change.growth() >= MOSTLY;
+            (difference.explained, difference.reason) =
+                (cause.change, Some(if is_own { Reason::OwnCode } else { cause.reason }));
         }
         differences.retain(|difference| difference.total.parts != nothing.parts);
 

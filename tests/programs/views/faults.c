@@ -37,7 +37,6 @@ __asm__(".type borrow_frame_pointer, @function\n"
         "borrow_frame_pointer: .cfi_startproc\n"
         "push %rbp; .cfi_adjust_cfa_offset 8; .cfi_offset %rbp, -16\n"
         "mov %rsp, %rbp\n"
-        "call spin\n"
         "mov $200000000, %rbp\n"
         "1: dec %rbp; jnz 1b\n"
         "pop %rbp; .cfi_adjust_cfa_offset -8\n"
@@ -110,7 +109,7 @@ int main(int count, char **arguments)
     if (!strcmp(fault, "endless"))
         recurse(1300);
     if (!strcmp(fault, "borrow"))
-        borrow_frame_pointer();
+        spin(), borrow_frame_pointer();
     if (!strcmp(fault, "array") && !pthread_create(&thread, NULL, hold_large_array, NULL))
         pthread_join(thread, NULL);
     if (!strcmp(fault, "assembly"))
