@@ -51,8 +51,8 @@ wait $pid
 pid=
 sed 's/^/  /' stops
 
-compare "A busy program, 100 frames deep" alone "./stacks 1000000 deep" \
-    wall "$fpwalk record --wall -q -o wall.data -- ./stacks 1000000 deep"
+compare "A busy program, 100 frames deep" alone "./stacks 400000 deep" \
+    wall "$fpwalk record --wall -q -o wall.data -- ./stacks 400000 deep"
 
 echo "A warm backtrace()"
 compile=(gcc -O2 "$top/benches/stack/backtrace.c")
