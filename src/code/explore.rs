@@ -5,6 +5,7 @@
 
 use core::ops::{ControlFlow, Range};
 
+use super::backward::skip_padding;
 use super::state::State;
 use super::value::Value;
 use super::worklist::{Priority, Worklist};
@@ -268,11 +269,19 @@ impl Explorer<'_> {
             (true, false) => return,
             // Nor do most calls in a function's cold part, after which comes that of another function.
             (false, _) => (self.state.history.guessed, self.state.has_changed) = (true, true),
+            (true, true) if self.limits.function.end == u64::MAX && self.changes_mode(next) => return,
             (true, true) => {}
         }
         let is_doubtful = self.state.arch.link.is_none() && follows_sp_move && !self.takes_back_arguments(next);
         self.state.return_from_call();
         self.worklist.push(next, self.state, if is_doubtful { Priority::Last } else { Priority::AfterCall });
+    }
+
+    /// Whether the code after a call looks like the other instruction set's. Then it is the next function.
+    fn changes_mode(&self, return_address: u64) -> bool {
+        let arch = self.state.arch;
+        let guess = || (arch.guess_mode)(self.code, skip_padding(self.code, return_address));
+        arch.mode_mask != 0 && (guess() ^ return_address) & arch.mode_mask != 0
     }
 
     /// Whether the code after a call raises sp, or calls again, before it branches or pushes. If it leaves pushed

@@ -88,14 +88,15 @@ fn is_near_branch(word: Word) -> bool {
     is_branch(word) && matches!(word.bits(16, 8), 0 | 0xff)
 }
 
+/// A call may never return.
 fn may_end_arm_function(word: Word) -> bool {
     // Each is a mask and what it leaves.
-    const B: (u32, u32) = (0xff00_0000, 0xea00_0000);
+    const B_OR_BL: (u32, u32) = (0xfe00_0000, 0xea00_0000);
     const BX: (u32, u32) = (0xffff_fff0, 0xe12f_ff10);
     const LDM_PC: (u32, u32) = (0xfe10_8000, 0xe810_8000);
     const WRITE_PC: (u32, u32) = (0xf800_f000, 0xe000_f000);
     let is = |(mask, value): (u32, u32)| word.0 & mask == value;
-    is(B) && is_near_branch(word) || is(BX) || is(LDM_PC) || is(WRITE_PC) || is_small_number(word)
+    is(B_OR_BL) && is_near_branch(word) || is(BX) || is(LDM_PC) || is(WRITE_PC) || is_small_number(word)
 }
 
 fn may_end_thumb_function(word: Word) -> bool {

@@ -128,7 +128,7 @@ const COMMON: Arch = Arch {
     },
     instruction_sets: &[STANDARD_CODE, COMPRESSED_CODE],
     // The kernel leaves the mode bit in a sampled pc.
-    guess_mode: |_, _| 0,
+    guess_mode: |_, address| address & 1,
     kernel_helpers: &[],
     native: native::NATIVE,
     got_slot: plt::got_slot,
