@@ -1,5 +1,5 @@
 #!/bin/bash
-# size.sh ARCH FEATURES: what each step from `make cross` to `make mini` takes off the binary. Each is a whole build.
+# size.sh ARCH FEATURES: what each step from `make cross` towards `make micro` takes off the binary. Each is a whole build.
 set -euo pipefail
 # shellcheck source=qemu/common.sh
 . "$(dirname "$0")/../qemu/common.sh"
@@ -32,3 +32,5 @@ rustflags=(-Zunstable-options -Cpanic=immediate-abort)
 step "panics abort at once" "$rust_gnu" mini "${features[@]}"
 rustflags=("${musl_flags[@]}" "${rustflags[@]}")
 step "musl" "$rust_musl" mini "${features[@]}"
+features=(--no-default-features --features recorder -Zbuild-std-features=optimize_for_size)
+step "only the feature recorder" "$rust_musl" mini "${features[@]}"

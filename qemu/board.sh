@@ -132,9 +132,9 @@ build_workload() {
     "${cc[@]}" -o "$1/usr/bare/stacks" "$source/stacks.c" -fomit-frame-pointer -fno-{asynchronous-,}unwind-tables
 }
 
-# install_workload ROOT adds those, their libc and the small build of fpwalk.
+# install_workload ROOT [mini|micro] adds those, their libc and the small build of fpwalk.
 install_workload() {
     build_workload "$1"
     copy_libraries "$1/usr/fp/stacks" "/usr/$triple" "$1"
-    cp "$top/target/mini/$arch/fpwalk" "$1/usr/bin/"
+    cp "$top/target/${2:-mini}/$arch/fpwalk" "$1/usr/bin/"
 }

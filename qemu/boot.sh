@@ -25,10 +25,13 @@ cp "$job" "$work/root/job"
 
 # With -icount the board runs one instruction every 4 ns of its own time, whatever the host's load, and
 # the timer can interrupt any instruction: otherwise no sample would ever land inside a prologue.
+timing=(-icount "shift=${ICOUNT_SHIFT:-2},sleep=off" -rtc clock=vm)
+# qemu 7.2 doesn't get a second processor started while it counts instructions.
+[ "${CPUS:-1}" = 1 ] || timing=()
 mkdir -p "$out"
 touch "$work/console"
 timeout --foreground -s KILL "${BOOT_SECONDS:-900}" "${emulator[@]}" "${machine[@]}" -smp "${CPUS:-1}" \
-    -icount "shift=${ICOUNT_SHIFT:-2},sleep=off" -rtc clock=vm -nic none -display none -monitor none -no-reboot \
+    "${timing[@]}" -nic none -display none -monitor none -no-reboot \
     -serial "file:$work/console" -kernel "${KERNEL:-$board/kernel}" -initrd "$work/initramfs" \
     -append "console=$console quiet panic=-1 cryptomgr.notests" </dev/null 2>"$out/qemu.log" ||
     echo "qemu ended with status $?: $(cat "$out/qemu.log")" >&2

@@ -1,6 +1,7 @@
 #!/bin/bash
 # check-board.sh BOARD HOST-FPWALK: records a program with known stacks on BOARD with the small build, reads
 # the recordings there and on the host, and checks the stacks, the files' sizes and the recorder's memory.
+# With BUILD=micro it takes that build, and reads only on the host.
 set -euo pipefail
 # shellcheck source=qemu/common.sh
 . "$(dirname "$0")/common.sh"
@@ -16,7 +17,7 @@ select_board "$1"
 host=$2 out=$top/target/boards/$arch
 root=$out/root
 rm -rf "$out"
-install_workload "$root"
+install_workload "$root" "${BUILD:-mini}"
 # A third build is made as on OpenWrt: on musl, without section headers, and on mips as MIPS16.
 unstripped=$out/unstripped
 use_stock "$root" "$unstripped"
@@ -24,10 +25,12 @@ mkdir -p "$unstripped/usr/stock"
 "${stock_cc[@]}" -o "$unstripped/usr/stock/stacks" "$top/tests/record/stacks.c"
 stock_install "$unstripped/usr/stock/stacks" "$root/usr/stock/stacks"
 
-cat >"$out/job" <<'END'
-fpwalk selftest >selftest.txt || { cat selftest.txt; exit 1; }
+echo "binary=${BUILD:-mini}" >"$out/job"
+cat >>"$out/job" <<'END'
+[ $binary != mini ] || fpwalk selftest >selftest.txt || { cat selftest.txt; exit 1; }
 for build in fp bare stock; do
     measure $build.cost fpwalk record -e cpu-clock -F 999 -o $build.data -- /usr/$build/stacks 14000
+    [ $binary = mini ] || continue
     fpwalk script -i $build.data >$build.board.txt
     fpwalk report -i $build.data >$build.report.txt
 done
@@ -40,7 +43,7 @@ for build in fp bare stock; do
     "$host" script -i "$out/$build.data" --symfs "$unstripped" --symfs "$root" >"$out/$build.host.txt"
     # The board has no names for the stock build.
     readers=host
-    if [ $build != stock ]; then
+    if [ $build != stock ] && [ "${BUILD:-mini}" = mini ]; then
         readers="board host"
         grep -qw shapes "$out/$build.report.txt" || die "$out/$build.report.txt lacks the function that calls most others"
     fi

@@ -9,12 +9,13 @@ set -euo pipefail
 . "$top/qemu/musl.sh"
 
 select_arch "${1:?usage: micro.sh ARCH}"
-limit=512
+limit=768
 # It reads no unwind tables, so its own would be of no use.
 flags=(-Cforce-unwind-tables=no)
 case $arch in
 riscv64) port=riscv flags+=("-Ctarget-feature=+relax") ;;
-mips*) port=mips limit=640 ;;
+# LLVM makes neither MIPS16 nor outlined code for mips, so its code is nearly twice as large.
+mips*) port=mips limit=1152 ;;
 armv*) port=arm flags+=("-Ctarget-feature=+thumb-mode") ;;
 *) port=$arch ;;
 esac

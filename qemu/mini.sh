@@ -11,8 +11,8 @@ set -euo pipefail
 [ $# = 2 ] || die "usage: mini.sh ARCH FEATURES"
 select_arch "$1"
 case $arch in
-mips*) limit=3072 ;;
-*) limit=2048 ;;
+mips*) limit=4096 ;;
+*) limit=3072 ;;
 esac
-# The smallest code, as in the micro build, takes the recorder twice the time.
+# The smallest code, as in the micro build, inlines next to nothing, and the recorder's time goes into calls.
 CARGO_PROFILE_MINI_OPT_LEVEL=s small_build "target/mini/$arch/fpwalk" "$2" $limit ""

@@ -4,8 +4,10 @@ CROSS_ARCHS = riscv64 arm64 mips mipsel mips64el armv7 armv5 powerpc
 BOARDS ?= riscv64 arm64 armv7 armv5 mipsel mips
 # The binaries that `make selftest` runs: cross or mini.
 BUILD ?= cross
+# Those that `make boards` runs: mini, or micro with BUILD=micro.
+BOARD_BUILD = $(if $(filter micro,$(BUILD)),micro,mini)
 
-.PHONY: cross mini micro selftest boards kernel-checks mips-recording bench-record bench-size
+.PHONY: cross mini micro selftest boards kernel-checks mips-recording bench-record bench-compact bench-size
 
 cross: ## Build static binaries with every feature: target/cross/ARCH/fpwalk
 cross: $(addprefix cross-,$(or $(ARCHS),$(CROSS_ARCHS)))
@@ -22,9 +24,12 @@ selftest: $(addprefix selftest-,$(or $(ARCHS),$(CROSS_ARCHS)))
 boards: ## Record on real kernels under qemu-system, and check the stacks
 boards: $(addprefix board-,$(BOARDS))
 
-kernel-checks: mini-arm64 build ## Try CPU hotplug, tracepoints, a PMU, 32-bit tasks and the init script on the arm64 board
-	@$(INSTALL_PACKAGES) board-arm64 armv7
-	qemu/check-kernel.sh target/mini/arm64/fpwalk $(FPWALK)
+kernel-checks: ## Try CPU hotplug, tracepoints, an ordinary user and the init script on real kernels
+kernel-checks: kernel-checks-riscv64 kernel-checks-arm64
+
+kernel-checks-%: mini-% build
+	@$(INSTALL_PACKAGES) board-$* armv7
+	qemu/check-kernel.sh $* target/mini/$*/fpwalk $(FPWALK)
 
 mips-recording: mini-mips ## Make the tests' big-endian recording again, under qemu-system
 	@$(INSTALL_PACKAGES) board-mips
@@ -37,7 +42,11 @@ bench-record-%: mini-%
 	@$(INSTALL_PACKAGES) board-$*
 	benches/record.sh $*
 
-bench-size: ## Show what each step takes off the small riscv64 build
+bench-compact: build ## Measure the size of an hour of redis in compact mode
+	@$(INSTALL_PACKAGES) bench-compact
+	benches/compact.sh $(FPWALK)
+
+bench-size: ## Show what each step takes off the riscv64 binary
 	@$(INSTALL_PACKAGES) cross riscv64
 	benches/size.sh riscv64 $(MINI_FEATURES)
 
@@ -56,8 +65,8 @@ micro-%: FORCE
 selftest-%: $(BUILD)-% build
 	qemu/selftest.sh $* target/$(BUILD)/$*/fpwalk $(FPWALK)
 
-board-%: mini-% build
+board-%: $(BOARD_BUILD)-% build
 	@$(INSTALL_PACKAGES) $@
-	qemu/check-board.sh $* $(FPWALK)
+	BUILD=$(BOARD_BUILD) qemu/check-board.sh $* $(FPWALK)
 
 FORCE:

@@ -16,6 +16,8 @@ use crate::perf::Event;
 const ALL_RINGS: usize = 2 << 20;
 const LARGEST_RING: usize = 1 << 20;
 const SMALLEST_RING: usize = 256 << 10;
+/// The default shrinks down to this where little memory may be locked.
+const LAST_RESORT_RING: usize = 128 << 10;
 /// A machine with this much memory runs programs whose symbols take long to read, so it gets larger rings.
 const AMPLE_MEMORY: u64 = 2 << 30;
 const AMPLE_FACTOR: usize = 4;
@@ -139,7 +141,7 @@ fn open_rings(request: &Request, options: &Options) -> io::Result<(Vec<Cpu>, usi
         let cpus = numbers.iter().map(|number| Cpu::open(&request.ring_owner, number.cast_signed(), bytes));
         match cpus.collect::<io::Result<Option<Vec<_>>>>()? {
             Some(cpus) => return Ok((cpus, bytes)),
-            None if options.ring_bytes.is_none() && bytes > SMALLEST_RING => bytes /= 2,
+            None if options.ring_bytes.is_none() && bytes > LAST_RESORT_RING => bytes /= 2,
             None => {
                 return Err(io::Error::other(format!(
                     "cannot lock {} KiB of memory for each CPU; give -m fewer pages, or raise \

@@ -12,7 +12,7 @@ fn each_file_of_a_series_stands_alone_and_together_they_hold_every_sample() {
     let said = shell.ok("$F record -e cpu-clock:u -F 2500 --switch-output=20K $P/fp/stacks 100000");
     let files = shell.ok("ls");
     assert!(files.lines().count() >= 3 && files.lines().all(|name| name.len() == "perf.data.".len() + 16), "{files}");
-    assert_eq!(shell.samples("for file in perf.data.*; do $F script --strict $file; done"), samples_written(&said));
+    assert_eq!(shell.samples("$F script --strict perf.data.*"), samples_written(&said));
     shell.assert_exact(97, STACKS, "for file in perf.data.*; do $F script -i $file; done");
     shell.assert_exact(95, STACKS, "for file in perf.data.*; do perf script --no-inline -i $file; done");
 }
