@@ -298,7 +298,8 @@ impl Sections {
 /// Whether a process that this user may look at has the file open for writing.
 fn has_writer(file: &File) -> bool {
     const OWNER_WRITE: u32 = 0o200;
-    let Ok(file) = file.metadata() else { return false };
+    // A file without a name is our own copy of a pipe.
+    let Some(file) = file.metadata().ok().filter(|file| file.nlink() > 0) else { return false };
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     // The mode of a descriptor's link says how it was opened.
     let is_writable = |link: &PathBuf| link.symlink_metadata().is_ok_and(|link| link.mode() & OWNER_WRITE != 0);

@@ -17,7 +17,7 @@ use crate::unwind::{self, StackFrame, Unwinder};
 
 const MAX_VDSO_SIZE: u32 = 4 << 20;
 /// For all processes together. What a forked process has inherited counts once.
-const MAX_MAPPINGS: usize = 1 << 22;
+const MAX_MAPPINGS: usize = 1 << 21;
 
 /// Where a sample's frames come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

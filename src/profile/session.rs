@@ -226,7 +226,7 @@ impl Session {
             }),
             (late > 0).then(|| {
                 let (late, window) = (counted(late, "record"), perf::WINDOW_BYTES >> 20);
-                format!("{late} came over {window} MiB too late and were taken out of order; record with a smaller -m")
+                format!("{late} came over {window} MiB too late to be put in time order; record with a smaller -m")
             }),
         ];
         self.warnings.extend(about_recording.into_iter().flatten().map(|text| format!("{}: {text}", self.name)));

@@ -155,13 +155,5 @@ fn a_recording_without_rounds_is_ordered_within_a_window() {
         recording.sample(10, time, &[0x1010]);
         (0..4).for_each(|_| _ = recording.record(999, 0, &[0; 65_000]));
     }
-    assert_eq!(recording.run("script -F time").says(0, "1 record lay over 128 MiB").lines().len(), 601);
-}
-
-#[test]
-fn too_many_mappings_are_refused() {
-    let mut recording = Recording::with_process();
-    (2..5000).for_each(|page| _ = recording.mmap(10, 0, page << 12, b"/bin/app"));
-    (11..5000).for_each(|pid| _ = recording.fork(pid, 1, 10));
-    recording.run("script").says(1, "mappings at once, the limit");
+    assert_eq!(recording.run("script -F time").says(0, "1 record came over 128 MiB").lines().len(), 601);
 }

@@ -43,7 +43,7 @@ fn the_input_is_never_harmed_and_a_failure_leaves_nothing() {
     let folder = demo();
     fs::hard_link(folder.path().join("perf.data"), folder.path().join("alias")).unwrap();
     fs::write(folder.path().join("old"), "old").unwrap();
-    fpwalk(folder.path(), "inject -o alias", b"").says(2, "is the recording itself");
+    fpwalk(folder.path(), "inject -o alias", b"").says(2, "it is perf.data, which this command reads");
     fpwalk(folder.path(), "inject -o old --pid 99999", b"").says(1, "no sample matches");
     fpwalk(folder.path(), "inject -o absent/new", b"").says(1, "absent/new");
     assert_eq!(fs::read(folder.path().join("old")).unwrap(), b"old");
