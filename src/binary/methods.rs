@@ -28,7 +28,11 @@ impl Binary {
             return for_one_pc(row);
         }
         let tables_are_exact = pc.after_call || self.target.arch.exact_tables;
-        let keeps_no_record = || function.is_some_and(|function| !code::may_keep_record(code, function));
+        let keeps_no_record = || {
+            function.is_some_and(|function| {
+                !self.rows.keeps_record(function.start, || code::may_keep_record(code, function))
+            })
+        };
         if tables_are_exact
             && self.reads_tables()
             && keeps_no_record()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::Coverage;
 use crate::walk::{Next, Pc, Row};
@@ -20,6 +20,8 @@ struct Filled {
     ranges: [BTreeMap<u64, (u64, Arc<Row>)>; 2],
     /// A program has few distinct rows. Kept once each, they stay in the processor's cache.
     distinct: FxHashSet<Arc<Row>>,
+    /// By a function's start: whether its prologue builds a frame record, which decides the method for all its rows.
+    keeps_record: FxHashMap<u64, bool>,
 }
 
 impl Filled {
@@ -75,6 +77,16 @@ impl RowTable {
     /// What the row of `pc` says, if it is filled.
     pub fn filled(&self, pc: Pc) -> Option<Next> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).get(pc).map(|row| row.next)
+    }
+
+    /// Whether the function at `start` may keep a frame record. `read` is asked once.
+    pub fn keeps_record(&self, start: u64, read: impl FnOnce() -> bool) -> bool {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner).keeps_record.get(&start).copied();
+        known.unwrap_or_else(|| {
+            let keeps_record = read();
+            self.0.write().unwrap_or_else(PoisonError::into_inner).keeps_record.insert(start, keeps_record);
+            keeps_record
+        })
     }
 
     /// The shared copy of a row that belongs to no range.

@@ -65,7 +65,24 @@ fn caller(repair: &mut Repair<'_>, arch: &Arch, address: u64, origin: Origin) ->
     if address == 0 {
         return Err(Stop::NullFrame);
     }
-    for address in arch.unsigned(address & arch.word_mask()) {
+    let address = address & arch.word_mask();
+    let frame = repair.frame(Pc::returning_to(Arch::without_signature(address, arch.likely_signature_bits())), origin);
+    match repair.row(frame).refusal() {
+        None => Ok(frame),
+        Some(Stop::NotCode) => caller_with_other_signature(repair, arch, address, origin),
+        Some(stop) => Err(stop),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn caller_with_other_signature(
+    repair: &mut Repair<'_>,
+    arch: &Arch,
+    address: u64,
+    origin: Origin,
+) -> Result<StackFrame, Stop> {
+    for address in arch.unsigned(address).skip(1) {
         let frame = repair.frame(Pc::returning_to(address), origin);
         match repair.row(frame).refusal() {
             None => return Ok(frame),
@@ -84,13 +101,16 @@ fn leave_innermost(
     link: Option<u64>,
     records: &mut Records<'_>,
 ) -> Result<StackFrame, Stop> {
+    let Some(link) = link else { return Ok(frame) };
     let Row { next, record, .. } = *repair.row(frame);
     let in_link = matches!(next, Next::Rule(rule, _) if Some(rule.return_address) == arch.link.map(|link| Source::Register(link, 0)));
     let has_record = record == RecordState::Followed || next == Next::Unchecked;
     let pointer_intact = record == RecordState::Callers;
     let is_wanted =
         matches!(next, Next::Rule(..) | Next::Unchecked) && (!has_record || records.first_is_lost || in_link);
-    let Some(link) = link.filter(|_| is_wanted) else { return Ok(frame) };
+    if !is_wanted {
+        return Ok(frame);
+    }
     let found = match caller(repair, arch, link, Origin::LinkRegister) {
         Ok(found) if in_link || ((has_record || pointer_intact) && link_is_fresh(repair, frame, found, has_record)) => {
             found
@@ -112,10 +132,11 @@ fn leave_innermost(
 fn next_caller(repair: &mut Repair<'_>, arch: &Arch, records: &mut Records<'_>) -> Result<(StackFrame, usize), Stop> {
     let (mut passed, mut end) = (0, Stop::ChainEnded);
     loop {
-        match records.next().ok_or(end)?.map(|entry| caller(repair, arch, entry, Origin::Chain)) {
-            Some(Err(Stop::Trampoline)) => end = Stop::Trampoline,
-            Some(found) => return Ok((found?, passed)),
-            None => {}
+        if let Some(entry) = records.next().ok_or(end)? {
+            match caller(repair, arch, entry, Origin::Chain) {
+                Err(Stop::Trampoline) => end = Stop::Trampoline,
+                found => return Ok((found?, passed)),
+            }
         }
         passed += 1;
     }

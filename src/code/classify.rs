@@ -8,6 +8,8 @@ use crate::walk::Next;
 
 /// No signal trampoline is longer, up to the end of its system call.
 const LONGEST_TRAMPOLINE: u64 = 12;
+/// One symbol or table entry may cover the trampolines of several system calls, and their padding.
+const LONGEST_TRAMPOLINE_FUNCTION: u64 = 64;
 /// A trampoline may have a landing pad or a `pop`, before it loads the call's number and makes the call.
 const TRAMPOLINE_INSTRUCTIONS: usize = 3;
 
@@ -61,6 +63,12 @@ fn mode(code: &Code<'_>, pc: u64, function: Option<Function>) -> u64 {
 
 /// A handler returns to a trampoline's first byte, and a sample may be anywhere up to the end of its system call.
 fn signal_frame(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Option<&'static SignalFrame> {
+    // A trampoline is a function of its own, so the body of a longer one is spared the search.
+    if !pc.after_call
+        && function.is_some_and(|function| pc.address.saturating_sub(function.start) > LONGEST_TRAMPOLINE_FUNCTION)
+    {
+        return None;
+    }
     let at_start = pc.after_call || function.is_some_and(|function| function.start == pc.address);
     let farthest = if at_start { 0 } else { LONGEST_TRAMPOLINE };
     (0..=farthest).step_by(code.instruction_set(pc.address).alignment.into()).find_map(|distance| {

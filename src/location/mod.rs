@@ -75,6 +75,8 @@ pub(crate) struct Locations {
     rows: Vec<Option<Arc<Row>>>,
     ids: FxHashMap<Key, LocationId>,
     recent: Box<[Recent; RECENT_SLOTS]>,
+    /// The mapping that was found last, with the version of its address space. The next address is often in it too.
+    last_mapping: Option<(u64, Mapping)>,
     binaries: Binaries,
 }
 
@@ -85,7 +87,7 @@ impl Locations {
         let unused = vec![Recent { address: 0, tag: u64::MAX, location: LocationId(0) }; RECENT_SLOTS];
         let recent = unused.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
         let (ids, binaries) = (FxHashMap::default(), Binaries::new(use_tables));
-        Self { locations: vec![missing], rows: vec![None], ids, recent, binaries }
+        Self { locations: vec![missing], rows: vec![None], ids, recent, last_mapping: None, binaries }
     }
 
     #[inline]
@@ -129,7 +131,11 @@ impl Locations {
     fn intern(&mut self, space: &Space<'_>, pc: Pc, objects: &mut Objects) -> LocationId {
         let address = pc.address & !space.mode_mask;
         let inside = address.wrapping_sub(pc.after_call.into());
-        let mapping = mapping_of(space, pc, objects);
+        let holds_pc = |&(version, mapping): &(u64, Mapping)| {
+            version == space.mappings.version() && mapping.executable && (mapping.start..mapping.end).contains(&address)
+        };
+        let mapping = self.last_mapping.filter(holds_pc).map(|(_, it)| it).or_else(|| mapping_of(space, pc, objects));
+        self.last_mapping = mapping.map(|mapping| (space.mappings.version(), mapping));
         let executable = mapping.is_some_and(|mapping| mapping.executable);
         let pc = Pc { address: mapping.map_or(0, |mapping| mapping.offset_of(pc.address)), ..pc };
         let kinds = u32::from(pc.after_call) << 2 | u32::from(space.kernel) << 1 | u32::from(executable);

@@ -30,7 +30,9 @@ fn brackets(name: &str) -> Vec<Brackets> {
     let (mut found, mut open): (Vec<Brackets>, Vec<Brackets>) = (Vec::new(), Vec::new());
     let (mut index, mut end_of_operator) = (0, None);
     while let Some(&byte) = bytes.get(index) {
-        if let Some(length) = operator_length(&bytes[index..]) {
+        if byte == b'o'
+            && let Some(length) = operator_length(&bytes[index..])
+        {
             index += length;
             end_of_operator = Some(index);
             continue;
@@ -68,7 +70,8 @@ fn brackets(name: &str) -> Vec<Brackets> {
 /// Replaces arguments that are nested more than `depth` deep by an ellipsis: `std::vector<...>::push_back` at depth 0.
 /// Parameters count as arguments unless `keep_parameters`. A lambda's name has those of the function around it.
 pub(super) fn fold(name: &str, depth: usize, keep_parameters: bool) -> String {
-    if !name.contains(['<', '(']) {
+    // No name has as many levels as bytes.
+    if depth >= name.len() || !name.contains(['<', '(']) {
         return name.into();
     }
     let (mut folded, mut copied) = (String::new(), 0);
