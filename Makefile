@@ -35,7 +35,10 @@ test-c-library: ## Run the C library's tests for the other architectures, under 
 	@$(INSTALL_PACKAGES) test
 	$(CARGO) test --locked --test it embedding:: -- --ignored
 
-test-slow: agreement consumers test-c-library ## Run every test that `make test` leaves out
+test-slow: agreement ## Run every test that `make test` leaves out; needs root and Node.js 24
+	@$(INSTALL_PACKAGES) test
+	$(CARGO) test --locked --test it -- --ignored --skip views::consumers
+	$(MAKE) consumers
 
 agreement: ## Compare the rules read from code with the compiler's tables, at every instruction of each libc
 	@$(INSTALL_PACKAGES) test

@@ -1,4 +1,4 @@
-//! A frame-pointer-first call stack walker for riscv, arm64, mips, arm and x86-64.
+//! A frame-pointer-first call stack walker for riscv, arm64, mips, arm, powerpc and x86.
 //!
 //! A [`Walker`] takes a thread's [`Registers`], its stack bytes and the [`Program`] it runs. It reports each
 //! [`Frame`] with its [`Origin`], and ends with a [`Stop`] reason. The [`Target`] is chosen at run time.

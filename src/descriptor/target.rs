@@ -19,7 +19,7 @@ impl Target {
         Self { arch, order, variant: (arch.variant)(elf_flags, &[]) }
     }
 
-    /// `riscv64`, `riscv32`, `arm64`, `mips-o32`, `mips-n32`, `mips-n64`, `arm` or `x86_64`.
+    /// `riscv64`, `riscv32`, `arm64`, `mips-o32`, `mips-n32`, `mips-n64`, `arm`, `powerpc`, `x86_64` or `i386`.
     pub fn name(self) -> &'static str {
         self.arch.name
     }

@@ -147,7 +147,7 @@ fn walks(method: &str, passes: Passes, callback: &Scene, signal: &Scene) -> [Che
 pub(super) fn run(args: Args) -> Result {
     let Some(target) = live::target() else {
         return Err(Error::failed(
-            "the self-test needs Linux on riscv, arm64, mips, arm or x86-64: run it on the board",
+            "the self-test needs Linux, on an architecture that is built in: run it on the board",
         ));
     };
     let (Some(callback), Some(signal)) = (scenes::through_callback(), scenes::through_signal()) else {
