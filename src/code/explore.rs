@@ -267,10 +267,12 @@ impl Explorer<'_> {
         match (self.is_inside(call), self.is_inside(next)) {
             // A call at a function's very end does not return.
             (true, false) => return,
-            // Nor do most calls in a function's cold part, after which comes that of another function.
-            (false, _) => (self.state.history.guessed, self.state.has_changed) = (true, true),
+            // Nor do most calls in its cold part, which lies below it, and after which comes another function's.
+            (false, _) if call < self.limits.function.start => {
+                (self.state.history.guessed, self.state.has_changed) = (true, true);
+            }
             (true, true) if self.limits.function.end == u64::MAX && self.changes_mode(next) => return,
-            (true, true) => {}
+            _ => {}
         }
         let is_doubtful = self.state.arch.link.is_none() && follows_sp_move && !self.takes_back_arguments(next);
         self.state.return_from_call();

@@ -87,6 +87,9 @@ impl FromEntry {
                 }
             }
             Event::Indirect { .. } => {
+                // An `alloca` may lie behind a jump table. A register that equals sp is surely the frame pointer.
+                let is_at_sp = |pointer| state.get(pointer) == state.get(state.arch.sp);
+                self.has_alloca |= state.floating_pointer().is_some_and(is_at_sp);
                 let is_frameless = state.sp_offset() == Some(0);
                 let kept = if is_frameless { &mut self.at_frameless_jump } else { &mut self.at_jump_table };
                 kept.get_or_insert_with(|| state.snapshot());

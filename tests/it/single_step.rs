@@ -30,13 +30,10 @@ fn assert_no_false_frames(selection: &str, builds: usize, floors: fn(&str) -> [f
 
 #[test]
 fn no_instruction_has_a_false_frame() {
-    assert_no_false_frames("--quick", 11, |build| {
-        let is_primary = ["riscv", "arm64", "mips"].iter().any(|name| build.starts_with(name));
-        if is_primary { [99.9, 99.9, 95.0] } else { [99.0, 99.0, 0.0] }
-    });
+    assert_no_false_frames("--quick", 11, |_| [99.9, 99.9, 99.0]);
 }
 
 #[test]
 fn a_handler_is_not_the_caller_of_a_thrower_that_mips_calls_through_the_got() {
-    assert_no_false_frames("mips.gcc.O2.nofp.c++", 1, |_| [98.0, 98.0, 0.0]);
+    assert_no_false_frames("mips.gcc.O2.nofp.c++", 1, |_| [98.0; 3]);
 }

@@ -115,6 +115,19 @@ fn is_frameless_whether_an_indirect_jump_is_a_switch_or_a_tail_call() {
 }
 
 #[test]
+fn a_cold_part_is_left_through_its_function() {
+    let cold = x86_64("pc: call *%rax; jmp 1f; end: push %rbx; 1: call *%rax; pop %rbx; ret");
+    assert_eq!(cold.found(Some(Function { is_fragment: true, ..cold.symbol() })), cold.frame(16, 8));
+}
+
+#[test]
+fn an_alloca_may_lie_behind_a_jump_table() {
+    let source = "addiu $sp,$sp,-40; sw $ra,36($sp); sw $fp,32($sp); move $fp,$sp; jr $2; nop;
+                  subu $sp,$sp,$4; jr $2; nop; pc: move $sp,$fp; lw $ra,36($sp); lw $fp,32($sp); jr $ra; addiu $sp,$sp,40";
+    assert_eq!(mips(source).with_symbol(), Ok((Register(30, 40), Memory(30, 36))));
+}
+
+#[test]
 fn a_rule_from_sp_exists_only_for_a_frame_of_fixed_size() {
     let cfa = |body| {
         let function = x86_64(&format!("1: push %rbp; mov %rsp,%rbp; {body}; call 1b; pc: leave; ret")).after_call();
