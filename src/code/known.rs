@@ -73,6 +73,8 @@ fn proven_by_prologue(code: &Code<'_>, entry: &FromEntry, pc: Pc, function: Func
     let exit = ToExit::find(code, pc, extent_of(arch, function), Horizon::FirstCall);
     match exit.found {
         Some((rule, Trust::Certain)) if body.record.is_none() => Some(Layout::new(arch, rule)),
+        // x86 has few registers, so hand-written code borrows the frame pointer until it pops it.
+        Some((rule, Trust::Certain)) if arch.link.is_none() && rule.return_address != body.rule.return_address => None,
         Some((rule, Trust::Certain)) => {
             (confirms(&state, &rule) && body.keeps_record_until(arch, &rule)).then_some(body)
         }

@@ -29,6 +29,8 @@ const POWERPC: Family =
 /// The flags that the program sets, and Linux's segment selectors.
 const X86_FIXED: &[(usize, u64)] = &[(9, 0xad7), (10, 0x33), (11, 0x2b), (12, 0), (13, 0), (14, 0), (15, 0)];
 const X86_64: Family = Family { folder: "x86_64", count: 24, pc: 8, sp: 7, link: None, argument: 5, fixed: X86_FIXED };
+const I386_FIXED: &[(usize, u64)] = &[(9, 0xad7), (10, 0x23), (11, 0x2b), (12, 0x2b), (13, 0x2b), (14, 0), (15, 0x2b)];
+const I386: Family = Family { folder: "i386", count: 16, argument: 0, fixed: I386_FIXED, ..X86_64 };
 
 /// Assembles with GNU as and with LLVM's assembler, which is also rustc's.
 fn check(family: &Family, triple: &str, flags: &str, machine: &str, register_bytes: usize) {
@@ -102,4 +104,5 @@ cases! {
     arm_big: ARM "arm-linux-gnueabihf" "-marm -mbig-endian" "armeb" 4,
     powerpc: POWERPC "powerpc-linux-gnu" "" "ppc" 4,
     x86_64: X86_64 "x86_64-linux-gnu" "" "x86_64" 8,
+    i386: I386 "i686-linux-gnu" "" "i386" 4,
 }

@@ -128,6 +128,12 @@ fn an_alloca_may_lie_behind_a_jump_table() {
 }
 
 #[test]
+fn a_borrowed_frame_pointer_is_no_frame_record() {
+    let source = "2: push %rbp; mov %rsp,%rbp; call 2b; mov $200,%rbp; 1: pc: dec %rbp; jnz 1b; pop %rbp; ret";
+    x86_64(source).assert_frame(16, 8);
+}
+
+#[test]
 fn a_rule_from_sp_exists_only_for_a_frame_of_fixed_size() {
     let cfa = |body| {
         let function = x86_64(&format!("1: push %rbp; mov %rsp,%rbp; {body}; call 1b; pc: leave; ret")).after_call();
