@@ -1,8 +1,6 @@
 //! Go's `pclntab`, which lists every function with its name and frame size. The runtime needs it, so `strip` and
 //! `-ldflags=-s` leave it in place.
 
-use std::ops::Range;
-
 use memchr::memmem;
 use object::elf;
 
@@ -14,8 +12,8 @@ const SECTIONS: [&str; 2] = [".gopclntab", ".data.rel.ro.gopclntab"];
 /// Go's linker puts this near the start of the writable data, where `go version` looks for it.
 const BUILD_INFO_MAGIC: &[u8] = b"\xff Go buildinf:";
 const BUILD_INFO_REACH: usize = 64 << 10;
-/// A note's name follows its three words.
-const NOTE_NAME: Range<usize> = 12..16;
+/// The owner of the note with Go's build id. A C linker puts it among other notes.
+const NOTE_NAME: &[u8] = b"Go\0\0";
 
 /// The magic number, two zeros, the size of the shortest instruction and the size of a pointer.
 const FIXED_HEADER_SIZE: usize = 8;
@@ -247,7 +245,7 @@ fn is_go_program(file: &File) -> bool {
     file.segments.iter().any(|segment| {
         let bytes = file.slice(segment.offset, segment.size).unwrap_or_default();
         match segment.kind {
-            elf::PT_NOTE => bytes.get(NOTE_NAME) == Some(b"Go\0\0"),
+            elf::PT_NOTE => memmem::find(bytes, NOTE_NAME).is_some(),
             elf::PT_LOAD if segment.writable => {
                 memmem::find(&bytes[..bytes.len().min(BUILD_INFO_REACH)], BUILD_INFO_MAGIC).is_some()
             }
