@@ -117,12 +117,12 @@ fn machine(target: u8, choice: u8) -> (Target, u64) {
     (with_variant, BASES[usize::from(choice % 4)] & target.arch.word_mask())
 }
 
-/// The decoders and the data-flow pass, at one place of arbitrary code.
+/// The decoders and the data-flow pass, at one address of arbitrary code.
 pub fn code(bytes: &[u8]) {
-    let [target, choice, place, bytes @ ..] = bytes else { return };
+    let [target, choice, offset, bytes @ ..] = bytes else { return };
     let (target, base) = machine(*target, *choice);
     let code = Code { target, region: Region::new(base, bytes) };
-    let (address, mode) = (base.wrapping_add((*place).into()), u64::from(*place) & target.arch.mode_mask);
+    let (address, mode) = (base.wrapping_add((*offset).into()), u64::from(*offset) & target.arch.mode_mask);
     let function = Function::new(base | mode, bytes.len() as u64);
     let _ = (target.got_slot(code.region, address), code::summarize(&code, function, |_| {}));
     for pc in [Pc::interrupted(address), Pc::returning_to(address)] {

@@ -111,7 +111,7 @@ impl<Row: Copy + Eq + Hash> Table<Row> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Frame {
+struct FrameRow {
     line: Line,
     /// `None` for the frame that says what a thread waited in.
     location: Option<LocationIndex>,
@@ -123,16 +123,16 @@ struct Tables<'a> {
     summary: &'a Summary,
     /// A stack is its caller's stack and a frame.
     stacks: Table<(Option<usize>, usize)>,
-    frames: Table<Frame>,
+    frames: Table<FrameRow>,
 }
 
 impl Tables<'_> {
     fn add(&mut self, stack: &Stack) -> Option<usize> {
         let frames_at = |&location: &LocationIndex| {
             let lines = self.summary.location(location).lines.iter().enumerate();
-            lines.map(move |(inline_depth, &line)| Frame { line, location: Some(location), inline_depth })
+            lines.map(move |(inline_depth, &line)| FrameRow { line, location: Some(location), inline_depth })
         };
-        let wait = stack.wait().map(|function| Frame {
+        let wait = stack.wait().map(|function| FrameRow {
             line: Line { function, source: None },
             location: None,
             inline_depth: 0,
@@ -142,13 +142,13 @@ impl Tables<'_> {
     }
 
     /// From the start of the file in memory. The format has room for 32 bits, which leaves out the kernel.
-    fn relative_address(&self, frame: &Frame) -> Option<u32> {
+    fn relative_address(&self, frame: &FrameRow) -> Option<u32> {
         let address = self.summary.location(frame.location?).address?;
         address.linked.map_or(address.offset_in_file, |linked| linked.wrapping_sub(address.base)).try_into().ok()
     }
 
     /// The function whose symbol covers a frame's address, and its relative address.
-    fn native_symbol(&self, frame: &Frame) -> Option<(FunctionId, u32)> {
+    fn native_symbol(&self, frame: &FrameRow) -> Option<(FunctionId, u32)> {
         let location = self.summary.location(frame.location?);
         let function = location.lines[0].function;
         let distance = location.address?.offset_in_file.checked_sub(self.summary.function(function).symbol.start?)?;
@@ -161,7 +161,7 @@ impl Tables<'_> {
             (Table::new(), Table::new(), Table::new(), Table::new());
         // A function has one source file there, so lines of any other are left out.
         let mut source_files = FxHashMap::default();
-        let mut line_number = |&Frame { line, .. }: &Frame| {
+        let mut line_number = |&FrameRow { line, .. }: &FrameRow| {
             let source = line.source?;
             (*source_files.entry(line.function).or_insert(source.file) == source.file).then_some(source.number)
         };

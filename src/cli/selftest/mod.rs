@@ -91,7 +91,7 @@ fn caller_order(title: String, scene: &Scene, backtrace: &Backtrace) -> Check {
 fn registers(scene: &Scene) -> Check {
     let get = |number| scene.snapshot.registers.get(number).unwrap_or(0);
     let (pc, sp) = live::target().map_or((0, 0), |target| (get(target.pc_register()), get(target.sp_register())));
-    // This function and the scene's were called from the same place.
+    // This function and the scene's have the same caller.
     let here = (&raw const pc).addr() as u64;
     let on_stack = sp.abs_diff(here) < 64 * 1024 && scene.snapshot.stack().contains(sp);
     let found = if on_stack {
