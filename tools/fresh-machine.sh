@@ -33,6 +33,8 @@ git -C "$checkout" checkout -q -f --detach FETCH_HEAD
 # shellcheck disable=SC2016
 exec unshare --mount bash -ec '
     root=$1 shared=$2; shift 2
+    # Some tests make namespaces, for which the root must be a mount point.
+    mount --bind "$root" "$root"
     borrow() { mkdir -p "$root$2"; mount --rbind "$1" "$root$2"; }
     for folder in /dev /proc /sys "${CARGO_HOME:-$HOME/.cargo}" "${RUSTUP_HOME:-$HOME/.rustup}" ${FPWALK_CACHE:+"$FPWALK_CACHE"}; do
         borrow "$folder" "$folder"

@@ -43,8 +43,12 @@ fn instructions(triple: &str, path: &str) -> Vec<(u64, u64, Option<u64>)> {
 /// Whether an instruction near `address` saves or restores the link register, which then is in two positions at once.
 fn link_moves_nearby(code: &Code<'_>, address: u64) -> bool {
     let link = code.target.arch.return_register();
-    let moves =
-        |effect: &Effect| matches!(*effect, Effect::Load { to: it, .. } | Effect::Store { from: it, .. } if it == link);
+    let moves = |effect: &Effect| match *effect {
+        Effect::Load { to: register, .. } | Effect::Store { from: register, .. } => register == link,
+        // powerpc's passes through a general register.
+        Effect::Add { to, from, .. } => code.target.arch.saves_link_in_caller && (to == link || from == link),
+        _ => false,
+    };
     let nearby = (-256..256).filter_map(|count| code.decode(address.checked_add_signed(count * 2)?));
     nearby.into_iter().any(|insn| insn.effects().iter().any(moves))
 }
@@ -64,7 +68,8 @@ fn agree(code: &Code<'_>, address: u64, ours: &Rule, theirs: &Rule) -> bool {
     same_cfa
         && match (below_cfa(ours), below_cfa(theirs)) {
             (Some(ours), Some(theirs)) => ours == theirs,
-            (None, None) => ours.return_address == theirs.return_address,
+            (None, None) if ours.return_address == theirs.return_address => true,
+            (None, None) if !code.target.arch.saves_link_in_caller => false,
             _ => link_moves_nearby(code, address),
         }
 }

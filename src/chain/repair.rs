@@ -33,6 +33,15 @@ impl<'a> Repair<'a> {
     /// Appends a user frame, unless its row refuses it. A sampled pc is appended whatever it is.
     #[inline(always)]
     pub(super) fn report(&mut self, frame: StackFrame) -> Result<(), Stop> {
+        if self.row(frame).role == Role::Ordinary && !self.is_throwing {
+            self.frames.push(frame);
+            return Ok(());
+        }
+        self.report_with_care(frame)
+    }
+
+    #[inline(never)]
+    fn report_with_care(&mut self, frame: StackFrame) -> Result<(), Stop> {
         if self.is_throwing && !self.lookup.may_call_thrower_at(frame.location) {
             return Err(Stop::Trampoline);
         }

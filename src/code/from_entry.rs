@@ -139,7 +139,9 @@ impl FromEntry {
     pub fn layout(&self, state: &State) -> Option<Layout> {
         let (record, floating) = (state.record(), state.floating_pointer());
         // A mips sample in a system call has a stale frame pointer, so a fixed frame is taken from sp.
-        let needed = floating.filter(|_| self.has_alloca || state.history.has_alloca);
+        // An `alloca` may also hide behind a jump table that the pass could not follow.
+        let may_hide_alloca = self.at_jump_table.is_some() && state.has_usual_floating_pointer();
+        let needed = floating.filter(|_| self.has_alloca || state.history.has_alloca || may_hide_alloca);
         let anchor = record.map(Anchor::Record).or(needed.map(Anchor::Pointer)).unwrap_or(Anchor::Sp);
         let mut layout = Layout::new(state.arch, locate::rule(state, anchor)?);
         layout.record = record;

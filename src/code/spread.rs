@@ -55,7 +55,10 @@ impl Layout {
             let calls = self.calls.map(|(start, end)| start.saturating_add(1)..end.saturating_add(1));
             return Coverage { return_addresses: calls.into_iter().collect(), ..Coverage::default() };
         }
-        let used = sources(&self.rule).fold(1 << arch.sp, |mask, source| match source {
+        // The row also says whether the kernel's frame pointer is still the caller's.
+        let intact_pointer =
+            arch.frame_pointers.first().filter(|_| self.pointer_intact).map_or(0, |pointer| 1 << pointer);
+        let used = sources(&self.rule).fold(1 << arch.sp | intact_pointer, |mask, source| match source {
             Source::Register(base, _) | Source::Memory(base, _) | Source::StoredSp { base, .. } => mask | 1u64 << base,
             Source::Unknown => mask,
         });
@@ -192,7 +195,9 @@ impl Search<'_> {
         effect.written() & self.used != 0
             || match *effect {
                 // It may finish a frame record.
-                Effect::Add { to, from, .. } => from == arch.sp && arch.records.iter().any(|it| it.pointer == to),
+                Effect::Add { to, from, .. } => {
+                    (from == arch.sp || self.used >> from & 1 == 1) && arch.records.iter().any(|it| it.pointer == to)
+                }
                 Effect::Load { to, base, offset } => is_preserved(to) && self.is_slot(base, offset),
                 Effect::Store { from, base, offset } => {
                     let is_saved_now = sources(&self.rule).any(|source| source == Source::Register(from, 0));

@@ -68,14 +68,6 @@ fn is_throwing(sample: &Sample, machine: &mut Machine) -> bool {
     sample.frames.iter().rev().take(OUTERMOST_FRAMES).any(is_unwinder)
 }
 
-/// Whether the kernel copied less of the stack than it was asked to.
-fn has_short_copy(sample: &Sample) -> bool {
-    // It also shortens the copy to leave room for the rest of the sample.
-    const ROOM_FOR_REST: usize = 2048;
-    let (copied, wanted) = (sample.record.stack.len(), sample.recorded_event.sample_stack_user as usize);
-    copied < wanted.min(usize::from(u16::MAX) - ROOM_FOR_REST)
-}
-
 fn is_walked(frame: &StackFrame) -> bool {
     matches!(
         frame.origin,
@@ -233,10 +225,12 @@ impl Tally {
             Stop::Trampoline if is_throwing(sample, machine) => Cause::ExceptionInFlight,
             Stop::Trampoline => Cause::Trampoline,
             Stop::StackUnreadable => Cause::UntouchedStackPage,
-            Stop::StackEnded if !self.lacks_file(last, machine) && !facts.kernel => match has_short_copy(sample) {
-                true => Cause::UntouchedStackPage,
-                false => Cause::SmallStackDump,
-            },
+            Stop::StackEnded if !self.lacks_file(last, machine) && !facts.kernel => {
+                match sample.record.stack_ends_early {
+                    true => Cause::UntouchedStackPage,
+                    false => Cause::SmallStackDump,
+                }
+            }
             _ if facts.kernel => {
                 let has_no_walker = machine.target.is_some_and(|target| target.arch.kernel_chain.record.is_none());
                 match facts.naming {

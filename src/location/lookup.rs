@@ -66,7 +66,7 @@ pub(crate) struct Lookup<'a> {
 impl Lookup<'_> {
     #[inline(always)]
     pub fn frame(&mut self, pc: Pc, origin: Origin) -> StackFrame {
-        self.locations.frame(self.space, pc, origin, self.objects)
+        self.locations.frame(&self.space, pc, origin, self.objects)
     }
 
     #[inline(always)]
@@ -90,7 +90,7 @@ impl Lookup<'_> {
 
     /// The file of a run-time address, and that address in it.
     pub fn binary_at(&mut self, pc: Pc) -> Option<(Arc<Binary>, Pc)> {
-        let id = self.locations.id_of(self.space, pc, self.objects);
+        let id = self.locations.id_of(&self.space, pc, self.objects);
         self.in_binary(id)
     }
 }
@@ -100,7 +100,7 @@ impl Rows for Lookup<'_> {
 
     #[inline(always)]
     fn find(&mut self, pc: Pc) -> LocationId {
-        let id = self.locations.id_of(self.space, pc, self.objects);
+        let id = self.locations.id_of(&self.space, pc, self.objects);
         self.row_of(id);
         id
     }
@@ -116,7 +116,7 @@ impl Rows for Lookup<'_> {
     }
 
     fn may_call_thrower(&mut self, return_address: u64) -> bool {
-        let id = self.locations.id_of(self.space, Pc::returning_to(return_address), self.objects);
+        let id = self.locations.id_of(&self.space, Pc::returning_to(return_address), self.objects);
         self.may_call_thrower_at(id)
     }
 

@@ -109,12 +109,12 @@ impl Locations {
     }
 
     #[inline(always)]
-    pub fn frame(&mut self, space: Space<'_>, pc: Pc, origin: Origin, objects: &mut Objects) -> StackFrame {
+    pub fn frame(&mut self, space: &Space<'_>, pc: Pc, origin: Origin, objects: &mut Objects) -> StackFrame {
         StackFrame { address: pc.address & !space.mode_mask, location: self.id_of(space, pc, objects), origin }
     }
 
     #[inline(always)]
-    fn id_of(&mut self, space: Space<'_>, pc: Pc, objects: &mut Objects) -> LocationId {
+    fn id_of(&mut self, space: &Space<'_>, pc: Pc, objects: &mut Objects) -> LocationId {
         let kinds = space.mode_mask << 2 | u64::from(space.kernel) << 1 | u64::from(pc.after_call);
         let tag = space.mappings.version() << 3 | kinds;
         let slot = Pc { address: pc.address ^ tag << 20, ..pc }.hash_below(RECENT_SLOTS);
@@ -122,7 +122,7 @@ impl Locations {
         if recent.address == pc.address && recent.tag == tag {
             return recent.location;
         }
-        let location = self.intern(&space, pc, objects);
+        let location = self.intern(space, pc, objects);
         self.recent[slot] = Recent { address: pc.address, tag, location };
         location
     }

@@ -30,6 +30,8 @@ pub(crate) struct Sample<'a> {
     pub(crate) registers: &'a [U64],
     /// The valid part of the dump, from the user's sp up.
     pub(crate) stack: &'a [u8],
+    /// The kernel had room for more of the stack, and could not read it.
+    pub(crate) stack_ends_early: bool,
     /// What READ holds after its count of members.
     counters: &'a [U64],
     /// The fields before the chain, between it and the registers, and after the stack, for a writer to copy.
@@ -94,6 +96,7 @@ impl<'a> Sample<'a> {
         if let Some(size @ 1..) = word(&mut fields, PERF_SAMPLE_STACK_USER)? {
             let dump = fields.bytes(size)?;
             sample.stack = &dump[..fields.u64()?.min(size) as usize];
+            sample.stack_ends_early = sample.stack.len() < dump.len();
         }
         sample.parts[2] = fields.rest;
         Some(sample)

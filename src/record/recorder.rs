@@ -228,7 +228,8 @@ impl Recorder {
         let stop = machine.unwind((&self.source, &self.source.events[event]), (raw, sample), None, &mut self.frames);
         self.stored.clear();
         self.stored.extend(self.frames.iter().map(|frame| machine.to_stored(frame)));
-        stop
+        // The stack bytes are not stored, so this is the last chance to tell why they ran out.
+        if stop == Stop::StackEnded && sample.stack_ends_early { Stop::StackUnreadable } else { stop }
     }
 
     fn describe(&mut self, pid: u32, tid: u32) -> io::Result<u32> {

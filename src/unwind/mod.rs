@@ -104,7 +104,7 @@ impl Unwinder {
             Origin::Sampled | Origin::Signal | Origin::Inferred => false,
             _ => true,
         };
-        self.locations.frame(Space::new(mappings, kernel), Pc { address, after_call }, origin, objects)
+        self.locations.frame(&Space::new(mappings, kernel), Pc { address, after_call }, origin, objects)
     }
 
     /// Whether a location lies in `main` or in the routine that starts a thread.

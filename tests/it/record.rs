@@ -216,7 +216,7 @@ fn lost_samples_are_counted() {
 fn each_refusal_names_its_cause_and_remedy() {
     let shell = Shell::new();
     let cases: [(&str, &str, i32, &[&str]); 20] = [
-        ("no-perf", "", 1, &["ENOSYS", "CONFIG_PERF_EVENTS"]),
+        ("no-perf", "", 0, &["with ptrace", "ENOSYS", "CONFIG_PERF_EVENTS"]),
         ("no-stacks", "--call-graph dwarf", 1, &["cannot sample user registers", "--call-graph fp"]),
         ("no-stacks", "--call-graph fp", 0, &["chains alone", "CONFIG_HAVE_PERF_USER_STACK_DUMP"]),
         ("no-pmu", "-e cycles", 0, &["using cpu-clock"]),
