@@ -10,7 +10,7 @@ use super::refusal;
 use super::status::Status;
 use super::tracer::{Answer, Tracer};
 use crate::dump::Thread;
-use crate::perf::consts::ATTR_FREQ;
+use crate::perf::consts::{ATTR_EXCLUDE_USER, ATTR_FREQ};
 use crate::perf::{Event, Header};
 use crate::record::recorder::Recorder;
 use crate::record::{Options, Progress, Rate, Remark, Sampler, Scope, clock, event, procfs};
@@ -78,9 +78,10 @@ impl SampledProcess {
 }
 
 impl<'a> WallSampler<'a> {
-    /// Whether this can do what was asked of perf events: to sample some tasks' time on the CPU.
+    /// Whether this can do what was asked of perf events: to sample the time that some tasks run their own code.
     pub fn can_stand_in(options: &Options) -> bool {
-        options.scope != Scope::System && !options.data_addresses && options.events.iter().all(event::follows_cpu_time)
+        let is_user_time = |event: &Event| event::follows_cpu_time(event) && !event.is(ATTR_EXCLUDE_USER);
+        options.scope != Scope::System && !options.data_addresses && options.events.iter().all(is_user_time)
     }
 
     /// Adds its event to `header`.
