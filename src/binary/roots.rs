@@ -127,7 +127,8 @@ fn is_child_of_clone(code: &Code<'_>, pc: Pc) -> bool {
     let link = code.target.arch.link;
     let mut after_child = instructions_from(code, pc.address).take(INSTRUCTIONS_TO_EXIT).map(|(_, insn)| insn.flow);
     let exits = match after_child.find(|flow| !matches!(flow, Flow::Next | Flow::Literal(_))) {
-        Some(Flow::Syscall) => true,
+        // x86's shape is the vaguest, so there the call must also be of a function pointer.
+        Some(Flow::Syscall) => link.is_some() || matches!(code.call_before(pc.address), Some((_, None))),
         // uClibc-ng calls `_exit`. Only a link register can show that such code is no ordinary function's.
         Some(Flow::Call(_) | Flow::Jump(_)) => link.is_some(),
         _ => false,
@@ -203,5 +204,13 @@ mod tests {
         };
         assert!(mips("jr $31; addiu $sp,16"));
         assert!(!mips("lw $31,12($sp); jr $31; addiu $sp,16"), "its return address is on the stack");
+
+        let x86 = |call: &str| {
+            let source =
+                format!("syscall; test %eax,%eax; jnz 1f; xor %ebp,%ebp; {call}; here: mov $60,%al; syscall; 1: ret");
+            is_thread_root("x86_64-linux-gnu", &source)
+        };
+        assert!(x86("call *%r9"));
+        assert!(!x86("call 1f"), "glibc's pthread_kill calls getpid between two system calls");
     }
 }
