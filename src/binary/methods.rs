@@ -54,7 +54,8 @@ impl Binary {
     }
 
     fn fill_from_code(&self, code: &Code<'_>, pc: Pc, function: Option<Function>, layout: &Layout) -> Filling {
-        let mut coverage = layout.coverage(code, pc, function, &|address| self.rows.filled(Pc::interrupted(address)));
+        let mut coverage =
+            layout.coverage(code, pc, function, &|address| self.rows.get(Pc::interrupted(address)).map(|row| row.next));
         // Without a frame record, the tables come first at a call. A function of unknown extent has no tables.
         if layout.origin != Origin::FrameRecord && self.reads_tables() && function.is_some() && !pc.after_call {
             coverage.return_addresses.clear();

@@ -118,27 +118,38 @@ impl Binary {
 
     /// The row of `pc`. What can be said of this one address is checked first, and the rest comes from the table.
     pub fn row(&self, pc: Pc) -> Arc<Row> {
+        // Most sampled pcs lie in a range that is filled. They need no check, unless their instruction set is unknown.
+        let needs_check = pc.after_call || self.target.arch.mode_mask != 0;
+        if !needs_check && let Some(row) = self.rows.get(pc) {
+            return row;
+        }
         let inside = self.target.arch.lookup_address(pc);
         let Some(code) = self.code(inside).or_else(|| self.code(pc.address)) else {
             return self.rows.share(Row::refused(Stop::NotCode));
         };
         let symbol = self.image.symbol_at(inside);
         let function = self.function_under(symbol, inside);
+        let role = if roots::is_named(symbol, &THROWERS) {
+            Role::Thrower
+        } else if roots::completes(self, &code, pc, symbol) {
+            Role::StartRoutine
+        } else {
+            Role::Ordinary
+        };
+        // A role that comes from a function's name holds for all of its extent.
+        let role_of_range = if symbol.is_some() && function.is_some() { role } else { Role::Ordinary };
         let root = || self.rows.share(Row::new(Next::Stop(Stop::Root)));
         let row = match code::classify(&code, pc, function) {
             Err(_) if roots::is_planted(self, pc) => root(),
             Err(stop) => return self.rows.share(Row::refused(stop)),
             Ok(PcKind::Settled(next)) => self.rows.share(Row::new(next)),
             Ok(PcKind::InFunction(pc)) if roots::is_first_frame(self, &code, pc, symbol) => root(),
-            Ok(PcKind::InFunction(pc)) => self.rows.get_or_fill(pc, || self.fill(&code, pc, function)),
+            Ok(PcKind::InFunction(pc)) => self.rows.get_or_fill(pc, || {
+                let (coverage, row) = self.fill(&code, pc, function);
+                (coverage, Row { role: role_of_range, ..row })
+            }),
         };
-        if roots::completes(self, &code, pc, symbol) {
-            self.rows.share(Row { role: Role::StartRoutine, ..*row })
-        } else if roots::is_named(symbol, &THROWERS) {
-            self.rows.share(Row { role: Role::Thrower, ..*row })
-        } else {
-            row
-        }
+        if row.role == role { row } else { self.rows.share(Row { role, ..*row }) }
     }
 
     /// A rule for `pc` that needs no frame pointer's value.

@@ -7,7 +7,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::Coverage;
-use crate::walk::{Next, Pc, Row};
+use crate::walk::{Pc, Row};
 
 /// Rows for ranges of a file's addresses, filled on first use. A filled row never changes, so threads share the table.
 #[derive(Default)]
@@ -65,8 +65,8 @@ impl Filled {
 impl RowTable {
     /// The row of `pc`. If there is none yet, `fill` gives it, with the addresses for which it holds.
     pub fn get_or_fill(&self, pc: Pc, fill: impl FnOnce() -> (Coverage, Row)) -> Arc<Row> {
-        if let Some(row) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(pc) {
-            return row.clone();
+        if let Some(row) = self.get(pc) {
+            return row;
         }
         // No lock is held while code is read, so another thread may be first. Its row stands.
         let (coverage, row) = fill();
@@ -74,9 +74,9 @@ impl RowTable {
         filled.get(pc).cloned().unwrap_or_else(|| filled.insert_all(pc, coverage, row))
     }
 
-    /// What the row of `pc` says, if it is filled.
-    pub fn filled(&self, pc: Pc) -> Option<Next> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).get(pc).map(|row| row.next)
+    /// The row of `pc`, if it is filled.
+    pub fn get(&self, pc: Pc) -> Option<Arc<Row>> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(pc).cloned()
     }
 
     /// Whether the function at `start` may keep a frame record. `read` is asked once.
@@ -98,6 +98,7 @@ impl RowTable {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::walk::Next;
 
     /// A row that is told from others by `number`.
     fn row(number: u8) -> Row {

@@ -215,6 +215,10 @@ impl Explorer<'_> {
                 self.mark_data(literal, size_of::<u32>() as u64);
                 Some(next)
             }
+            Flow::Jump(target) if self.limits.into_tail_calls => {
+                self.worklist.note_jump(target);
+                Some(target)
+            }
             Flow::Jump(target) if self.in_millicode || self.may_go_to(target) => Some(target),
             Flow::Jump(target) => return self.end_with(Event::TailCall(Some(target))),
             Flow::Branch(target) => {

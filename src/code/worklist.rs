@@ -48,6 +48,7 @@ pub(super) struct Worklist {
     unused_bits: u32,
     /// A bit for each address at which a block starts. Distant addresses share one.
     visited: [u64; VISITED_WORDS],
+    has_jumped_far: bool,
     snapshots: [Option<Snapshot>; SNAPSHOTS],
     /// How many pending paths have each snapshot.
     users: [u16; SNAPSHOTS],
@@ -69,6 +70,7 @@ impl Worklist {
             start,
             unused_bits: alignment.trailing_zeros(),
             visited: [0; _],
+            has_jumped_far: false,
             snapshots: [None; _],
             users: [0; _],
             current: None,
@@ -99,6 +101,15 @@ impl Worklist {
         let is_first = self.visited[word] & bit == 0;
         self.visited[word] |= bit;
         is_first
+    }
+
+    /// Addresses that lie far apart share their marks. So that far code, such as a shared epilogue, is not taken for
+    /// visited, the first jump to it clears them all.
+    pub fn note_jump(&mut self, target: u64) {
+        let is_far = target.abs_diff(self.start) >= VISITED_WORDS as u64 * u64::from(u64::BITS);
+        if is_far && !core::mem::replace(&mut self.has_jumped_far, true) {
+            self.visited.fill(0);
+        }
     }
 
     /// Says that the running path's state is no longer that of its last snapshot.

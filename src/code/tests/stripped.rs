@@ -98,3 +98,11 @@ fn a_stripped_function_starts_after_the_padding() {
         assert_eq!(likely_start(&function.code(), function.pc), Some(16));
     }
 }
+
+#[test]
+fn a_far_epilogue_is_not_taken_for_code_that_was_visited() {
+    let source = "start: addi sp,sp,-16; sd ra,8(sp); jal start; pc: li a0,1; j 1f; .org pc + 0x8000;
+                  1: ld ra,8(sp); addi sp,sp,16; ret";
+    let program = riscv64(source);
+    assert_eq!(program.stripped(), program.frame(16, 8));
+}
