@@ -85,7 +85,11 @@ impl Program {
     pub fn code(&self) -> Code<'_> {
         let file = self.file();
         let FileFlags::Elf { e_flags, .. } = file.flags() else { panic!("no ELF file") };
-        let machine = if file.architecture() == Architecture::Arm { object::elf::EM_ARM } else { object::elf::EM_MIPS };
+        let machine = match file.architecture() {
+            Architecture::Arm => object::elf::EM_ARM,
+            Architecture::X86_64 => object::elf::EM_X86_64,
+            _ => object::elf::EM_MIPS,
+        };
         let order = if file.is_little_endian() { ByteOrder::Little } else { ByteOrder::Big };
         let text = file.section_by_name(".text").unwrap();
         let target = Target::from_elf(machine, file.is_64(), order, e_flags).unwrap();
