@@ -25,7 +25,8 @@ same_output() {
     for command in script folded report; do
         expected=$("$host" "$command" "${input[@]}" 2>/dev/null) || die "the host's '$command' fails on $1"
         found=$("${guest[@]}" "$command" "${input[@]}" 2>/dev/null) || die "'$command' fails on $1 under $arch"
-        diff <(echo "$expected") <(echo "$found") || die "'$command' of $1 differs between the host and $arch"
+        # A small build lacks `doctor`, so its advice sends the user to the host.
+        diff <(echo "$expected") <(echo "${found//\` on the host/\`}") || die "'$command' of $1 differs between the host and $arch"
     done
     echo "ok   $arch reads $1 as the host does"
 }
