@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use super::Binary;
-use crate::code::{self, Coverage, Layout};
+use crate::code::{self, Coverage, Effort, Layout};
 use crate::descriptor::{Arch, Code};
+#[cfg(feature = "dwarf")]
+use crate::tables::Extent;
 use crate::walk::{Next, Pc, RecordState, Row, Source};
 use crate::{Function, Origin, Stop};
 
@@ -27,6 +29,8 @@ impl Binary {
         if let Some(row) = self.row_in_go(code, pc, function) {
             return for_one_pc(row);
         }
+        // Most functions are met once or twice. Stripped code costs more to read again than to cover at once.
+        let effort = function.map_or(Effort::Whole, |function| Effort::after(self.rows.count_fill(function.start)));
         let tables_are_exact = pc.after_call || self.target.arch.exact_tables;
         let keeps_no_record = || {
             function.is_some_and(|function| {
@@ -36,26 +40,36 @@ impl Binary {
         if tables_are_exact
             && self.reads_tables()
             && keeps_no_record()
-            && let Some(from_tables) = self.fill_from_tables(pc)
+            && let Some(from_tables) = self.fill_from_tables(pc, effort)
         {
             return from_tables;
         }
         match code::read(code, pc, function) {
             Ok(layout) => {
                 let is_vouched = layout.origin == Origin::FrameRecord || !tables_are_exact;
-                let from_tables = if is_vouched { None } else { self.fill_from_tables(pc) };
+                let from_tables = if is_vouched { None } else { self.fill_from_tables(pc, Effort::Near) };
+                let from_code = || self.fill_from_code(code, pc, function, &layout, effort);
                 // Other addresses of the tables' range may have a frame record, which comes first.
-                from_tables.map_or_else(|| self.fill_from_code(code, pc, function, &layout), |(_, row)| for_one_pc(row))
+                from_tables.map_or_else(from_code, |(_, row)| for_one_pc(row))
             }
             // The function has given up its frame, as `longjmp` does, which its tables don't say.
             Err(Stop::UnknownRegister) => for_one_pc(Row::new(Next::Stop(Stop::UnknownRegister))),
-            Err(stop) => for_one_pc(self.fill_from_tables(pc).map_or(Row::new(Next::Stop(stop)), |(_, row)| row)),
+            Err(stop) => {
+                for_one_pc(self.fill_from_tables(pc, Effort::Near).map_or(Row::new(Next::Stop(stop)), |(_, row)| row))
+            }
         }
     }
 
-    fn fill_from_code(&self, code: &Code<'_>, pc: Pc, function: Option<Function>, layout: &Layout) -> Filling {
-        let mut coverage =
-            layout.coverage(code, pc, function, &|address| self.rows.get(Pc::interrupted(address)).map(|row| row.next));
+    fn fill_from_code(
+        &self,
+        code: &Code<'_>,
+        pc: Pc,
+        function: Option<Function>,
+        layout: &Layout,
+        effort: Effort,
+    ) -> Filling {
+        let filled = |address| self.rows.get(Pc::interrupted(address)).map(|row| row.next);
+        let mut coverage = layout.coverage(code, pc, function, effort, &filled);
         // Without a frame record, the tables come first at a call. A function of unknown extent has no tables.
         if layout.origin != Origin::FrameRecord && self.reads_tables() && function.is_some() && !pc.after_call {
             coverage.return_addresses.clear();
@@ -70,28 +84,34 @@ impl Binary {
         }
     }
 
-    fn fill_from_tables(&self, pc: Pc) -> Option<Filling> {
-        let (next, range) = self.second_pass_with_range(pc)?;
+    fn fill_from_tables(&self, pc: Pc, effort: Effort) -> Option<Filling> {
+        let (next, alike) = self.second_pass_with_ranges(pc, effort)?;
         let Next::Rule(rule, origin) = next else { return Some(for_one_pc(Row::new(next))) };
         let layout = Layout::new(self.target.arch, rule);
         // Tables speak for other addresses only where the first pass would not: they are exact, and show no record.
         let is_shared = (pc.after_call || self.target.arch.exact_tables) && layout.record.is_none();
         let mut coverage = Coverage::default();
-        let ranges = if pc.after_call { &mut coverage.return_addresses } else { &mut coverage.interrupted };
-        ranges.extend(is_shared.then_some(range));
+        if is_shared {
+            *(if pc.after_call { &mut coverage.return_addresses } else { &mut coverage.interrupted }) = alike;
+        }
         Some((coverage, row_of(&layout, origin)))
     }
 
     /// What the tables alone say about `pc`.
     pub fn second_pass(&self, pc: Pc) -> Option<Next> {
-        self.second_pass_with_range(pc).map(|(next, _)| next)
+        self.second_pass_with_ranges(pc, Effort::Near).map(|(next, _)| next)
     }
 
-    fn second_pass_with_range(&self, pc: Pc) -> Option<(Next, Range<u64>)> {
-        cfg_select! {
-            feature = "dwarf" => self.tables.as_ref()?.next(&self.image, pc).filter(|(next, _)| is_possible(self.target.arch, next, pc)),
-            _ => { _ = pc; None }
-        }
+    #[cfg(feature = "dwarf")]
+    fn second_pass_with_ranges(&self, pc: Pc, effort: Effort) -> Option<(Next, Vec<Range<u64>>)> {
+        let extent = if effort == Effort::Near { Extent::Row } else { Extent::Function };
+        let answer = self.tables.as_ref()?.next(&self.image, pc, extent);
+        answer.filter(|(next, _)| is_possible(self.target.arch, next, pc))
+    }
+
+    #[cfg(not(feature = "dwarf"))]
+    fn second_pass_with_ranges(&self, _: Pc, _: Effort) -> Option<(Next, Vec<Range<u64>>)> {
+        None
     }
 }
 

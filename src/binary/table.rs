@@ -20,8 +20,16 @@ struct Filled {
     ranges: [BTreeMap<u64, (u64, Arc<Row>)>; 2],
     /// A program has few distinct rows. Kept once each, they stay in the processor's cache.
     distinct: FxHashSet<Arc<Row>>,
-    /// By a function's start: whether its prologue builds a frame record, which decides the method for all its rows.
-    keeps_record: FxHashMap<u64, bool>,
+    /// By a function's start.
+    functions: FxHashMap<u64, FunctionNotes>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct FunctionNotes {
+    /// Whether its prologue builds a frame record, which decides the method for all its rows.
+    keeps_record: Option<bool>,
+    /// How often a row of it has been filled.
+    fills: u8,
 }
 
 impl Filled {
@@ -42,8 +50,8 @@ impl Filled {
     fn insert(&mut self, pc: Pc, range: Range<u64>, row: &Arc<Row>) {
         let ranges = &mut self.ranges[usize::from(pc.after_call)];
         let gap_start = ranges.range(..=pc.address).next_back().map_or(0, |(_, &(end, _))| end);
-        let gap_end = ranges.range(pc.address..).next().map_or(u64::MAX, |(&start, _)| start);
         if gap_start <= pc.address {
+            let gap_end = ranges.range(pc.address..).next().map_or(u64::MAX, |(&start, _)| start);
             ranges.insert(range.start.max(gap_start), (range.end.min(gap_end), row.clone()));
         }
     }
@@ -81,12 +89,19 @@ impl RowTable {
 
     /// Whether the function at `start` may keep a frame record. `read` is asked once.
     pub fn keeps_record(&self, start: u64, read: impl FnOnce() -> bool) -> bool {
-        let known = self.0.read().unwrap_or_else(PoisonError::into_inner).keeps_record.get(&start).copied();
-        known.unwrap_or_else(|| {
+        let notes = self.0.read().unwrap_or_else(PoisonError::into_inner).functions.get(&start).copied();
+        notes.and_then(|notes| notes.keeps_record).unwrap_or_else(|| {
             let keeps_record = read();
-            self.0.write().unwrap_or_else(PoisonError::into_inner).keeps_record.insert(start, keeps_record);
-            keeps_record
+            let mut filled = self.0.write().unwrap_or_else(PoisonError::into_inner);
+            *filled.functions.entry(start).or_default().keeps_record.insert(keeps_record)
         })
+    }
+
+    /// Counts a fill in the function at `start`, and gives the number of earlier ones.
+    pub fn count_fill(&self, start: u64) -> u8 {
+        let mut filled = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let fills = &mut filled.functions.entry(start).or_default().fills;
+        std::mem::replace(fills, fills.saturating_add(1))
     }
 
     /// The shared copy of a row that belongs to no range.

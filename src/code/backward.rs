@@ -1,7 +1,7 @@
 //! Reads code backward, which takes care where instructions differ in length or constants lie among them.
 
 use crate::abi::Pc;
-use crate::descriptor::{Code, Effect, Flow, Insn};
+use crate::descriptor::{Code, Effect, Flow, Insn, InstructionSet};
 
 /// How far back a prologue is sought, and how far a function without a symbol may reach.
 pub(super) const LONGEST_FUNCTION: u64 = 64 * 1024;
@@ -26,8 +26,20 @@ pub(super) fn find(
     reach: u64,
     wanted: impl Fn(&Insn) -> bool,
 ) -> impl Iterator<Item = u64> {
-    addresses_before(code, address, reach)
-        .filter(move |&at| code.decode(at).as_ref().is_some_and(&wanted) && starts_instruction(code, at))
+    find_sifted(code, address, reach, |_, _| true, wanted)
+}
+
+/// The same, where only the instructions that pass `sieve` can be wanted.
+fn find_sifted(
+    code: &Code<'_>,
+    address: u64,
+    reach: u64,
+    sieve: fn(&Code<'_>, u64) -> bool,
+    wanted: impl Fn(&Insn) -> bool,
+) -> impl Iterator<Item = u64> {
+    addresses_before(code, address, reach).filter(move |&at| {
+        sieve(code, at) && code.decode(at).as_ref().is_some_and(&wanted) && starts_instruction(code, at)
+    })
 }
 
 /// Whether an instruction starts at `address`, and not just bytes that read like one.
@@ -52,8 +64,9 @@ pub(super) fn is_literal(code: &Code<'_>, address: u64) -> bool {
     let word = address / WORD * WORD;
     let first_byte = word | address & code.target.arch.mode_mask;
     let is_loaded = |word: u64| {
-        let reach = code.instruction_set(address).literal_reach.into();
-        find(code, first_byte, reach, |insn| insn.flow == Flow::Literal(word)).next().is_some()
+        let &InstructionSet { literal_reach, sieve, .. } = code.instruction_set(address);
+        let loads_it = |insn: &Insn| insn.flow == Flow::Literal(word);
+        find_sifted(code, first_byte, literal_reach.into(), sieve.may_load_literal, loads_it).next().is_some()
     };
     let follows_block =
         || after_nearest(code, first_byte, 3 * WORD, ends_block).is_some_and(|end| first_byte - end < WORD);
@@ -84,7 +97,7 @@ pub(super) fn block_start(code: &Code<'_>, pc: Pc) -> Option<u64> {
     after_nearest(code, pc.address, PROLOGUE_LENGTH, ends_block).or_else(far_enough)
 }
 
-fn opens_frame(sp: u8, insn: &Insn) -> bool {
+pub(super) fn opens_frame(sp: u8, insn: &Insn) -> bool {
     matches!(insn.flow, Flow::Millicode { .. })
         || insn.effects().iter().any(|effect| match *effect {
             Effect::Add { to, from, amount } => to == sp && from == sp && amount < 0,
@@ -95,8 +108,8 @@ fn opens_frame(sp: u8, insn: &Insn) -> bool {
 
 /// The instructions before `address` that lower sp, nearest first.
 fn frame_openings(code: &Code<'_>, address: u64, reach: u64) -> impl Iterator<Item = u64> {
-    let sp = code.target.arch.sp;
-    find(code, address, reach, move |insn| opens_frame(sp, insn))
+    let (sp, sieve) = (code.target.arch.sp, code.instruction_set(address).sieve.may_open_frame);
+    find_sifted(code, address, reach, sieve, move |insn| opens_frame(sp, insn))
 }
 
 /// Where the prologues before `address` start, nearest first. Some are only an `alloca`, a pushed argument or a

@@ -26,6 +26,8 @@ pub(super) enum Event {
     Goal,
     /// An instruction has changed sp, the link register, a frame pointer or a saved word.
     FrameChanged,
+    /// A conditional branch, with its delay slot done.
+    Branch,
     /// A call, with its delay slot done. It has a target if it is direct.
     Call {
         target: Option<u64>,
@@ -222,6 +224,7 @@ impl Explorer<'_> {
             Flow::Jump(target) if self.in_millicode || self.may_go_to(target) => Some(target),
             Flow::Jump(target) => return self.end_with(Event::TailCall(Some(target))),
             Flow::Branch(target) => {
+                self.report(Event::Branch)?;
                 self.branch(target)?;
                 (insn.delay != Delay::IfTaken).then_some(next)
             }

@@ -15,8 +15,10 @@ use crate::descriptor::Code;
 /// How much of a function a pass reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Depth {
-    /// The paths that cross no call, for at most so many instructions. They hold the prologue.
-    Prologue(u32),
+    /// One path, up to the first call. It holds the prologue.
+    FirstCall,
+    /// All the paths that cross no call.
+    Prologue,
     /// As much as it takes to come to the pc.
     ToPc,
     Whole,
@@ -43,6 +45,8 @@ pub(super) struct FromEntry {
     has_alloca: bool,
     /// The function goes on to finish the frame record that it has begun at the pc.
     builds_record: bool,
+    /// A path branched off when the frame was open and a frame pointer was not saved yet. It may never save it.
+    saves_by_path: bool,
 }
 
 impl FromEntry {
@@ -50,14 +54,13 @@ impl FromEntry {
     pub fn read(&mut self, code: &Code<'_>, start: u64, extent: Range<u64>, pc: Pc, depth: Depth) {
         *self = Self::default();
         let mut limits = Limits { goal: (!pc.after_call).then_some(pc.address), ..Limits::within(extent) };
-        if let Depth::Prologue(instructions) = depth {
-            (limits.instructions, limits.past_calls) = (instructions, false);
-        }
+        limits.past_calls = matches!(depth, Depth::ToPc | Depth::Whole);
         explore(code, start, &mut State::at_entry(code.target.arch), limits, &mut |event, state| {
             self.note(event, state, pc);
             let is_done = match depth {
                 // A return address that is not the first call's lies beyond these paths.
-                Depth::Prologue(_) if pc.after_call && self.after_call.is_some() => true,
+                Depth::Prologue if pc.after_call && self.after_call.is_some() => true,
+                Depth::FirstCall if self.after_call.is_some() && (pc.after_call || self.at_pc.is_none()) => true,
                 Depth::Whole => false,
                 _ => self.at_pc.is_some() && !self.needs_rest_of_function(),
             };
@@ -85,6 +88,9 @@ impl FromEntry {
                         (self.at_pc, self.returns_from_first_call) = (Some(returned), !state.history.called);
                     }
                 }
+            }
+            Event::Branch if self.after_call.is_none() && state.sp_offset() != Some(0) => {
+                self.saves_by_path |= !state.arch.frame_pointers.iter().all(|&pointer| state.is_saved(pointer));
             }
             Event::Indirect { .. } => {
                 // An `alloca` may lie behind a jump table. A register that equals sp is surely the frame pointer.
@@ -165,6 +171,7 @@ impl FromEntry {
         let is_fixed = arch.link.is_some()
             && !state.has_pointer_into_stack()
             && state.sp_offset().is_some()
+            && !self.saves_by_path
             && arch.frame_pointers.iter().all(|&pointer| state.is_saved(pointer));
         (layout.record.is_some() || is_fixed).then_some((state, layout))
     }

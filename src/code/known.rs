@@ -6,7 +6,7 @@
 use core::ops::{ControlFlow, Range};
 
 use super::Function;
-use super::explore::{Event, Limits, MOST_INSTRUCTIONS, explore};
+use super::explore::{Event, Limits, explore};
 use super::from_entry::{Depth, FromEntry, keeps_return_address};
 use super::layout::Layout;
 use super::locate::{self, Anchor, confirms};
@@ -31,13 +31,23 @@ pub(crate) fn may_keep_record(code: &Code<'_>, function: Function) -> bool {
     if function.is_fragment {
         return true;
     }
-    let (arch, mut sets_pointer) = (code.target.arch, false);
+    let (arch, mut sets_pointer, mut probes_stack) = (code.target.arch, false, false);
     let limits =
         Limits { instructions: INSTRUCTIONS_TO_RECORD, past_calls: false, ..Limits::within(extent_of(arch, function)) };
     explore(code, function.start, &mut State::at_entry(arch), limits, &mut |event, state| {
-        sets_pointer |=
-            matches!(event, Event::FrameChanged) && (state.record().is_some() || state.has_usual_floating_pointer());
-        let is_done = sets_pointer || matches!(event, Event::Call { .. });
+        let is_done = match event {
+            Event::FrameChanged => {
+                sets_pointer = state.record().is_some() || state.has_usual_floating_pointer();
+                sets_pointer
+            }
+            Event::ProbeLoop { .. } => {
+                probes_stack = true;
+                false
+            }
+            // The block that saves the return address builds the record too.
+            Event::Branch => state.sp_offset() != Some(0) && state.is_saved(arch.return_register()) && !probes_stack,
+            event => matches!(event, Event::Call { .. }),
+        };
         if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     sets_pointer
@@ -46,8 +56,15 @@ pub(crate) fn may_keep_record(code: &Code<'_>, function: Function) -> bool {
 pub(super) fn read(code: &Code<'_>, pc: Pc, function: Function) -> Result<Layout, Stop> {
     let (extent, mut entry) = (extent_of(code.target.arch, function), FromEntry::default());
     if !function.is_fragment {
-        entry.read(code, function.start, extent.clone(), pc, Depth::Prologue(MOST_INSTRUCTIONS));
-        let proven = proven_by_prologue(code, &entry, pc, function);
+        entry.read(code, function.start, extent.clone(), pc, Depth::FirstCall);
+        if let Some(layout) = proven_by_prologue(code, &entry, pc, function) {
+            return Ok(layout);
+        }
+        // The pc may be on another path that crosses no call, and has a prologue of its own or none.
+        if !pc.after_call && entry.at_pc.is_none() && entry.after_call.is_some() {
+            entry.read(code, function.start, extent.clone(), pc, Depth::Prologue);
+        }
+        let proven = in_handler(code, &entry, pc, extent.clone());
         if let Some(layout) = proven.or_else(|| proven_by_return(code, &entry, pc, extent.clone())) {
             return Ok(layout);
         }
@@ -78,13 +95,20 @@ fn proven_by_prologue(code: &Code<'_>, entry: &FromEntry, pc: Pc, function: Func
         Some((rule, Trust::Certain)) => {
             (confirms(&state, &rule) && body.keeps_record_until(arch, &rule)).then_some(body)
         }
+        _ if exit.saves_pointer => None,
         _ if exit.keeps_pointer || (exit.in_body && body.record.is_none()) => Some(body),
-        // An interpreter's handler, unless its block has begun with an epilogue.
-        None if !exit.calls_or_moves_sp && !exit.undecodable && entry.at_jump_table.is_some() => {
-            entry.layout(&FromEntry::enter_block(code, entry.at_jump_table.as_ref()?, pc)?)
-        }
         _ => None,
     }
+}
+
+/// The layout in an interpreter's handler, to which only a jump table leads and which only leads to the next.
+fn in_handler(code: &Code<'_>, entry: &FromEntry, pc: Pc, extent: Range<u64>) -> Option<Layout> {
+    let at_jump = entry.at_jump_table.as_ref().filter(|_| !pc.after_call && entry.at_pc.is_none())?;
+    entry.body(code)?;
+    let exit = ToExit::find(code, pc, extent, Horizon::FirstCall);
+    let only_jumps = exit.found.is_none() && !exit.calls_or_moves_sp && !exit.undecodable;
+    // Its block may have begun with an epilogue.
+    entry.layout(&only_jumps.then(|| FromEntry::enter_block(code, at_jump, pc))??)
 }
 
 /// The layout that the way to a return gives, if the prologue sets no frame pointer. That way is usually much shorter

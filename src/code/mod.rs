@@ -34,7 +34,7 @@ pub(crate) use known::may_keep_record;
 pub(crate) use layout::Layout;
 pub(crate) use millicode::helper_depth;
 #[cfg(feature = "std")]
-pub(crate) use spread::Coverage;
+pub(crate) use spread::{Coverage, Effort};
 #[cfg(feature = "std")]
 pub(crate) use summary::{Transfer, likely_start, summarize};
 

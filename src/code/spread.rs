@@ -10,11 +10,35 @@ use crate::abi::Pc;
 use crate::descriptor::{Arch, Code, Effect, Flow, Insn};
 use crate::walk::{Next, Rule, Source};
 
-/// The most straight runs of instructions, and the most instructions, that are read for one pc.
-const MOST_RUNS: usize = 192;
-const MOST_INSTRUCTIONS: usize = 8192;
+/// How far to look for other addresses with the same row. It grows as a function is seen to be hot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effort {
+    Near,
+    Further,
+    Whole,
+}
 
-/// The addresses that have one layout, with their mode bit. The ranges may overlap.
+impl Effort {
+    /// For a function in which so many rows have been filled before.
+    pub fn after(fills: u8) -> Self {
+        match fills {
+            0..2 => Self::Near,
+            2..6 => Self::Further,
+            _ => Self::Whole,
+        }
+    }
+
+    /// The most straight runs of instructions, and the most instructions, that are read for one pc.
+    fn limits(self) -> (usize, usize) {
+        match self {
+            Self::Near => (1, 16),
+            Self::Further => (8, 128),
+            Self::Whole => (192, 8192),
+        }
+    }
+}
+
+/// The addresses that have one layout, with their mode bit.
 #[derive(Default, Debug, PartialEq)]
 pub(crate) struct Coverage {
     pub interrupted: Vec<Range<u64>>,
@@ -40,8 +64,9 @@ struct Search<'a> {
     used: u64,
     extent: Range<u64>,
     filled: FilledRules<'a>,
-    /// From the first instruction of each run to its last.
+    /// Each ends after its last instruction or, if that touches the frame, just after that instruction's start.
     runs: Vec<Range<u64>>,
+    most_runs: usize,
     branch_targets: Vec<u64>,
     return_addresses: Vec<u64>,
     instructions_left: usize,
@@ -49,7 +74,14 @@ struct Search<'a> {
 
 impl Layout {
     /// The addresses that have this layout, which was read for `pc`. Paths end where a row is filled already.
-    pub fn coverage(&self, code: &Code<'_>, pc: Pc, function: Option<Function>, filled: FilledRules<'_>) -> Coverage {
+    pub fn coverage(
+        &self,
+        code: &Code<'_>,
+        pc: Pc,
+        function: Option<Function>,
+        effort: Effort,
+        filled: FilledRules<'_>,
+    ) -> Coverage {
         let arch = code.target.arch;
         if pc.after_call {
             let calls = self.calls.map(|(start, end)| start.saturating_add(1)..end.saturating_add(1));
@@ -64,6 +96,7 @@ impl Layout {
         });
         // gcc puts the cold parts of x86 functions below all the code, one straight after the other's last call.
         let lowest = if arch.link.is_some() { 0 } else { self.prologue.unwrap_or(pc.address) };
+        let (most_runs, instructions_left) = effort.limits();
         let mut search = Search {
             code,
             rule: self.rule,
@@ -71,26 +104,33 @@ impl Layout {
             extent: function.map_or(lowest..u64::MAX, |function| function.start..function.end),
             filled,
             runs: Vec::new(),
+            most_runs,
             branch_targets: Vec::new(),
             return_addresses: Vec::new(),
-            instructions_left: MOST_INSTRUCTIONS,
+            instructions_left,
         };
         search.follow_branches(pc.address);
-        if !self.saves_return_address() || !outlives_call(arch, used) {
-            return Coverage { interrupted: search.runs, ..Coverage::default() };
+        let holds_at_calls = self.saves_return_address() && outlives_call(arch, used);
+        if holds_at_calls {
+            search.follow_calls();
         }
-        search.follow_calls();
+        let interrupted = joined(search.runs);
         // A return address belongs to the run that has its call.
-        let return_addresses = search.runs.iter().filter_map(|run| {
-            let last = run.end - 1;
-            let call = code
-                .decode(last)
-                .filter(|insn| matches!(insn.flow, Flow::Call(_)) && !search.touches_frame(last, insn))?;
-            let address = last.checked_add(call.span())?;
-            Some(address..address.checked_add(1)?)
-        });
-        Coverage { return_addresses: return_addresses.collect(), interrupted: search.runs }
+        let return_addresses = interrupted.iter().filter(|_| holds_at_calls && !search.return_addresses.is_empty());
+        let return_addresses = return_addresses.map(|run| run.start + 1..run.end.saturating_add(1)).collect();
+        Coverage { interrupted, return_addresses }
     }
+}
+
+/// The same addresses in as few ranges as can be.
+fn joined(mut runs: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    runs.sort_unstable_by_key(|run| run.start);
+    runs.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+        touches
+    });
+    runs
 }
 
 fn sources(rule: &Rule) -> impl Iterator<Item = Source> {
@@ -130,7 +170,7 @@ impl Search<'_> {
             stays_in_frame &= self.extent.contains(&address)
                 && match (self.filled)(address) {
                     Some(next) => matches!(next, Next::Rule(rule, _) if rule.cfa == self.rule.cfa),
-                    None => self.runs.len() < MOST_RUNS && matches!(self.run(address), End::InFrame),
+                    None => self.runs.len() < self.most_runs && matches!(self.run(address), End::InFrame),
                 };
         }
         stays_in_frame
@@ -139,27 +179,29 @@ impl Search<'_> {
     fn run(&mut self, start: u64) -> End {
         let next_run = self.runs.iter().map(|run| run.start).filter(|&other| other > start).min();
         let (limit, mut address) = (next_run.unwrap_or(u64::MAX).min(self.extent.end), start);
-        let end = loop {
-            let decoded = self.code.decode(address);
-            let Some(insn) = decoded.as_ref().filter(|_| self.instructions_left > 0) else { break End::Foreign };
+        let (reason, end) = loop {
+            let (decoded, after_start) = (self.code.decode(address), address.saturating_add(1));
+            let Some(insn) = decoded.as_ref().filter(|_| self.instructions_left > 0) else {
+                break (End::Foreign, after_start);
+            };
             self.instructions_left -= 1;
+            if self.touches_frame(address, insn) {
+                break (if self.closes_frame(address, insn) { End::InFrame } else { End::Foreign }, after_start);
+            }
             let next = address.saturating_add(insn.span());
             match self.step(address, insn) {
-                Some(end) => break end,
-                None if next >= limit => break End::InFrame,
-                None => address = next,
+                Some(End::Foreign) => break (End::Foreign, after_start),
+                None if next < limit => address = next,
+                _ => break (End::InFrame, next),
             }
         };
-        self.runs.push(start..address.saturating_add(1));
-        end
+        self.runs.push(start..end);
+        reason
     }
 
-    /// Notes where an instruction leads. `None` if the next one has the same layout.
+    /// Notes where an instruction leads that leaves the frame alone. `None` if that is the next one.
     #[inline]
     fn step(&mut self, address: u64, insn: &Insn) -> Option<End> {
-        if self.touches_frame(address, insn) {
-            return Some(if self.closes_frame(address, insn) { End::InFrame } else { End::Foreign });
-        }
         if insn.skip != 0 {
             self.branch_targets.push(address.wrapping_add(insn.skip.into()));
         }

@@ -7,7 +7,7 @@ use core::ops::ControlFlow;
 
 use super::Function;
 use super::backward::{self, LONGEST_FUNCTION};
-use super::explore::{Event, Limits, MOST_INSTRUCTIONS, explore};
+use super::explore::{Event, Limits, explore};
 use super::from_entry::{Depth, FromEntry};
 use super::known::{at_unreached_pc, is_frameless, may_keep_record, moves_with_probe_loop};
 use super::layout::Layout;
@@ -107,7 +107,7 @@ fn in_first_block(code: &Code<'_>, entry: &mut FromEntry, pc: Pc) -> Option<Layo
     let arch = code.target.arch;
     let start = backward::first_of_block(code, pc.address).filter(|_| !pc.after_call)?;
     let block = arch.code_address(start)..arch.code_address(pc.address).saturating_add(1);
-    entry.read(code, start, block, pc, Depth::Prologue(MOST_INSTRUCTIONS));
+    entry.read(code, start, block, pc, Depth::Prologue);
     let layout = entry.layout(entry.at_pc.as_ref()?)?;
     frame_leads_to_return(code, start, &State::at_entry(arch)).then_some(Layout { prologue: Some(start), ..layout })
 }
@@ -127,7 +127,7 @@ fn by_earlier_prologue(
             return Ok(layout);
         }
         let extent = arch.code_address(start)..arch.code_address(start).saturating_add(LONGEST_FUNCTION);
-        entry.read(code, start, extent.clone(), pc, Depth::Prologue(MOST_INSTRUCTIONS));
+        entry.read(code, start, extent.clone(), pc, Depth::Prologue);
         if !may_be_entry(code, entry) {
             continue;
         }

@@ -58,6 +58,8 @@ pub(super) struct ToExit {
     pub in_body: bool,
     /// That call has the first frame pointer as it is at the pc.
     pub keeps_pointer: bool,
+    /// A frame pointer is saved on the way to that call, so the prologue may not be over.
+    pub saves_pointer: bool,
     /// A prologue comes before any call, so the function may have no frame yet.
     pub before_prologue: bool,
     /// The mask of the frame pointers that the function uses as ordinary registers.
@@ -155,7 +157,7 @@ impl ToExit {
                 self.undecodable = true;
                 None
             }
-            Event::Goal | Event::Indirect { .. } | Event::Incomplete => None,
+            Event::Goal | Event::Branch | Event::Indirect { .. } | Event::Incomplete => None,
         };
         // A guess is worth less than a path that only needs its calls to return.
         if found.is_some_and(|(_, trust)| self.found.is_none() || matches!(trust, Trust::Certain | Trust::Likely)) {
@@ -176,6 +178,8 @@ impl ToExit {
             (None, None) => (false, false),
         };
         self.keeps_pointer |= in_body && keeps_pointer;
+        self.saves_pointer |=
+            in_body && arch.link.is_some() && arch.frame_pointers.iter().any(|&it| state.is_saved(it));
         self.in_body |= in_body;
         self.before_prologue |= before_prologue;
     }

@@ -18,7 +18,7 @@ pub(crate) use linking::{ImplicitGot, Linking};
 pub(crate) use native::{Native, assemble_regs_load};
 pub(crate) use ptrace::{Ptrace, Table};
 pub(crate) use remedy::Remedy;
-pub(crate) use segment::{Code, InstructionSet};
+pub(crate) use segment::{Code, InstructionSet, Sieve};
 pub use target::Target;
 
 use core::ops::Range;

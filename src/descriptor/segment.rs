@@ -7,6 +7,7 @@ use crate::abi::Region;
 pub(crate) struct InstructionSet {
     /// Decodes the instruction at an address, which carries the mode bit.
     pub decode: fn(&Code<'_>, u64) -> Option<Insn>,
+    pub sieve: Sieve,
     /// Instructions start at multiples of this.
     pub alignment: u8,
     /// How far after its load a constant may lie among the instructions; 0 if compilers put none there.
@@ -15,6 +16,20 @@ pub(crate) struct InstructionSet {
     pub call_lengths: &'static [u8],
     /// Whether the frame at an interrupted pc depends on the condition flags, as it does after a conditional `pop`.
     pub depends_on_flags: fn(&Code<'_>, u64) -> bool,
+}
+
+/// Quick looks at an instruction's fields, which spare a backward search most of its decoding. Each must let through
+/// every instruction of its kind, and may let through any other.
+#[derive(Clone, Copy)]
+pub(crate) struct Sieve {
+    /// Those that lower sp, or call a helper that does.
+    pub may_open_frame: fn(&Code<'_>, u64) -> bool,
+    /// Those whose flow is [`Flow::Literal`].
+    pub may_load_literal: fn(&Code<'_>, u64) -> bool,
+}
+
+impl Sieve {
+    pub const LETS_ALL_THROUGH: Self = Self { may_open_frame: |_, _| true, may_load_literal: |_, _| true };
 }
 
 /// A segment of machine code.

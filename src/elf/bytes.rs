@@ -57,6 +57,13 @@ impl Bytes {
         Ok(Self(Arc::new(Backing::Mapped(Mapped { guard: Guard::new(&memory), memory, opened }))))
     }
 
+    /// Maps `length` bytes of a regular file, from `offset` on.
+    pub(crate) fn map_part(file: &fs::File, offset: u64, length: usize) -> io::Result<Self> {
+        // SAFETY: as for a whole file. A private mapping also works on FUSE mounts that bypass the page cache.
+        let memory = unsafe { memmap2::MmapOptions::new().offset(offset).len(length).map_copy_read_only(file)? };
+        Ok(Self(Arc::new(Backing::Mapped(Mapped { guard: Guard::new(&memory), memory, opened: None }))))
+    }
+
     /// Where the file was opened, if it is mapped.
     pub(super) fn path(&self) -> Option<&Path> {
         let Backing::Mapped(Mapped { opened: Some((path, _)), .. }) = &*self.0 else { return None };

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::dynamic::{DT_RELA, Dynamic as Entries};
-use goblin::elf::{ProgramHeader, Reloc, RelocSection, Sym, Symtab};
+use goblin::elf::{ProgramHeader, Reloc, RelocSection, Sym};
 use object::elf;
 
+use super::exports;
 use super::file::{File, RawSymbol, string_at};
 use crate::abi::ByteOrder;
 use crate::descriptor::ImplicitGot;
@@ -14,7 +15,7 @@ use crate::descriptor::ImplicitGot;
 pub(super) struct Dynamic {
     entries: Entries,
     context: Ctx,
-    symbol_count: usize,
+    pub(super) symbol_count: usize,
 }
 
 /// A GOT slot, and what the dynamic linker fills it with.
@@ -61,26 +62,13 @@ impl Dynamic {
         if let Some(count) = implicit_got(file).and_then(|got| self.value(got.symbol_count_tag)) {
             return Some(count);
         }
-        let word = |table: u64, index: u64| {
-            let offset = usize::try_from(table.checked_add(index.checked_mul(4)?)?).ok()?;
-            file.order.u32(&file.bytes, offset).map(u64::from)
-        };
-        let info = &self.entries.info;
-        if let Some(table) = info.hash {
-            return word(table, 1);
-        }
-        // A GNU table ends with the last entry of its highest bucket, which has bit 0 set.
-        let table = info.gnu_hash?;
-        let (bucket_count, first_hashed) = (word(table, 0)?, word(table, 1)?);
-        let buckets = 4 + word(table, 2)? * if file.is_64 { 2 } else { 1 };
-        let mut last = (0..bucket_count).try_fold(0, |last, index| Some(word(table, buckets + index)?.max(last)))?;
-        if last < first_hashed {
-            return Some(first_hashed);
-        }
-        while word(table, buckets + bucket_count + last - first_hashed)? & 1 == 0 {
-            last += 1;
-        }
-        Some(last + 1)
+        let (sysv, gnu) = self.hash_tables();
+        exports::count_symbols(file, sysv, gnu)
+    }
+
+    /// The file offsets of `DT_HASH` and `DT_GNU_HASH`.
+    pub(super) fn hash_tables(&self) -> (Option<u64>, Option<u64>) {
+        (self.entries.info.hash, self.entries.info.gnu_hash)
     }
 
     pub(super) fn value(&self, tag: u32) -> Option<u64> {
@@ -96,23 +84,27 @@ impl Dynamic {
         string_at(file.bytes.get(self.strings()).unwrap_or_default(), offset)
     }
 
-    fn symbol(&self, file: &File, index: usize) -> Option<RawSymbol> {
-        // Imports may lie past what a GNU hash table implies, so the bound here is the file's.
-        let table = Symtab::parse(&file.bytes, self.entries.info.symtab, index.checked_add(1)?, self.context).ok()?;
-        let symbol = table.get(index)?;
-        Some(RawSymbol {
-            name: u32::try_from(symbol.st_name).ok()?,
-            value: symbol.st_value,
-            size: symbol.st_size,
-            kind: symbol.st_type(),
-            binding: symbol.st_bind(),
-            other: symbol.st_other,
-            section: symbol.st_shndx as u16,
-        })
+    /// Whether the string at `offset` is `text`. No more of it is read than that takes.
+    pub(super) fn is_string(&self, file: &File, offset: u32, text: &[u8]) -> bool {
+        let rest = file.bytes.get(self.strings()).and_then(|strings| strings.get(offset as usize..));
+        rest.and_then(|rest| rest.strip_prefix(text)).is_some_and(|rest| rest.first() == Some(&0))
     }
 
-    pub(super) fn symbols<'a>(&'a self, file: &'a File) -> impl Iterator<Item = RawSymbol> + 'a {
-        (1..self.symbol_count).map_while(|index| self.symbol(file, index))
+    /// The bytes from a symbol on. Imports may lie past what a GNU hash table implies, so the bound is the file's.
+    fn symbols_from<'a>(&self, file: &'a File, index: usize) -> &'a [u8] {
+        let offset = index.checked_mul(Sym::size(self.context.container));
+        let offset = offset.and_then(|offset| offset.checked_add(self.entries.info.symtab));
+        offset.and_then(|offset| file.bytes.get(offset..)).unwrap_or_default()
+    }
+
+    pub(super) fn symbol(&self, file: &File, index: usize) -> Option<RawSymbol> {
+        let mut found = None;
+        file.each_symbol_in(self.symbols_from(file, index), 1, &mut |symbol| found = Some(symbol));
+        found
+    }
+
+    pub(super) fn each_symbol(&self, file: &File, visit: &mut dyn FnMut(RawSymbol)) {
+        file.each_symbol_in(self.symbols_from(file, 0), self.symbol_count, visit);
     }
 
     /// Sorted by slot.

@@ -305,13 +305,20 @@ impl File {
 
     /// The section of this name, if the file holds its bytes.
     pub(super) fn section(&self, name: &str) -> Option<&Section> {
-        let mut present = self.sections.iter().filter(|section| section.kind != elf::SHT_NOBITS && section.size != 0);
-        // Tables are looked up by name for every new frame, so no time goes into measuring the other names.
-        let names = self.section_names();
-        present.find(|section| {
-            let parts = names.get(section.name as usize..).and_then(|rest| rest.split_at_checked(name.len()));
-            matches!(parts, Some((start, [] | [0, ..])) if start == name.as_bytes())
+        self.sections.get(self.section_index(name)?)
+    }
+
+    pub(super) fn section_index(&self, name: &str) -> Option<usize> {
+        self.sections.iter().position(|section| {
+            section.kind != elf::SHT_NOBITS && section.size != 0 && self.name_starts_with(section, name, Some(0))
         })
+    }
+
+    /// Whether a section's name starts with `text`, followed by `end` if that is given. This measures no name.
+    fn name_starts_with(&self, section: &Section, text: &str, end: Option<u8>) -> bool {
+        let rest =
+            self.section_names().get(section.name as usize..).and_then(|name| name.strip_prefix(text.as_bytes()));
+        rest.is_some_and(|rest| end.is_none_or(|end| rest.first().is_none_or(|&next| next == end)))
     }
 
     /// A section's bytes, decompressed.
@@ -320,7 +327,7 @@ impl File {
         if section.flags & u64::from(elf::SHF_COMPRESSED) != 0 {
             let unpack = || if self.is_64 { self.unpack::<Header64>(stored) } else { self.unpack::<Header32>(stored) };
             section.unpacked.get_or_init(unpack).as_deref()
-        } else if self.section_name(section).starts_with(b".zdebug_") {
+        } else if self.name_starts_with(section, ".zdebug_", None) {
             // The older GNU form: "ZLIB" and the size come first.
             section.unpacked.get_or_init(|| Compression::Zlib.unpack(stored.get(12..)?).ok()).as_deref()
         } else {
@@ -364,8 +371,20 @@ impl File {
 
     /// Visits the entries of `.symtab`.
     pub(super) fn each_symbol(&self, visit: &mut dyn FnMut(RawSymbol)) {
-        fn each<S: Sym<Endian = Endianness>>(table: &[u8], endian: Endianness, visit: &mut dyn FnMut(RawSymbol)) {
-            let (symbols, _) = object::slice_from_bytes::<S>(table, table.len() / size_of::<S>()).unwrap_or_default();
+        let table = self.symbol_section().and_then(|table| self.slice(table.offset, table.size));
+        self.each_symbol_in(table.unwrap_or_default(), usize::MAX, visit);
+    }
+
+    /// Visits the symbols that `table` starts with, and at most `count`.
+    pub(super) fn each_symbol_in(&self, table: &[u8], count: usize, visit: &mut dyn FnMut(RawSymbol)) {
+        fn each<S: Sym<Endian = Endianness>>(
+            table: &[u8],
+            count: usize,
+            endian: Endianness,
+            visit: &mut dyn FnMut(RawSymbol),
+        ) {
+            let count = count.min(table.len() / size_of::<S>());
+            let (symbols, _) = object::slice_from_bytes::<S>(table, count).unwrap_or_default();
             for symbol in symbols {
                 visit(RawSymbol {
                     name: symbol.st_name(endian),
@@ -378,11 +397,10 @@ impl File {
                 });
             }
         }
-        let Some(table) = self.symbol_section().and_then(|table| self.slice(table.offset, table.size)) else { return };
         if self.is_64 {
-            each::<elf::Sym64<Endianness>>(table, endianness(self.order), visit);
+            each::<elf::Sym64<Endianness>>(table, count, endianness(self.order), visit);
         } else {
-            each::<elf::Sym32<Endianness>>(table, endianness(self.order), visit);
+            each::<elf::Sym32<Endianness>>(table, count, endianness(self.order), visit);
         }
     }
 }

@@ -7,11 +7,10 @@ use std::sync::OnceLock;
 use object::elf;
 
 use super::dynamic::{Binding, Dynamic, Import};
-use super::exports::Exports;
 use super::file::{RawSymbol, Segment};
 use super::go::{GoFunction, Pclntab};
 use super::symbols::Table;
-use super::{BuildId, Bytes, File, Richness, Symbol, plt};
+use super::{BuildId, Bytes, File, Richness, Symbol, exports, plt};
 use crate::abi::Region;
 use crate::descriptor::Target;
 
@@ -22,15 +21,35 @@ pub(crate) struct Image {
     slide: Option<u64>,
     dynamic: OnceLock<Option<Dynamic>>,
     imports: OnceLock<Vec<Import>>,
-    exports: OnceLock<Exports>,
     pclntab: OnceLock<Option<Pclntab>>,
     symbols: OnceLock<Table>,
+    /// By [`Unwind`]. Every new row asks for these, so they are searched for once.
+    unwind_sections: [OnceLock<Option<Position>>; 4],
+}
+
+/// The sections that hold unwind tables.
+#[derive(Clone, Copy)]
+pub(crate) enum Unwind {
+    EhFrameHdr,
+    EhFrame,
+    DebugFrame,
+    /// Such as `.ARM.exidx`.
+    OfArchitecture,
+}
+
+/// Where a section's bytes are.
+#[derive(Clone, Copy)]
+enum Position {
+    /// The indexes of a file in [`Image::files`], and of a section in that.
+    Section(usize, usize),
+    /// The file has no such section header, but a program header for the same bytes.
+    Segment(Segment),
 }
 
 impl Image {
     pub(crate) fn new(file: File, debug: Option<File>) -> Self {
-        let (dynamic, imports, exports, pclntab, symbols) = Default::default();
-        Self { file, debug, slide: None, dynamic, imports, exports, pclntab, symbols }
+        let (dynamic, imports, pclntab, symbols, unwind_sections) = Default::default();
+        Self { file, debug, slide: None, dynamic, imports, pclntab, symbols, unwind_sections }
     }
 
     pub(crate) fn parse(bytes: impl Into<Bytes>) -> io::Result<Self> {
@@ -123,18 +142,38 @@ impl Image {
 
     /// A section of the file or else of its debug file, decompressed.
     pub(crate) fn section(&self, name: &str) -> Option<Region<'_>> {
+        self.contents(self.find_section(name)?)
+    }
+
+    pub(crate) fn unwind_section(&self, which: Unwind) -> Option<Region<'_>> {
+        let find = || {
+            let (name, segment) = match which {
+                Unwind::EhFrameHdr => (".eh_frame_hdr", elf::PT_GNU_EH_FRAME),
+                Unwind::EhFrame => return self.find_section(".eh_frame"),
+                Unwind::DebugFrame => return self.find_section(".debug_frame"),
+                Unwind::OfArchitecture => self.target()?.arch.linking.table_segment?,
+            };
+            self.find_section(name).or_else(|| self.file.segment(segment).copied().map(Position::Segment))
+        };
+        self.contents((*self.unwind_sections[which as usize].get_or_init(find))?)
+    }
+
+    fn find_section(&self, name: &str) -> Option<Position> {
         let compressed_name = name.strip_prefix(".debug_").map(|rest| format!(".zdebug_{rest}"));
-        let listed = self.files().find_map(|file| {
-            let section = file.section(name).or_else(|| file.section(compressed_name.as_ref()?))?;
-            Some(Region::new(section.address, file.contents(section)?))
-        });
-        listed.or_else(|| match name {
-            ".eh_frame_hdr" => self.region(self.file.segment(elf::PT_GNU_EH_FRAME)?),
-            _ => {
-                let (_, kind) = self.target()?.arch.linking.table_segment.filter(|(section, _)| *section == name)?;
-                self.region(self.file.segment(kind)?)
-            }
+        self.files().enumerate().find_map(|(number, file)| {
+            let index = file.section_index(name).or_else(|| file.section_index(compressed_name.as_ref()?))?;
+            file.contents(&file.sections[index]).map(|_| Position::Section(number, index))
         })
+    }
+
+    fn contents(&self, position: Position) -> Option<Region<'_>> {
+        match position {
+            Position::Section(file, index) => {
+                let file = self.files().nth(file)?;
+                Some(Region::new(file.sections[index].address, file.contents(&file.sections[index])?))
+            }
+            Position::Segment(segment) => self.region(&segment),
+        }
     }
 
     /// A section that was needed and could not be decompressed.
@@ -236,8 +275,9 @@ impl Image {
 
     /// The start of each version of a name.
     fn exported(&self, name: &[u8]) -> impl Iterator<Item = Option<u64>> {
-        let exports = |dynamic| self.exports.get_or_init(|| Exports::new(&self.file, dynamic));
-        self.dynamic().into_iter().flat_map(move |dynamic| exports(dynamic).starts(&self.file, dynamic, name))
+        let mode_bit = self.target().map_or(0, |target| target.arch.mode_mask);
+        let versions = self.dynamic().into_iter().flat_map(|dynamic| exports::definitions(&self.file, dynamic, name));
+        versions.map(move |symbol| (symbol.kind == elf::STT_FUNC).then_some(symbol.value & !mode_bit))
     }
 
     /// The function in the slot at `offset` in the first GOT, whether the loader or the linker put it there.

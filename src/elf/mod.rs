@@ -22,5 +22,7 @@ pub(crate) use bytes::Compression;
 pub(crate) use file::{File, Richness};
 pub(crate) use fingerprint::{CodeLayout, Fingerprint};
 pub(crate) use image::Image;
+#[cfg(feature = "dwarf")]
+pub(crate) use image::Unwind;
 pub(crate) use symbols::{Symbol, is_marker};
 pub(crate) use truncation::survive_truncation;

@@ -34,11 +34,12 @@ pub(super) fn stubs(file: &File, dynamic: &Dynamic, imports: &[Import]) -> Vec<S
     // With an implicit GOT, the value of an undefined function is the stub that binds it.
     if let Some(got) = implicit_got(file) {
         let is_lazy = |kind, section, other| kind == elf::STT_FUNC && section == elf::SHN_UNDEF && other == 0;
-        let lazy = dynamic.symbols(file).filter(|it| it.value != 0 && is_lazy(it.kind, it.section, it.other));
-        stubs.extend(lazy.map(|symbol| Stub {
-            addresses: symbol.value..symbol.value.saturating_add(got.stub_size),
-            binding: Binding::Name(symbol.name),
-        }));
+        dynamic.each_symbol(file, &mut |symbol| {
+            if symbol.value != 0 && is_lazy(symbol.kind, symbol.section, symbol.other) {
+                let addresses = symbol.value..symbol.value.saturating_add(got.stub_size);
+                stubs.push(Stub { addresses, binding: Binding::Name(symbol.name) });
+            }
+        });
     }
     stubs
 }

@@ -101,7 +101,7 @@ impl Table {
         pclntab: Option<&Pclntab>,
         stubs: &[Stub],
     ) -> Self {
-        let mut table = Self::default();
+        let (mut table, mut has_all) = (Self::default(), false);
         for source in sources {
             let Some(strings) = source.symbol_strings() else { continue };
             table.strings.push((source.bytes.clone(), strings));
@@ -111,6 +111,7 @@ impl Table {
             let is_full = added.iter().any(|entry| entry.binding == elf::STB_LOCAL && entry.kind == Kind::Function);
             // MiniDebugInfo leaves out what the dynamic table has, so together they are full.
             added.iter_mut().for_each(|entry| entry.from_full_table = is_full);
+            has_all |= is_full && std::ptr::eq(*source, file) && added.iter().any(|it| it.binding == elf::STB_GLOBAL);
         }
         if let Some(pclntab) = pclntab {
             table.add_go_functions(file, pclntab);
@@ -119,11 +120,13 @@ impl Table {
         table.measure_names();
         if let Some(dynamic) = dynamic {
             table.strings.push((file.bytes.clone(), dynamic.strings()));
-            dynamic.symbols(file).for_each(|symbol| table.add(file, file, symbol));
+            // A table that lists static functions lists the exported ones too, unless it is MiniDebugInfo.
+            if !has_all {
+                dynamic.each_symbol(file, &mut |symbol| table.add(file, file, symbol));
+            }
             table.add_stubs(stubs);
         }
         table.keep_best_aliases();
-        table.measure_names();
         table.close_open_ends(file);
         table.entries.shrink_to_fit();
         table.milestones = table.entries.iter().step_by(STRETCH).map(|entry| entry.start).collect();

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use crate::binary::Binary;
 use crate::symbols::{ObjectId, Objects};
 
@@ -17,25 +15,28 @@ struct Opened {
 }
 
 pub(super) struct Binaries {
-    opened: FxHashMap<ObjectId, Opened>,
+    /// By object.
+    opened: Vec<Option<Opened>>,
     tables: bool,
     requests: u64,
 }
 
 impl Binaries {
     pub fn new(tables: bool) -> Self {
-        Self { opened: FxHashMap::default(), tables, requests: 0 }
+        Self { opened: Vec::new(), tables, requests: 0 }
     }
 
     pub fn get(&mut self, object: ObjectId, objects: &mut Objects) -> Option<Arc<Binary>> {
         self.requests += 1;
         let round = self.requests / ROUND;
         if self.requests.is_multiple_of(ROUND) {
-            let idle = self.opened.values().filter(|opened| opened.round + 2 == round);
+            let idle = self.opened.iter().flatten().filter(|opened| opened.round + 2 == round);
             idle.flat_map(|opened| &opened.binary).for_each(|binary| binary.image.release());
         }
         let mut open = || Binary::new(objects.image(object)?, self.tables).map(Arc::new);
-        let opened = self.opened.entry(object).or_insert_with(|| Opened { binary: open(), round });
+        let index = object.0 as usize;
+        self.opened.resize_with(self.opened.len().max(index + 1), || None);
+        let opened = self.opened[index].get_or_insert_with(|| Opened { binary: open(), round });
         opened.round = round;
         opened.binary.clone()
     }

@@ -1,6 +1,5 @@
 //! From the run-time addresses of one address space to their locations and rows.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::{LocationId, Locations, StackFrame};
@@ -31,8 +30,8 @@ impl<'a> Space<'a> {
 pub(crate) enum UnnamedCode<'a> {
     /// Nothing shows that it is code, so it is marked as missing.
     Dropped,
-    /// A perf map may name it later, so it is kept, unless it points into the thread's stack at these addresses.
-    KeptOutside(&'a Range<u64>),
+    /// A perf map may name it later, so it is kept, unless it points into the mapping that holds the thread's sp.
+    KeptOutsideStack(&'a AddressSpace, Option<u64>),
 }
 
 /// Appends a user frame that has passed the checks.
@@ -40,7 +39,9 @@ pub(crate) enum UnnamedCode<'a> {
 pub(crate) fn append_frame(frames: &mut Vec<StackFrame>, frame: StackFrame, row: &Row, unnamed_code: UnnamedCode<'_>) {
     let is_dropped = || match unnamed_code {
         UnnamedCode::Dropped => true,
-        UnnamedCode::KeptOutside(stack) => stack.contains(&frame.address),
+        UnnamedCode::KeptOutsideStack(mappings, sp) => {
+            sp.and_then(|sp| mappings.find(sp)).is_some_and(|stack| (stack.start..stack.end).contains(&frame.address))
+        }
     };
     if row.role == Role::Anonymous && frame.origin != Origin::Sampled && is_dropped() {
         mark_missing(frames)

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use bytemuck::Zeroable;
 
+use super::chunk::Input;
 use super::consts::*;
 use super::error::{Damage, Error, Result};
 use super::event::{Event, SMALLEST_ATTR};
@@ -20,7 +21,7 @@ const MAX_STREAMS: usize = 1000;
 
 /// A run of records.
 pub(super) struct Source {
-    pub(super) bytes: Box<dyn Read + Send>,
+    pub(super) input: Input,
     /// The file offset of the first byte.
     pub(super) offset: u64,
     /// Where the header says that the records end.
@@ -96,7 +97,7 @@ fn directory(path: &Path) -> Result<Opened> {
         let file = File::open(&path).map_err(|error| Error(format!("data.{number}: {error}")))?;
         opened.size = opened.size.and_then(|size| size.checked_add(file.metadata().ok()?.len()));
         opened.sources.push(Source {
-            bytes: Box::new(file),
+            input: Input::File(file, u64::MAX),
             offset: 0,
             end: None,
             label: format!(" of data.{number}"),
@@ -111,7 +112,7 @@ fn file(mut file: File) -> Result<Opened> {
         return stream(Box::new(file));
     }
     match first_bytes(&mut file)? {
-        (_, order, true) => Ok(pipe(Box::new(file), order, Some(metadata.len()))),
+        (_, order, true) => Ok(pipe(Input::Stream(Box::new(file)), order, Some(metadata.len()))),
         (_, order, false) => Sections { file, length: metadata.len(), order }.read(),
     }
 }
@@ -120,7 +121,7 @@ fn file(mut file: File) -> Result<Opened> {
 pub(super) fn stream(mut bytes: Box<dyn Read + Send>) -> Result<Opened> {
     let (first, order, is_pipe) = first_bytes(&mut bytes)?;
     if is_pipe {
-        return Ok(pipe(bytes, order, None));
+        return Ok(pipe(Input::Stream(bytes), order, None));
     }
     // The build ids come last in file mode, and no name is safe without them.
     let mut spool = || {
@@ -134,8 +135,8 @@ pub(super) fn stream(mut bytes: Box<dyn Read + Send>) -> Result<Opened> {
     })?)
 }
 
-fn pipe(bytes: Box<dyn Read + Send>, order: ByteOrder, size: Option<u64>) -> Opened {
-    let source = Source { bytes, offset: PIPE_HEADER_SIZE as u64, end: None, label: String::new() };
+fn pipe(input: Input, order: ByteOrder, size: Option<u64>) -> Opened {
+    let source = Source { input, offset: PIPE_HEADER_SIZE as u64, end: None, label: String::new() };
     Opened { header: Header::new(order, true), sources: vec![source], size, state: FileState::Finished, damage: None }
 }
 
@@ -212,9 +213,8 @@ impl Sections {
             true if has_writer(&self.file) => FileState::BeingWritten,
             true => FileState::Abandoned,
         };
-        self.file.seek(SeekFrom::Start(offset))?;
         let size = end.unwrap_or(u64::MAX).min(self.length) - offset;
-        let source = Source { bytes: Box::new(self.file.take(size)), offset, end, label: String::new() };
+        let source = Source { input: Input::File(self.file, offset + size), offset, end, label: String::new() };
         Ok(Opened { header, sources: vec![source], size: Some(size), state, damage })
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::chunk::{CHUNK_SIZE, Chunk};
+use super::chunk::{Buffer, CHUNK_SIZE, Chunk};
 use super::consts::*;
 use super::header::Header;
 use super::layout::Fields;
@@ -26,7 +26,6 @@ struct Entry {
 type Deferred = FxHashMap<(u32, u64), Arc<[u64]>>;
 
 /// Some records in time order, with all that is needed to read them.
-#[derive(Debug)]
 pub(crate) struct Batch {
     pub(crate) header: Arc<Header>,
     /// How much of the input had been read when this was made.
@@ -56,7 +55,7 @@ fn record_of<'a>(entry: &Entry, chunks: &'a [Option<Arc<Chunk>>], header: &Heade
 }
 
 /// Records that wait for their turn. They stay in the chunks that they were read into.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Queue {
     entries: Vec<Entry>,
     slots: Vec<Option<Arc<Chunk>>>,
@@ -106,20 +105,26 @@ impl Queue {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.slots.iter().flatten().count() * CHUNK_SIZE + self.entries.len() * size_of::<Entry>() > WINDOW_BYTES
+        let held: usize = self.slots.iter().flatten().map(|chunk| chunk.bytes.len()).sum();
+        held + self.entries.len() * size_of::<Entry>() > WINDOW_BYTES
     }
 
     pub(super) fn buffer(&mut self) -> Vec<u8> {
         let free = self.spent.iter().rposition(|chunk| Arc::strong_count(chunk) == 1);
         let chunk = free.and_then(|index| Arc::into_inner(self.spent.remove(index)));
-        chunk.map_or_else(|| vec![0; CHUNK_SIZE], |chunk| chunk.bytes)
+        if let Some(Chunk { bytes: Buffer::Read(bytes), .. }) = chunk { bytes } else { vec![0; CHUNK_SIZE] }
+    }
+
+    /// Keeps a chunk's buffer for another. A mapped one is unmapped with the last batch that shares it.
+    fn recycle(&mut self, chunk: Option<Arc<Chunk>>) {
+        self.spent.extend(chunk.filter(|chunk| matches!(&chunk.bytes, Buffer::Read(bytes) if !bytes.is_empty())));
     }
 
     /// Takes the chunk that the latest records lie in.
     pub(super) fn close_chunk(&mut self, chunk: Chunk) {
         let (slot, count) = (self.open.0 as usize, self.open.1);
         if count == 0 {
-            return self.spent.push(Arc::new(chunk));
+            return self.recycle(Some(Arc::new(chunk)));
         }
         if slot == self.slots.len() {
             self.slots.push(None);
@@ -155,7 +160,8 @@ impl Queue {
             let slot = entry.slot as usize;
             self.waiting[slot] -= 1;
             if self.waiting[slot] == 0 {
-                self.spent.extend(self.slots[slot].take());
+                let chunk = self.slots[slot].take();
+                self.recycle(chunk);
             }
         }
         Some(Batch { header: header.clone(), bytes_read, entries, chunks, deferred })

@@ -174,7 +174,7 @@ impl Stream {
         let mut is_garbage = false;
         // A pipe gives little at a time. Wait for more only while there is nothing to hand out.
         while !self.ended {
-            let filled = self.framer.fill(&mut self.source.bytes);
+            let filled = self.framer.fill(&mut self.source.input);
             self.ended = !filled.map_err(|error| {
                 Error(format!("can't read byte {}{}: {error}", self.framer.end(), self.source.label))
             })?;
@@ -222,7 +222,7 @@ impl Stream {
         if self.ended {
             self.check_end(sink, is_garbage, state);
         }
-        let chunk = self.framer.seal(sink.queue.buffer());
+        let chunk = self.framer.seal(|| sink.queue.buffer());
         sink.queue.close_chunk(chunk);
         #[cfg(feature = "zstd")]
         if let Some(inner) = &mut self.inner {
@@ -264,7 +264,7 @@ impl Stream {
         let (offset, order) = (self.framer.position(), sink.header.order);
         let mut fault = None;
         while inner.has_input && fault.is_none() && !inner.framer.is_full() {
-            match inner.framer.fill(&mut inner.inflater) {
+            match inner.framer.read(&mut inner.inflater) {
                 Ok(more) => inner.has_input = more,
                 Err(error) => fault = Some(error.to_string()),
             }
@@ -286,7 +286,7 @@ impl Stream {
         if self.ended && !inner.has_input && inner.framer.is_inside_record() {
             fault.get_or_insert_with(|| "the last one is cut off".into());
         }
-        let chunk = inner.framer.seal(sink.queue.buffer());
+        let chunk = inner.framer.seal(|| sink.queue.buffer());
         sink.queue.close_chunk(super::chunk::Chunk { offset, ..chunk });
         if let Some(fault) = fault {
             let text = format!("the compressed records before byte {offset}{} are damaged: {fault}", self.source.label);

@@ -123,11 +123,9 @@ impl<'a> Sample<'a> {
         })
     }
 
-    pub(crate) fn user_registers(&self, event: &Event, order: ByteOrder) -> Option<Registers> {
-        self.registers.first()?;
-        let mut registers = Registers::new();
+    /// Fills a set that has no register known. It is too large to be moved about for each sample.
+    pub(crate) fn read_user_registers(&self, event: &Event, order: ByteOrder, registers: &mut Registers) {
         self.register_values(event, order).for_each(|(index, value)| registers.set(index as _, value));
-        Some(registers)
     }
 
     /// Pairs of event id and running total. With these, one record stands for a sample of each member of its group.

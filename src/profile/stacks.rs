@@ -8,7 +8,7 @@ use crate::perf::{Event, Header, Raw, Sample};
 use crate::symbols::Objects;
 use crate::task::AddressSpace;
 use crate::unwind::{self, Unwinder};
-use crate::{Origin, Stop};
+use crate::{Origin, Registers, Stop};
 
 /// The kernel's `perf_event_max_stack`, unless it was changed.
 const DEFAULT_CHAIN_LIMIT: u16 = 127;
@@ -57,13 +57,20 @@ impl Machine {
             context.take_untouched(chain, (ip, in_kernel), frames);
             return Stop::ChainEnded;
         }
-        let registers = sample.user_registers(event, order);
+        let mut storage;
+        let registers = if sample.registers.is_empty() {
+            None
+        } else {
+            storage = Registers::new();
+            sample.read_user_registers(event, order, &mut storage);
+            Some(&storage)
+        };
         let input = unwind::Input {
             ip,
             in_kernel,
             chain: sample.chain.map(|_| &chain[..]),
             chain_limit: if event.sample_max_stack == 0 { DEFAULT_CHAIN_LIMIT } else { event.sample_max_stack }.into(),
-            registers: registers.as_ref(),
+            registers,
             stack: sample.stack,
             memory: None,
             target: self.target,

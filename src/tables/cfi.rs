@@ -1,27 +1,27 @@
 //! DWARF call frame information, from `.eh_frame` and `.debug_frame`.
 
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use gimli::{
-    BaseAddresses, CallFrameInstruction, CfaRule, CieOrFde, DebugFrame, EhFrame, EndianSlice, FrameDescriptionEntry,
-    Register, RegisterRule, RunTimeEndian, UnwindContext, UnwindSection, UnwindTableRow, Vendor,
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EndianSlice, FrameDescriptionEntry, RegisterRule,
+    RunTimeEndian, UnwindSection, Vendor,
 };
 
-use super::expression;
+use super::program::{Columns, Program};
+use super::{Answer, Extent, expression};
 use crate::eh_frame_hdr::{FrameIndex, Opening};
-use crate::elf::Image;
+use crate::elf::{Image, Unwind};
 use crate::walk::{Next, Rule, Source};
 use crate::{ByteOrder, Function, Origin, Region, Stop, Target};
 
 pub(super) type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
-type Fde<'a> = FrameDescriptionEntry<Slice<'a>>;
+pub(super) type Fde<'a> = FrameDescriptionEntry<Slice<'a>>;
 /// The addresses of each description, and its offset in the section. Sorted.
 type Index = Vec<(Range<u64>, usize)>;
 
 pub(super) struct Cfi {
     target: Target,
-    context: Mutex<UnwindContext<usize>>,
     eh_index: OnceLock<Index>,
     debug_index: OnceLock<Index>,
 }
@@ -71,8 +71,8 @@ fn search<'a, S: UnwindSection<Slice<'a>>>(
 
 impl Cfi {
     pub fn new(target: Target) -> Self {
-        let (context, eh_index, debug_index) = Default::default();
-        Self { target, context, eh_index, debug_index }
+        let (eh_index, debug_index) = Default::default();
+        Self { target, eh_index, debug_index }
     }
 
     fn endian(&self) -> RunTimeEndian {
@@ -85,11 +85,11 @@ impl Cfi {
     }
 
     fn header<'a>(&self, image: &'a Image) -> Option<FrameIndex<'a>> {
-        FrameIndex::parse(self.target.order(), image.section(".eh_frame_hdr")?)
+        FrameIndex::parse(self.target.order(), image.unwind_section(Unwind::EhFrameHdr)?)
     }
 
     fn eh_frame<'a>(&self, image: &'a Image) -> Option<(EhFrame<Slice<'a>>, BaseAddresses)> {
-        let region = image.section(".eh_frame").or_else(|| {
+        let region = image.unwind_section(Unwind::EhFrame).or_else(|| {
             let address = self.header(image)?.eh_frame;
             Some(Region::new(address, image.data_at(address)?.from(address)))
         })?;
@@ -100,7 +100,7 @@ impl Cfi {
     }
 
     fn debug_frame<'a>(&self, image: &'a Image) -> Option<DebugFrame<Slice<'a>>> {
-        let mut section = DebugFrame::new(image.section(".debug_frame")?.bytes, self.endian());
+        let mut section = DebugFrame::new(image.unwind_section(Unwind::DebugFrame)?.bytes, self.endian());
         section.set_address_size(self.target.arch.word);
         section.set_vendor(self.vendor());
         Some(section)
@@ -120,9 +120,8 @@ impl Cfi {
         search(self.debug_frame(image)?, BaseAddresses::default(), &self.debug_index, address)
     }
 
-    /// The answer, and the instructions that share it.
-    pub fn next(&self, image: &Image, address: u64) -> Option<(Next, Range<u64>)> {
-        with_entry!(self, image, address, |entry| self.next_in(&entry, address))
+    pub fn next(&self, image: &Image, address: u64, extent: Extent) -> Option<Answer> {
+        with_entry!(self, image, address, |entry| self.next_in(&entry, address, extent))
     }
 
     /// The index alone answers for most functions, so that no rule is parsed for code with frame records.
@@ -145,99 +144,82 @@ impl Cfi {
     fn function_of<'a, S: UnwindSection<Slice<'a>>>(&self, entry: &Entry<'a, S>) -> Function {
         let (arch, start) = (self.target.arch, entry.fde.initial_address());
         let at_entry = Source::Register(arch.sp, arch.entry_frame());
-        let is_entry = matches!(self.next_in(entry, start), Some((Next::Rule(rule, _), _)) if rule.cfa == at_entry);
+        let is_entry =
+            matches!(self.next_in(entry, start, Extent::Row), Some((Next::Rule(rule, _), _)) if rule.cfa == at_entry);
         Function { is_fragment: !is_entry, ..Function::new(start, entry.fde.len()) }
     }
 
-    /// The answer, and the addresses that share it.
     fn next_in<'a, S: UnwindSection<Slice<'a>>>(
         &self,
         entry: &Entry<'a, S>,
         address: u64,
-    ) -> Option<(Next, Range<u64>)> {
-        let Entry { section, bases, fde } = entry;
-        let (arch, column) = (self.target.arch, fde.cie().return_address_register());
-        let mut context = self.context.lock().unwrap_or_else(PoisonError::into_inner);
-        let row = fde.unwind_info_for_address(section, bases, &mut context, address).ok()?;
-        // An expression may read the pc.
-        let has_expression = matches!(row.cfa(), CfaRule::Expression(_))
-            || row
-                .registers()
-                .any(|(_, rule)| matches!(rule, RegisterRule::Expression(_) | RegisterRule::ValExpression(_)));
-        let valid = match has_expression {
-            true => address..address.saturating_add(1),
-            false => row.start_address()..row.end_address().min(fde.end_address()),
+        extent: Extent,
+    ) -> Option<Answer> {
+        let rows = || Program::new(self.target.arch, &entry.section, &entry.bases, &entry.fde);
+        let (addresses, columns) = rows()?.find(|(addresses, _)| addresses.contains(&address))?;
+        let next = self.next_by(entry, &columns, address)?;
+        let alike = match extent {
+            _ if columns.has_expression() => Vec::new(),
+            Extent::Row => vec![addresses],
+            Extent::Function => {
+                rows()?.filter(|(_, other)| *other == columns).map(|(addresses, _)| addresses).collect()
+            }
         };
-        if row.register(column) == RegisterRule::Undefined && is_declared_undefined(entry, column, address) {
-            return Some((Next::Stop(Stop::Root), valid));
+        Some((next, alike))
+    }
+
+    fn next_by<'a, S: UnwindSection<Slice<'a>>>(
+        &self,
+        Entry { section, fde, .. }: &Entry<'a, S>,
+        columns: &Columns,
+        address: u64,
+    ) -> Option<Next> {
+        let (arch, [return_address, frame_pointers @ ..]) = (self.target.arch, &columns.registers);
+        // A thread's first function declares that it has no return address.
+        if *return_address == RegisterRule::Undefined {
+            return Some(Next::Stop(Stop::Root));
         }
         // Signal frames are known by their code, and a millicode helper's caller has no frame yet.
-        if fde.is_signal_trampoline() || (arch.from_dwarf)(column.0) != Some(arch.return_register()) {
+        let return_register = (arch.from_dwarf)(fde.cie().return_address_register().0);
+        if fde.is_signal_trampoline() || return_register != Some(arch.return_register()) {
             return None;
         }
-        let cfa = match row.cfa() {
+        let evaluate = |bytes: &gimli::UnwindExpression<usize>, initial| {
+            expression::evaluate(arch, bytes.get(section).ok()?, fde.cie().encoding(), address, initial)
+        };
+        let cfa = match &columns.cfa {
             &CfaRule::RegisterAndOffset { register, offset } => {
                 Source::Register((arch.from_dwarf)(register.0)?, offset.try_into().ok()?)
             }
-            CfaRule::Expression(bytes) => {
-                expression::evaluate(arch, bytes.get(section).ok()?, fde.cie().encoding(), address, None)?
-            }
+            CfaRule::Expression(bytes) => evaluate(bytes, None)?,
         };
-        let source = |number: u8| self.source(entry, row, address, cfa, number).unwrap_or(Source::Unknown);
-        let rule = Rule::new(arch, cfa, source(arch.return_register()), source);
-        Some((Next::Rule(rule, Origin::Dwarf), valid))
+        let source = |number, rule| self.source(number, rule, cfa, &evaluate).unwrap_or(Source::Unknown);
+        let mut frame_pointers = frame_pointers.iter();
+        let pointer = |number| frame_pointers.next().map_or(Source::Unknown, |rule| source(number, rule));
+        Some(Next::Rule(Rule::new(arch, cfa, source(arch.return_register(), return_address), pointer), Origin::Dwarf))
     }
 
     /// Where the caller's value of a register is.
-    fn source<'a, S: UnwindSection<Slice<'a>>>(
+    fn source(
         &self,
-        entry: &Entry<'a, S>,
-        row: &UnwindTableRow<usize>,
-        address: u64,
-        cfa: Source,
         number: u8,
+        rule: &RegisterRule<usize>,
+        cfa: Source,
+        evaluate: &dyn Fn(&gimli::UnwindExpression<usize>, Option<Source>) -> Option<Source>,
     ) -> Option<Source> {
-        let arch = self.target.arch;
-        let found = row.registers().find(|(register, _)| (arch.from_dwarf)(register.0) == Some(number));
         let (base, bias) = if let Source::Register(base, bias) = cfa { (base, bias) } else { (Rule::CFA, 0) };
-        let evaluate = |bytes: &gimli::UnwindExpression<usize>| {
-            let initial = Some(Source::Register(base, bias));
-            expression::evaluate(arch, bytes.get(&entry.section).ok()?, entry.fde.cie().encoding(), address, initial)
-        };
         let from_cfa = |offset: i64| bias.checked_add(offset.try_into().ok()?);
-        Some(match found.map(|(_, rule)| rule) {
-            None | Some(RegisterRule::SameValue) => Source::Register(number, 0),
-            Some(&RegisterRule::Offset(offset)) => {
+        let pushed_cfa = Some(Source::Register(base, bias));
+        Some(match rule {
+            RegisterRule::SameValue => Source::Register(number, 0),
+            &RegisterRule::Offset(offset) => {
                 Source::Memory(base, from_cfa(offset)?.checked_add(self.target.offset_in_slot())?)
             }
-            Some(&RegisterRule::ValOffset(offset)) => Source::Register(base, from_cfa(offset)?),
-            Some(RegisterRule::Register(other)) => Source::Register((arch.from_dwarf)(other.0)?, 0),
-            Some(RegisterRule::Expression(bytes)) => expression::dereference(evaluate(bytes)?)?,
-            Some(RegisterRule::ValExpression(bytes)) => evaluate(bytes)?,
-            Some(_) => return None,
+            &RegisterRule::ValOffset(offset) => Source::Register(base, from_cfa(offset)?),
+            RegisterRule::Register(other) => Source::Register((self.target.arch.from_dwarf)(other.0)?, 0),
+            RegisterRule::Expression(bytes) => expression::dereference(evaluate(bytes, pushed_cfa)?)?,
+            RegisterRule::ValExpression(bytes) => evaluate(bytes, pushed_cfa)?,
+            _ => return None,
         })
     }
-}
-
-/// A thread's first function declares that it has no return address. gimli reports that like "still in its register".
-fn is_declared_undefined<'a, S: UnwindSection<Slice<'a>>>(
-    entry: &Entry<'a, S>,
-    column: Register,
-    address: u64,
-) -> bool {
-    let Entry { section, bases, fde } = entry;
-    let (mut location, mut undefined) = (fde.initial_address(), false);
-    for mut instructions in [fde.cie().instructions(section, bases), fde.instructions(section, bases)] {
-        while let Some(instruction) = instructions.next().ok().flatten().filter(|_| location <= address) {
-            match instruction {
-                CallFrameInstruction::AdvanceLoc { delta } => {
-                    location = location.saturating_add(fde.cie().code_alignment_factor().saturating_mul(delta.into()));
-                }
-                CallFrameInstruction::Undefined { register } if register == column => undefined = true,
-                CallFrameInstruction::RestoreState => undefined = false,
-                _ => {}
-            }
-        }
-    }
-    undefined
 }

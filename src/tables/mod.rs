@@ -3,12 +3,24 @@
 mod cfi;
 pub(crate) mod ehabi;
 mod expression;
+mod program;
 
 use std::ops::Range;
 
-use crate::elf::Image;
+use crate::elf::{Image, Unwind};
 use crate::walk::{Next, Pc};
 use crate::{Function, Origin, Target};
+
+/// How to leave a frame, and the other addresses for which that is known to hold.
+pub(crate) type Answer = (Next, Vec<Range<u64>>);
+
+/// Where to look for other addresses that have the same answer.
+#[derive(Clone, Copy)]
+pub(crate) enum Extent {
+    /// In the table's row, which costs nothing more.
+    Row,
+    Function,
+}
 
 /// One file's tables. Each is indexed when it is first asked.
 pub(crate) struct Tables {
@@ -34,22 +46,25 @@ impl Tables {
         self.asked.get().is_some()
     }
 
-    /// How to leave the frame at `pc`, an ELF address, and the pcs of its kind for which that holds.
-    pub fn next(&self, image: &Image, pc: Pc) -> Option<(Next, Range<u64>)> {
+    /// The answer for `pc`, an ELF address. The other addresses are pcs of its kind.
+    pub fn next(&self, image: &Image, pc: Pc, extent: Extent) -> Option<Answer> {
         #[cfg(test)]
         self.asked.get_or_init(|| ());
         let address = self.target.arch.lookup_address(pc);
-        if let Some((next, instructions)) = self.cfi.next(image, address) {
+        if let Some((next, mut alike)) = self.cfi.next(image, address, extent) {
             // A return address is looked up inside its call, and carries its mode bit.
             let distance = pc.address.wrapping_sub(address);
-            return Some((next, instructions.start.wrapping_add(distance)..instructions.end.wrapping_add(distance)));
+            for range in &mut alike {
+                *range = range.start.wrapping_add(distance)..range.end.wrapping_add(distance);
+            }
+            return Some((next, alike));
         }
         // EHABI describes a function's body only, so it is wrong in prologues and epilogues.
-        pc.after_call.then(|| self.ehabi(image, address))?.map(|next| (next, pc.address..pc.address))
+        pc.after_call.then(|| self.ehabi(image, address))?.map(|next| (next, Vec::new()))
     }
 
     fn ehabi(&self, image: &Image, address: u64) -> Option<Next> {
-        let index = image.section(self.target.arch.linking.table_segment?.0)?;
+        let index = image.unwind_section(Unwind::OfArchitecture)?;
         let rule = ehabi::rule(self.target, index, |address| image.data_at(address), address)?;
         Some(Next::Rule(rule, Origin::Ehabi))
     }

@@ -134,10 +134,12 @@ impl Unwinder {
         let parts = Parts::of(input.chain.unwrap_or_default(), input.in_kernel, input.chain_limit);
         let has_user_part = !input.in_kernel || !parts.user.is_empty() || input.registers.is_some();
         let target = if has_user_part { self.target_of(process, objects).unwrap_or(input.target) } else { None };
-        let thread_stack = self.options.keeps_unnamed_code.then(|| {
-            let sp = input.registers.zip(target).and_then(|(registers, target)| registers.get(target.sp_register()));
-            sp.and_then(|sp| process.find(sp)).map_or(0..0, |mapping| mapping.start..mapping.end)
-        });
+        let sp = || input.registers?.get(target?.sp_register());
+        let unnamed_code = if self.options.keeps_unnamed_code {
+            UnnamedCode::KeptOutsideStack(process, sp())
+        } else {
+            UnnamedCode::Dropped
+        };
         let lookup = Lookup { locations: &mut self.locations, objects, space: Space::new(kernel, true) };
         let mut repair = Repair::new(lookup, &mut self.findings, frames);
         let mut stop = Stop::NotRecorded;
@@ -147,7 +149,7 @@ impl Unwinder {
 
         repair.lookup.space = Space {
             mode_mask: target.map_or(0, |target| target.arch.mode_mask),
-            unnamed_code: thread_stack.as_ref().map_or(UnnamedCode::Dropped, UnnamedCode::KeptOutside),
+            unnamed_code,
             ..Space::new(process, false)
         };
         let has_stack = !input.stack.is_empty() || input.memory.is_some();

@@ -4,7 +4,7 @@ use super::encoding::{Word, condition, word_at};
 use super::regs::{IP, LR, PC, SP};
 use super::switch;
 use super::transfer::{Block, Indexing, coprocessor, jump_by_register, vector_load_or_store, wide_literal, write};
-use crate::descriptor::{Code, Effect, Flow, Insn, displaced, signed};
+use crate::descriptor::{Code, Effect, Flow, Insn, Sieve, displaced, signed};
 
 const PLAIN: Insn = Insn::new(4);
 /// An instruction reads the pc as its own address plus this.
@@ -41,6 +41,11 @@ const BKPT: u32 = 0x0120_0070;
 const UDF: u32 = 0x07f0_00f0;
 /// What is left of `bkpt` and `udf` without their 16-bit code.
 const TRAP_MASK: u32 = 0x0ff0_00f0;
+
+pub const SIEVE: Sieve = Sieve {
+    may_open_frame: |code, address| word_at(code, address).is_some_and(|word| word.rn() == SP),
+    may_load_literal: |code, address| word_at(code, address).is_some_and(|word| word.rn() == PC),
+};
 
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     let word = word_at(code, address).filter(|_| address & 3 == 0)?;

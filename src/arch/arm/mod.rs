@@ -38,6 +38,7 @@ const FRAMELESS_HELPERS: Range<u64> = 0xffff_0fa0..0xffff_0ffc;
 
 const ARM_CODE: InstructionSet = InstructionSet {
     decode: insn::decode,
+    sieve: insn::SIEVE,
     alignment: 4,
     literal_reach: 4100,
     call_lengths: &[4],
@@ -46,6 +47,7 @@ const ARM_CODE: InstructionSet = InstructionSet {
 
 const THUMB_CODE: InstructionSet = InstructionSet {
     decode: thumb::decode,
+    sieve: thumb::SIEVE,
     alignment: 2,
     literal_reach: 4100,
     call_lengths: &[4, 2],

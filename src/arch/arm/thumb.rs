@@ -5,7 +5,7 @@ use super::insn::may_raise_sp;
 use super::regs::{IP, LR, PC, SP};
 use super::transfer::{Block, BlockMode, Indexing, jump_by_register, literal};
 use super::{switch, thumb_wide};
-use crate::descriptor::{Code, Flow, Insn, bits, displaced, signed};
+use crate::descriptor::{Code, Flow, Insn, Sieve, bits, displaced, signed};
 
 const PLAIN: Insn = Insn::new(2);
 /// An instruction reads the pc as its own address plus this.
@@ -110,6 +110,11 @@ impl Half {
         bits(self.0, 6, 5)
     }
 
+    /// Whether this is the first half of a 32-bit instruction with that first operand.
+    fn is_wide_with_rn(self, register: u8) -> bool {
+        is_wide(self.0) && Word(self.0 << 16).rn() == register
+    }
+
     /// The number of instructions that an `it` makes conditional. With an empty mask it is a hint such as `nop`.
     fn if_then_length(self) -> Option<u32> {
         (self.top() == top::IT && bits(self.0, 0, 4) != 0).then(|| 4 - self.0.trailing_zeros())
@@ -127,6 +132,17 @@ pub fn starts_instruction(code: &Code<'_>, address: u64) -> bool {
     let earlier = (1..=REACH).map_while(|back| half_at(code, address.checked_sub(2 * back)?));
     earlier.take_while(|&half| is_wide(half)).count() % 2 == 0
 }
+
+pub const SIEVE: Sieve = Sieve {
+    may_open_frame: |code, address| {
+        half_at(code, address).map(Half).is_some_and(|half| {
+            matches!(half.top(), top::ADJUST_SP | top::PUSH | top::PUSH_LR) || half.is_wide_with_rn(SP)
+        })
+    },
+    may_load_literal: |code, address| {
+        half_at(code, address).map(Half).is_some_and(|half| half.opcode() == opcode::LDR_LITERAL || half.is_wide_with_rn(PC))
+    },
+};
 
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     use opcode::*;

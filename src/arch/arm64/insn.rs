@@ -1,8 +1,8 @@
 //! The A64 instructions. Register 31 is sp in some fields and zero in others.
 
-use super::regs::{IP0, IP1, LR, X0, ZR};
+use super::regs::{IP0, IP1, LR, SP, X0, ZR};
 use super::word::{Class, Word};
-use crate::descriptor::{Code, Flow, Insn, displaced};
+use crate::descriptor::{Code, Flow, Insn, Sieve, displaced};
 
 const PLAIN: Insn = Insn::new(4);
 
@@ -80,6 +80,11 @@ const PAIR_WITH_TAG: u32 = 1;
 fn write(register: u8) -> Insn {
     if register == ZR { PLAIN } else { PLAIN.clobber(register) }
 }
+
+pub const SIEVE: Sieve = Sieve {
+    may_open_frame: |code, address| Word::at(code, address).is_some_and(|word| word.rn() == SP),
+    ..Sieve::LETS_ALL_THROUGH
+};
 
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     let word = Word::at(code, address).filter(|_| address & 3 == 0)?;

@@ -52,7 +52,7 @@ static ARM64: Arch = Arch {
         signal_records: 1,
         without_pc: WithoutPc::Skid,
     },
-    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 4, literal_reach: 0, call_lengths: &[4], depends_on_flags: |_, _| false }],
+    instruction_sets: &[InstructionSet { decode: insn::decode, sieve: insn::SIEVE, alignment: 4, literal_reach: 0, call_lengths: &[4], depends_on_flags: |_, _| false }],
     guess_mode: |_, _| 0,
     kernel_helpers: &[],
     native: native::NATIVE,

@@ -9,7 +9,7 @@ mod remedy;
 mod signal;
 
 use crate::ByteOrder;
-use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, Sieve, WithoutPc};
 
 const EM_386: u16 = 3;
 
@@ -54,6 +54,7 @@ static I386: Arch = Arch {
     },
     instruction_sets: &[InstructionSet {
         decode: insn::decode,
+        sieve: Sieve::LETS_ALL_THROUGH,
         alignment: 1,
         literal_reach: 0,
         call_lengths: &[5, 2, 3, 6, 4, 7],

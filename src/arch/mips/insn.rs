@@ -1,15 +1,22 @@
 //! The 32-bit instructions of MIPS32 and MIPS64.
 
 use super::encoding::{Word, coprocessor, opcode, regimm, special, special3};
-use super::regs::{A3, GP, RA, T9, V0, ZERO};
+use super::regs::{A3, GP, RA, SP, T9, V0, ZERO};
 use super::{OCTEON, RELEASE_6, release6};
-use crate::descriptor::{Code, Delay, Flow, Insn};
+use crate::descriptor::{Code, Delay, Flow, Insn, Sieve};
 
 pub const PLAIN: Insn = Insn::new(4);
 /// A stub moves its return address out of $31 at most this many instructions before it returns.
 const LONGEST_STUB: u64 = 16;
 /// A function makes gp within this many instructions of its entry.
 const GP_SETUP_LENGTH: u64 = 8;
+
+pub const SIEVE: Sieve = Sieve {
+    may_open_frame: |code, address| {
+        word_at(code, address).is_some_and(|word| word.rs() == SP && (word.rt() == SP || word.rd() == SP))
+    },
+    ..Sieve::LETS_ALL_THROUGH
+};
 
 pub fn word_at(code: &Code<'_>, address: u64) -> Option<Word> {
     code.u32(address).map(Word)

@@ -164,6 +164,14 @@ impl Fields {
     }
 }
 
+pub fn may_open_frame(code: &Code<'_>, address: u64) -> bool {
+    Fields::at(code, address).is_some_and(|fields| matches!(fields.i8_function(), Some(i8::ADJSP | i8::SVRS)))
+}
+
+pub fn may_load_literal(code: &Code<'_>, address: u64) -> bool {
+    Fields::at(code, address).is_some_and(|fields| fields.opcode() == LWPC)
+}
+
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     let fields = Fields::at(code, address)?;
     let (plain, rx, ry) = (Insn::new(fields.length()), fields.rx(), fields.ry());

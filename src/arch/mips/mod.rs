@@ -16,7 +16,7 @@ mod signal;
 #[cfg(all(test, feature = "std"))]
 mod tests;
 
-use crate::descriptor::{Arch, Code, Insn, ImplicitGot, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, Code, Insn, ImplicitGot, InstructionSet, KernelChain, LinkInChain, Linking, Sieve, WithoutPc};
 use crate::ByteOrder;
 
 const EM_MIPS: u16 = 8;
@@ -58,6 +58,7 @@ fn decode_compressed(code: &Code<'_>, address: u64) -> Option<Insn> {
 
 const STANDARD_CODE: InstructionSet = InstructionSet {
     decode: insn::decode,
+    sieve: insn::SIEVE,
     alignment: 4,
     literal_reach: 0,
     call_lengths: &[8, 4],
@@ -66,6 +67,10 @@ const STANDARD_CODE: InstructionSet = InstructionSet {
 
 const COMPRESSED_CODE: InstructionSet = InstructionSet {
     decode: decode_compressed,
+    sieve: Sieve {
+        may_open_frame: |code, address| code.target.variant == MICROMIPS || mips16::may_open_frame(code, address),
+        may_load_literal: |code, address| code.target.variant != MICROMIPS && mips16::may_load_literal(code, address),
+    },
     alignment: 2,
     // Only an extended `lw` reaches further, which it does in very long functions.
     literal_reach: 4096,

@@ -10,7 +10,7 @@ mod remedy;
 mod signal;
 
 use crate::ByteOrder;
-use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, Sieve, WithoutPc};
 
 const EM_PPC: u16 = 20;
 
@@ -55,6 +55,7 @@ static POWERPC: Arch = Arch {
     },
     instruction_sets: &[InstructionSet {
         decode: insn::decode,
+        sieve: Sieve::LETS_ALL_THROUGH,
         alignment: 4,
         literal_reach: 0,
         call_lengths: &[4],

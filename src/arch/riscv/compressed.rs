@@ -58,6 +58,10 @@ pub fn is_compressed(half: u16) -> bool {
     half & 3 != 3
 }
 
+pub fn may_be_zcmp(half: u16) -> bool {
+    Half(half.into()).opcode() == C_FSDSP
+}
+
 #[derive(Clone, Copy)]
 struct Half(u32);
 

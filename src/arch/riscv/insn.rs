@@ -1,9 +1,9 @@
 //! The 32-bit instructions.
 
 use super::compressed;
-use super::regs::{A0, RA, T0, T1, T3, ZERO};
+use super::regs::{A0, RA, SP, T0, T1, T3, ZERO};
 use crate::ByteOrder::Little;
-use crate::descriptor::{Code, Flow, Insn, bits, displaced, signed};
+use crate::descriptor::{Code, Flow, Insn, Sieve, bits, displaced, signed};
 
 // The major opcodes.
 const LOAD: u32 = 0x03;
@@ -125,6 +125,14 @@ impl Word {
     pub fn is_landing_pad(self) -> bool {
         self.opcode() == AUIPC && self.rd() == ZERO
     }
+}
+
+pub const SIEVE: Sieve = Sieve { may_open_frame, ..Sieve::LETS_ALL_THROUGH };
+
+/// Long and compressed instructions have rd in the same bits. Millicode links through t0.
+fn may_open_frame(code: &Code<'_>, address: u64) -> bool {
+    let half = Little.u16(code.region.from(address), 0);
+    half.is_some_and(|half| matches!(Word(half.into()).rd(), SP | T0) || compressed::may_be_zcmp(half))
 }
 
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {

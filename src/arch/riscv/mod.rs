@@ -53,7 +53,7 @@ const COMMON: Arch = Arch {
         signal_records: 0,
         without_pc: WithoutPc::FirstFrameLost,
     },
-    instruction_sets: &[InstructionSet { decode: insn::decode, alignment: 2, literal_reach: 0, call_lengths: &[4, 2], depends_on_flags: |_, _| false }],
+    instruction_sets: &[InstructionSet { decode: insn::decode, sieve: insn::SIEVE, alignment: 2, literal_reach: 0, call_lengths: &[4, 2], depends_on_flags: |_, _| false }],
     guess_mode: |_, _| 0,
     kernel_helpers: &[],
     native: native::NATIVE,

@@ -117,3 +117,25 @@ fn a_plt_stub_gives_its_got_slot() {
     assert_eq!(slot(x86_64("endbr64; mov $3,%r11d; jmp *0x100(%rip)")), Some(0x110));
     assert_eq!(slot(i386("jmp *0x804c010")), Some(0x804c010));
 }
+
+#[test]
+fn a_sieve_lets_through_every_instruction_of_its_kind() {
+    const WORDS: usize = 1 << 19;
+    let mut random = fastrand::Rng::with_seed(1);
+    let bytes: Vec<u8> = std::iter::repeat_with(|| random.u32(..)).take(WORDS).flat_map(u32::to_le_bytes).collect();
+    for target in Target::all().map(|target| target.with_attributes(b"_zcmp")) {
+        let code = Code { target, region: Region::new(0, &bytes) };
+        for (mode, set) in target.arch.instruction_sets.iter().enumerate().filter(|(_, set)| set.alignment > 1) {
+            let mut openings = 0;
+            for address in (mode as u64..bytes.len() as u64).step_by(set.alignment.into()) {
+                let Some(insn) = code.decode(address) else { continue };
+                let opens_frame = crate::code::backward::opens_frame(target.arch.sp, &insn);
+                let loads_literal = matches!(insn.flow, Flow::Literal(_));
+                assert!(!opens_frame || (set.sieve.may_open_frame)(&code, address), "{target:?} {insn:x?}");
+                assert!(!loads_literal || (set.sieve.may_load_literal)(&code, address), "{target:?} {insn:x?}");
+                openings += usize::from(opens_frame);
+            }
+            assert!(openings > 0 || mode == 1, "{target:?}");
+        }
+    }
+}

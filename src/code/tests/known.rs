@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::Origin;
-use crate::code::{Layout, may_keep_record, read, rule_from_sp};
+use crate::code::{Effort, Layout, may_keep_record, read, rule_from_sp};
 
 fn layout(function: &Assembled) -> Layout {
     read(&function.code(), function.pc, Some(function.symbol())).unwrap()
@@ -10,7 +10,7 @@ fn layout(function: &Assembled) -> Layout {
 
 /// The interrupted pcs and the return addresses that one reading covers, each from the first to the last.
 fn coverage(function: &Assembled) -> [Vec<(u64, u64)>; 2] {
-    let coverage = layout(function).coverage(&function.code(), function.pc, None, &|_| None);
+    let coverage = layout(function).coverage(&function.code(), function.pc, None, Effort::Whole, &|_| None);
     [coverage.interrupted, coverage.return_addresses]
         .map(|ranges| ranges.iter().map(|it| (it.start, it.end - 1)).collect())
 }
@@ -31,6 +31,13 @@ fn proven_by_prologue_leaves_out_a_function_that_saves_its_frame_pointer_late() 
 }
 
 #[test]
+fn proven_by_prologue_leaves_out_a_function_that_saves_its_frame_pointer_on_one_path() {
+    let source = "1: addi sp,sp,-16; sd ra,8(sp); beqz a0,2f; sd s0,0(sp); jal 1b; ld s0,0(sp); j 3f;
+                  2: jal 1b; pc: 3: ld ra,8(sp); addi sp,sp,16; ret";
+    assert_eq!(layout(&riscv64(source).after_call()).rule.frame_pointers[0], Register(8, 0));
+}
+
+#[test]
 fn may_keep_record_needs_the_frame_pointer_to_point_at_the_record() {
     let keeps = |source| {
         let function = x86_64(source);
@@ -45,7 +52,7 @@ fn one_reading_covers_the_code_up_to_the_epilogue_but_not_the_next_function() {
     let source = "1: addi sp,sp,-16; sd ra,8(sp);
                   pc: beqz a0,2f; jal 1b; nop; ld ra,8(sp); addi sp,sp,16; ret;
                   2: jal 1b; end: addi a0,a0,1; ret";
-    assert_eq!(coverage(&riscv64(source)), [vec![(8, 12), (32, 32), (16, 20)], vec![(16, 16), (36, 36)]]);
+    assert_eq!(coverage(&riscv64(source)), [vec![(8, 20), (32, 35)], vec![(9, 21), (33, 36)]]);
 }
 
 #[test]
