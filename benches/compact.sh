@@ -3,7 +3,7 @@
 # It takes one hour's samples and then two hours', on this machine, at a higher rate and with shorter intervals.
 set -euo pipefail
 
-HOUR_SAMPLES=68400 FREQUENCY=9500
+HOUR_SAMPLES=68400 FREQUENCY=9500 MAX_WEEK_KIB=8192
 # About the time that ten minutes' samples take, while the server shares the machine with its client.
 INTERVAL=${INTERVAL:-2s}
 
@@ -35,4 +35,6 @@ for hours in 1 2; do
 done
 # The first hour of a file also pays for the kernel's names and for most of the table of callees.
 later=$(((bytes[2] - bytes[1]) * HOUR_SAMPLES / (samples[2] - samples[1])))
-echo "the second hour adds $later bytes, so a week takes about $((7 * (bytes[1] + 23 * later) / 1024)) KiB"
+week=$((7 * (bytes[1] + 23 * later) / 1024))
+echo "the second hour adds $later bytes, so a week takes about $week KiB"
+((week <= MAX_WEEK_KIB)) || { echo "that is over the limit of $MAX_WEEK_KIB KiB" >&2 && exit 1; }

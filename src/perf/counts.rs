@@ -1,8 +1,9 @@
 //! Compact mode: each distinct stack of an interval is stored once, with the number of its samples.
 //!
-//! A thread's stacks are sorted, outermost frame first, so each is told by how it differs from the one before. Both
-//! sides remember which frames have been seen below which, so a frame that was seen before takes a few bits.
-//! docs/stored-format.md is the definition.
+//! A thread's stacks form a tree, outermost frame first. For each node, `callees` tells how its samples divide among the
+//! nodes below it. docs/stored-format.md is the definition.
+
+mod callees;
 
 use std::io::{self, Seek, Write};
 
@@ -15,14 +16,17 @@ use super::header::Header;
 use super::stored::{self, Counts, Extension, StoredFrame, ThreadState};
 use super::write::Writer;
 use crate::Stop;
+use callees::{Callees, Share};
 
-/// The limits of the format. A record stands for no more samples than this, and a stack is no deeper.
+/// The limits of the format. A tree stands for no more samples than this, and a stack is no deeper.
 const MAX_SAMPLES: u32 = 1 << 20;
 const MAX_DEPTH: usize = 2048;
+const MAX_NODES: usize = 1 << 19;
 /// A writer starts the table of callees afresh at an eighth of this, and a reader refuses a larger one.
 const MAX_CALLEES: usize = 1 << 19;
-/// A record is closed at this size, which leaves room for one more stack.
-const RECORD_BYTES: usize = 32 << 10;
+/// A tree that takes more than this goes on in further records, and a reader refuses one that passes the limit.
+const PIECE_BYTES: usize = 32 << 10;
+const MAX_TREE_BYTES: usize = 16 << 20;
 /// An interval ends early when its distinct stacks take this much memory.
 const MAX_COUNTED_BYTES: usize = 1536 << 10;
 const BYTES_PER_STACK: usize = 48;
@@ -34,8 +38,8 @@ const KERNEL: u8 = 0x80;
 /// for an address, and tag 0.
 type Entry = [u8; 9];
 
-/// Stands above the outermost entry.
-const TOP: Entry = [0; 9];
+/// Stands before the outermost entry of a stack, and after the innermost.
+const END: Entry = [0; 9];
 
 fn entry(address: u64, tag: u8) -> Entry {
     let mut entry = [tag; 9];
@@ -45,52 +49,6 @@ fn entry(address: u64, tag: u8) -> Entry {
 
 fn parts([address @ .., tag]: Entry) -> (u64, u8) {
     (u64::from_be_bytes(address), tag)
-}
-
-/// For each entry, the sorted entries that have been seen directly below it.
-#[derive(Default)]
-struct Callees {
-    of: FxHashMap<Entry, Vec<Entry>>,
-    count: usize,
-}
-
-/// Entries below one caller come in rising order. Those up to `sibling`, the one before, need no number.
-fn first_candidate(callees: &[Entry], sibling: Option<Entry>) -> usize {
-    callees.partition_point(|&callee| Some(callee) <= sibling)
-}
-
-impl Callees {
-    fn encode(&mut self, caller: Entry, sibling: Option<Entry>, callee: Entry, bits: &mut BitWriter) {
-        let callees = self.of.entry(caller).or_default();
-        let position = callees.binary_search(&callee);
-        bits.flag(position.is_ok());
-        match position {
-            Ok(position) => bits.small((position - first_candidate(callees, sibling)) as u32),
-            Err(position) => {
-                let ((address, tag), (near, usual_tag)) = (parts(callee), parts(sibling.unwrap_or(caller)));
-                bits.flag(tag == usual_tag);
-                if tag != usual_tag {
-                    bits.fixed(tag.into(), u8::BITS);
-                }
-                bits.signed(address.wrapping_sub(near).cast_signed());
-                callees.insert(position, callee);
-                self.count += 1;
-            }
-        }
-    }
-
-    fn decode(&mut self, caller: Entry, sibling: Option<Entry>, bits: &mut BitReader) -> Option<Entry> {
-        let callees = self.of.entry(caller).or_default();
-        if bits.flag()? {
-            return callees[first_candidate(callees, sibling)..].get(bits.small()? as usize).copied();
-        }
-        let (near, usual_tag) = parts(sibling.unwrap_or(caller));
-        let tag = if bits.flag()? { usual_tag } else { bits.fixed(u8::BITS)? as u8 };
-        let callee = entry(near.wrapping_add_signed(bits.signed()?), tag);
-        callees.insert(callees.binary_search(&callee).err().filter(|_| self.count < MAX_CALLEES)?, callee);
-        self.count += 1;
-        Some(callee)
-    }
 }
 
 /// Whose samples are counted together.
@@ -166,14 +124,12 @@ impl Counter {
             (self.samples, self.bytes) = (self.samples - group.samples, self.bytes - group.bytes);
             let mut stacks: Vec<_> = group.stacks.iter().map(|(stack, &count)| (&stack[..], count)).collect();
             stacks.sort_unstable_by_key(|&(stack, _)| stack);
-            let mut rest = &stacks[..];
-            while !rest.is_empty() {
-                if self.callees.count > MAX_CALLEES / 8 {
-                    self.callees = Callees::default();
-                }
-                let starts_table = self.callees.count == 0;
-                let (stack_count, bits) = self.encode(rest);
-                rest = &rest[stack_count..];
+            if self.callees.added > MAX_CALLEES / 8 {
+                self.callees = Callees::default();
+            }
+            let starts_table = self.callees.added == 0;
+            let tree = self.encode(&stacks, group.samples);
+            for (index, piece) in tree.chunks(PIECE_BYTES).enumerate() {
                 writer.extension(Extension::Counts(Counts {
                     pid: key.0,
                     tid: key.1,
@@ -183,34 +139,31 @@ impl Counter {
                     time,
                     period: group.total_period / u64::from(group.samples),
                     starts_table,
-                    stack_count: stack_count as u32,
-                    bits: &bits.bytes,
+                    is_continued: (index + 1) * PIECE_BYTES < tree.len(),
+                    samples: group.samples,
+                    piece,
                 }))?;
             }
         }
         Ok(())
     }
 
-    /// Encodes as many of the sorted stacks as fit into a record, and says how many.
-    fn encode(&mut self, stacks: &[(&[Entry], u32)]) -> (usize, BitWriter) {
-        let (mut bits, mut previous) = (BitWriter::default(), &[][..]);
-        for (index, &(stack, count)) in stacks.iter().enumerate() {
-            if bits.bytes.len() >= RECORD_BYTES {
-                return (index, bits);
+    /// The stacks are sorted.
+    fn encode(&mut self, stacks: &[(&[Entry], u32)], samples: u32) -> Vec<u8> {
+        let (mut bits, mut shares) = (BitWriter::new(), Vec::new());
+        // Each node with its depth, and the stacks that pass through it.
+        let mut nodes = vec![((END, samples), 0, stacks)];
+        while let Some((node, depth, stacks)) = nodes.pop() {
+            let callee = |stack: &[Entry]| stack.get(depth).copied().unwrap_or(END);
+            shares.clear();
+            for stacks in stacks.chunk_by(|a, b| callee(a.0) == callee(b.0)) {
+                let share = (callee(stacks[0].0), stacks.iter().map(|(_, count)| count).sum());
+                shares.push(share);
+                nodes.extend((share.0 != END).then_some((share, depth + 1, stacks)));
             }
-            let kept = stack.iter().zip(previous).take_while(|(new, old)| new == old).count();
-            // Most often only the innermost frame differs, so 1 gets the shortest code.
-            bits.small((previous.len() - kept) as u32 ^ 1);
-            bits.small((stack.len() - kept - 1) as u32);
-            let mut sibling = previous.get(kept).copied();
-            for depth in kept..stack.len() {
-                let caller = stack[..depth].last().copied().unwrap_or(TOP);
-                self.callees.encode(caller, sibling.take(), stack[depth], &mut bits);
-            }
-            bits.small(count - 1);
-            previous = stack;
+            self.callees.code(&mut bits, node, &shares);
         }
-        (stacks.len(), bits)
+        bits.finish()
     }
 }
 
@@ -218,6 +171,10 @@ impl Counter {
 #[derive(Default)]
 pub(crate) struct Expander {
     callees: Callees,
+    /// The pieces so far of a tree.
+    tree: Vec<u8>,
+    /// A tree was malformed, so `callees` is no longer the writer's.
+    is_astray: bool,
 }
 
 /// An ordinary PERF_RECORD_SAMPLE, and how many times it was taken.
@@ -235,31 +192,44 @@ impl Expander {
         header: &Header,
         mut visit: impl FnMut(CountedSample) -> Result<(), E>,
     ) -> Result<bool, E> {
-        if counts.starts_table {
-            self.callees = Callees::default();
+        self.tree.extend_from_slice(counts.piece);
+        if counts.is_continued && self.tree.len() <= MAX_TREE_BYTES {
+            return Ok(true);
         }
-        let (mut bits, mut stack, mut samples) = (BitReader::new(counts.bits), Vec::new(), 0);
-        for _ in 0..counts.stack_count {
-            let count = self.next_stack(&mut stack, &mut bits).filter(|count| samples + count <= MAX_SAMPLES);
-            let Some(sample) = count.and_then(|count| sample_of(&stack, count, counts, header)) else {
-                return Ok(false);
-            };
-            samples += sample.count;
+        if counts.starts_table {
+            (self.callees, self.is_astray) = Default::default();
+        }
+        let tree = std::mem::take(&mut self.tree);
+        let nodes = if self.is_astray { None } else { self.decode(&tree, counts.samples) };
+        self.is_astray = nodes.is_none();
+        let mut stack = Vec::new();
+        for ((entry, count), depth) in nodes.into_iter().flatten() {
+            stack.truncate(depth.into());
+            if entry != END {
+                stack.push(entry);
+                continue;
+            }
+            let Some(sample) = sample_of(&stack, count, counts, header) else { return Ok(false) };
             visit(sample)?;
         }
-        Ok(true)
+        Ok(!self.is_astray)
     }
 
-    /// Turns `stack` into the next one, and gives its count.
-    fn next_stack(&mut self, stack: &mut Vec<Entry>, bits: &mut BitReader) -> Option<u32> {
-        let kept = stack.len().checked_sub((bits.small()? ^ 1) as usize)?;
-        let added = (bits.small()? as usize).checked_add(1).filter(|&added| added <= MAX_DEPTH - kept)?;
-        let mut sibling = stack.get(kept).copied();
-        stack.truncate(kept);
-        for _ in 0..added {
-            stack.push(self.callees.decode(stack.last().copied().unwrap_or(TOP), sibling.take(), bits)?);
+    /// Gives a tree's nodes, each after its caller and with the number of entries above it.
+    fn decode(&mut self, tree: &[u8], samples: u32) -> Option<Vec<(Share, u16)>> {
+        let mut bits = BitReader::new(tree).filter(|_| (1..=MAX_SAMPLES).contains(&samples))?;
+        let first = self.callees.code(&mut bits, (END, samples), &[])?;
+        let (mut waiting, mut nodes) = (Vec::from_iter(first.into_iter().map(|share| (share, 0))), Vec::new());
+        while let Some((node, depth)) = waiting.pop() {
+            nodes.push((node, depth));
+            if node.0 != END {
+                let is_within_limits =
+                    usize::from(depth) < MAX_DEPTH && nodes.len() <= MAX_NODES && self.callees.added <= MAX_CALLEES;
+                let callees = self.callees.code(&mut bits, node, &[]).filter(|_| is_within_limits)?;
+                waiting.extend(callees.into_iter().map(|share| (share, depth + 1)));
+            }
         }
-        bits.small().filter(|&more| more < MAX_SAMPLES).map(|more| more + 1)
+        bits.is_finished().then_some(nodes)
     }
 }
 
@@ -370,6 +340,6 @@ mod tests {
             damaged[random.usize(500..4000)] ^= 1 << random.u8(..8);
             read(&damaged, &header).is_none()
         });
-        assert!(refused.count() > 0);
+        assert!(refused.count() > 50);
     }
 }

@@ -80,10 +80,13 @@ pub(crate) struct Counts<'a> {
     pub(crate) event: u16,
     /// Whether what earlier records have said about callees is to be forgotten.
     pub(crate) starts_table: bool,
-    pub(crate) stack_count: u32,
+    /// Whether the tree of stacks goes on in the next such record.
+    pub(crate) is_continued: bool,
+    pub(crate) samples: u32,
     /// For wall-clock samples, the letter of the thread's state and the name of its system call.
     pub(crate) state: &'a [u8],
-    pub(crate) bits: &'a [u8],
+    /// The next piece of the tree.
+    pub(crate) piece: &'a [u8],
 }
 
 impl<'a> Extension<'a> {
@@ -113,10 +116,11 @@ impl<'a> Extension<'a> {
                 pid: fields.u32()?,
                 tid: fields.u32()?,
                 event: order.u16(fields.bytes(2)?, 0)?,
-                starts_table: order.u16(fields.bytes(2)?, 0)? != 0,
-                stack_count: fields.u32()?,
+                starts_table: fields.bytes(1)? != [0],
+                is_continued: fields.bytes(1)? != [0],
+                samples: fields.u32()?,
                 state: sized(&mut fields)?,
-                bits: sized(&mut fields)?,
+                piece: sized(&mut fields)?,
             }),
             _ => Self::Unknown,
         })
@@ -140,8 +144,12 @@ impl<'a> Extension<'a> {
             }
             Self::Counts(counts) => {
                 body.u16(7).u64(counts.time).u64(counts.first_time).u64(counts.period).u32(counts.pid).u32(counts.tid);
-                body.u16(counts.event).u16(counts.starts_table.into()).u32(counts.stack_count);
-                body.u32(counts.state.len() as u32).bytes(counts.state).u32(counts.bits.len() as u32).bytes(counts.bits)
+                body.u16(counts.event).bytes(&[counts.starts_table.into(), counts.is_continued.into()]);
+                body.u32(counts.samples);
+                body.u32(counts.state.len() as u32)
+                    .bytes(counts.state)
+                    .u32(counts.piece.len() as u32)
+                    .bytes(counts.piece)
             }
             Self::Unknown => body.u16(0),
         };

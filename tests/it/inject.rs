@@ -86,8 +86,8 @@ fn format_2_gives_each_counted_sample() {
     let fixtures = root().join("tests/fixtures");
     let script = |fields| fpwalk(&fixtures, fields, b"").success().stdout;
     let stacks = script("script --strict -F ip stored-2.data").split_whitespace().collect::<Vec<_>>().join(" ");
-    let count = |pc| stacks.matches(&format!("{pc} 1074e 10630 1093a 10bba 10654")).count();
-    assert_eq!(["10726", "10728", "1072a", "1072c", "1072e"].map(count), [35, 39, 28, 14, 20]);
+    let count = |pc| stacks.matches(&format!("{pc} 10786 10664 10972 10bf2 1068c")).count();
+    assert_eq!(["1075e", "10760", "10762", "10764", "10766"].map(count), [26, 25, 21, 35, 30]);
     let times = script("script --strict -G -F time stored-2.data");
-    assert_eq!(["2.953078", "3.248738"].map(|time| times.matches(time).count()), [108, 28]);
+    assert_eq!(["55.576688", "56.074489"].map(|time| times.matches(time).count()), [96, 41]);
 }
