@@ -13,7 +13,7 @@ use super::layout::{AttrBody, FileHeader, MAGIC, PIPE_HEADER_SIZE, RecordHeader,
 use super::record::{Mmap, Raw, Record};
 use super::sample::Sample;
 use super::stored::{self, Extension, ThreadSample};
-use crate::Stop;
+use crate::{ByteOrder, Stop};
 
 /// The most that a record's 16-bit size allows.
 const MAX_BODY: usize = 0xfff8 - size_of::<RecordHeader>();
@@ -185,9 +185,10 @@ impl<W: Write + Seek> Writer<W> {
         stored::encode_chain(frames, stop, room, (&mut self.entries, &mut self.notes));
         self.open(PERF_RECORD_SAMPLE, misc);
         self.buffer.bytes(front).u64(self.entries.len() as u64);
-        for &entry in &self.entries {
-            self.buffer.u64(entry);
+        if (self.header.order == ByteOrder::Big) != cfg!(target_endian = "big") {
+            self.entries.iter_mut().for_each(|entry| *entry = entry.swap_bytes());
         }
+        self.buffer.bytes(bytemuck::cast_slice(&self.entries));
         self.buffer.bytes(middle).bytes(back).pad().bytes(&self.notes);
         self.close()
     }

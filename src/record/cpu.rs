@@ -46,6 +46,8 @@ pub(super) struct Cpu {
     pub(super) time_enabled: u64,
     /// Records that were moved out of the samples' ring to make room. They are older than those still in it.
     pub(super) backlog: VecDeque<Box<[u8]>>,
+    /// So many of those were taken before the samples last became lean, or full.
+    pub(super) of_earlier_layout: usize,
     /// The time of the oldest record, once it has been looked at.
     pub(super) front_time: Option<u64>,
 }
@@ -56,8 +58,8 @@ impl Cpu {
         let tracking = Buffer::open(owner, number, (bytes / TRACKING_DIVISOR).max(MIN_TRACKING_BYTES), 1)?;
         let samples = Buffer::open(owner, number, bytes, bytes / WAKE_DIVISOR)?;
         Ok(tracking.zip(samples).map(|(tracking, samples)| {
-            let (trackers, samplers, time_enabled, backlog, front_time) = Default::default();
-            Self { number, tracking, samples, trackers, samplers, time_enabled, backlog, front_time }
+            let (trackers, samplers, time_enabled, backlog, of_earlier_layout, front_time) = Default::default();
+            Self { number, tracking, samples, trackers, samplers, time_enabled, backlog, of_earlier_layout, front_time }
         }))
     }
 
@@ -69,6 +71,7 @@ impl Cpu {
     /// Gives the bytes that this frees in the backlog.
     pub(super) fn pop(&mut self) -> usize {
         self.front_time = None;
+        self.of_earlier_layout = self.of_earlier_layout.saturating_sub(1);
         let freed = self.backlog.pop_front().map(|record| record.len());
         freed.unwrap_or_else(|| {
             self.samples.ring.pop();

@@ -4,6 +4,7 @@
 //! stands alone, and what is never sampled takes no room.
 
 use std::io;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -17,6 +18,7 @@ use crate::perf::{Mmap, Record, Task};
 
 /// Bounds the memory for a process that maps new code without end. To forget costs only a repeated record.
 const MAX_MAPPINGS: usize = 1024;
+const RECENT_MAPPINGS: usize = 6;
 
 #[derive(Default)]
 struct DescribedProcess {
@@ -24,6 +26,9 @@ struct DescribedProcess {
     /// The start, the end and the serial number of each, sorted by address.
     mappings: Vec<(u64, u64, u64)>,
     threads: FxHashMap<u32, Comm>,
+    /// The addresses of a few of those mappings, which hold until the process has a later one than `as_of`.
+    recent: [Range<u64>; RECENT_MAPPINGS],
+    as_of: u64,
 }
 
 impl DescribedProcess {
@@ -90,15 +95,24 @@ impl Described {
         }
         let described = self.processes.entry(pid).or_default();
 
+        if std::mem::replace(&mut described.as_of, process.latest) != process.latest {
+            described.recent = Default::default();
+        }
         let mut last = 0..0;
         for address in frames.iter().filter(|frame| !frame.kernel).map(|frame| frame.address) {
             if last.contains(&address) {
+                continue;
+            }
+            if let Some(recent) = described.recent.iter().find(|recent| recent.contains(&address)) {
+                last = recent.clone();
                 continue;
             }
             // A call may be the last instruction of its mapping.
             let mapping = process.mapping_at(address).or_else(|| process.mapping_at(address.wrapping_sub(1)));
             let Some(mapping) = mapping else { continue };
             last = mapping.start..mapping.end;
+            described.recent.rotate_right(1);
+            described.recent[0] = last.clone();
             if !described.has(mapping) {
                 if described.add(mapping) {
                     sink.write_counts(pid)?;
@@ -136,7 +150,7 @@ impl Described {
                 described.add(mapping);
             }
             // The parent may have other code there by now.
-            self.processes.entry(parent).and_modify(|parent| parent.mappings.clear());
+            self.processes.entry(parent).and_modify(|parent| (parent.mappings, parent.recent) = Default::default());
             let task = Task { pid, tid: pid, parent_pid: parent, parent_tid: parent };
             sink.write_change(pid, Record::Fork { task, existed: false })?;
         }

@@ -1,19 +1,17 @@
 //! Writing the names of sampled kernel functions into a recording, without holding up the sampling or the workload.
 
-use std::{cmp, fs, io};
+use std::{cmp, io};
 
 use rustc_hash::FxHashSet;
 
-use super::clock::{self, MILLISECOND};
+use super::clock;
 use super::kernel::Kernel;
 use super::output::FileWriter;
-use super::procfs;
+use super::pace::{Pace, SLICE};
 use crate::elf::BuildId;
 use crate::perf::{Mmap, Record};
 use crate::profile::Machine;
 
-/// The longest that the list is read at a stretch while the ring buffers wait.
-const SLICE: u64 = 10 * MILLISECOND;
 /// Bounds the memory of `seen`. To forget it costs only time.
 const MAX_SEEN: usize = 1 << 13;
 
@@ -36,7 +34,7 @@ impl Haste {
 
 pub(super) struct KernelNames {
     kernel: Kernel,
-    cpus: usize,
+    pace: Pace,
     /// The addresses that have been named, or wait in `unnamed`.
     seen: FxHashSet<u64>,
     /// Sampled addresses that the list has not reached yet.
@@ -46,14 +44,12 @@ pub(super) struct KernelNames {
     /// The starts of the functions and modules that the current file has.
     written_functions: FxHashSet<u64>,
     written_parts: Vec<usize>,
-    /// The time until which reading the list is paid for.
-    paid_until: u64,
 }
 
 impl KernelNames {
     pub(super) fn new(kernel: Kernel, cpus: usize) -> Self {
         let (seen, unnamed, written_functions, written_parts) = Default::default();
-        Self { kernel, cpus, seen, unnamed, written_functions, written_parts, furthest: 0, paid_until: 0 }
+        Self { kernel, pace: Pace::new(cpus), seen, unnamed, written_functions, written_parts, furthest: 0 }
     }
 
     /// Whether every sample so far has its names in the file.
@@ -120,15 +116,12 @@ impl KernelNames {
 
     /// Reads a slice of the list, if a processor can be spared. Gives the nanoseconds until the next one is due.
     pub(super) fn read_slice(&mut self, haste: Haste) -> u64 {
-        let (start, start_of_work) = (clock::now(), clock::thread_time());
-        let has_idle_cpu = self.has_idle_cpu();
-        if !has_idle_cpu && start < self.paid_until {
-            return self.paid_until - start;
+        if !self.pace.allows(haste.percent()) {
+            return self.pace.pause(haste.percent());
         }
-        self.read_what_is_needed(start + SLICE);
-        if !has_idle_cpu {
-            self.paid_until = start + (clock::thread_time() - start_of_work) * 100 / haste.percent();
-        }
+        let start_of_work = clock::thread_time();
+        self.read_what_is_needed(clock::now() + SLICE);
+        self.pace.spend(clock::thread_time() - start_of_work);
         0
     }
 
@@ -139,13 +132,6 @@ impl KernelNames {
             self.kernel.read_piece();
         }
         self.kernel.has_reached(furthest)
-    }
-
-    /// The fourth field of /proc/loadavg starts with the number of tasks that want a processor, we among them.
-    fn has_idle_cpu(&self) -> bool {
-        let text = fs::read("/proc/loadavg").unwrap_or_default();
-        let runnable = procfs::words(&text).nth(3).and_then(|field| field.split(|&byte| byte == b'/').next());
-        runnable.and_then(|digits| procfs::number::<usize>(digits, 10)).is_some_and(|count| count <= self.cpus)
     }
 
     /// Writes the missing names once the list has reached all of them.

@@ -10,13 +10,16 @@ use crate::maps::Vma;
 
 /// When this much more of mapped files is resident than after the last time, they give their pages back.
 const FILE_PAGE_BUDGET: usize = 1536 << 10;
+/// The same when all that is resident is over `TIGHT`, and the rows are not the reason.
+const TIGHT_FILE_PAGE_BUDGET: usize = 384 << 10;
+const TIGHT: usize = 6656 << 10;
 /// How far the heap may grow before the walker's rows are forgotten: at first, and for the largest programs.
 const FIRST_HEAP_BUDGET: usize = 4 << 20;
 const LAST_HEAP_BUDGET: usize = 20 << 20;
 /// Rows that fill the budget sooner than this are in use, and forgetting them would only cost time.
 const SHORTEST_LIFE: u64 = 10 * clock::SECOND;
 const WALKS_PER_CHECK: u32 = 64;
-const NOTICEABLE_GROWTH: usize = 128 << 10;
+const NOTICEABLE_GROWTH: usize = 48 << 10;
 
 pub(super) struct Memory {
     statm: Option<File>,
@@ -25,6 +28,8 @@ pub(super) struct Memory {
     /// The heap's size without any rows.
     empty_heap: usize,
     heap_budget: usize,
+    /// The bytes of the heap that have a limit of their own.
+    pub(super) set_aside: usize,
     last_reset: u64,
     last_size: usize,
     walks_until_check: u32,
@@ -38,6 +43,7 @@ impl Memory {
             fixed_file_pages: 0,
             empty_heap: 0,
             heap_budget: FIRST_HEAP_BUDGET,
+            set_aside: 0,
             last_reset: 0,
             last_size: 0,
             walks_until_check: 0,
@@ -52,7 +58,7 @@ impl Memory {
         let length = self.statm.as_ref()?.read_at(&mut text, 0).ok()?;
         let mut sizes = procfs::words(&text[..length]).skip(1).filter_map(|pages| procfs::number::<usize>(pages, 10));
         let (all, of_files) = (sizes.next()?, sizes.next()?);
-        Some((of_files * page_size(), all.saturating_sub(of_files) * page_size()))
+        Some((of_files * page_size(), (all.saturating_sub(of_files) * page_size()).saturating_sub(self.set_aside)))
     }
 
     /// Call it for each walk. It checks often while the memory grows, and seldom while it doesn't.
@@ -65,8 +71,13 @@ impl Memory {
     pub(super) fn check(&mut self) -> bool {
         let Some((of_files, heap)) = self.resident() else { return false };
         let has_grown = std::mem::replace(&mut self.last_size, of_files + heap) + NOTICEABLE_GROWTH < of_files + heap;
-        self.walks_until_check = if has_grown { WALKS_PER_CHECK / 4 } else { WALKS_PER_CHECK };
-        if of_files > self.fixed_file_pages + FILE_PAGE_BUDGET {
+        let is_tight = of_files + heap + self.set_aside > TIGHT && heap < FIRST_HEAP_BUDGET;
+        self.walks_until_check = match (has_grown, is_tight) {
+            (true, true) => 1,
+            (false, false) => WALKS_PER_CHECK,
+            _ => WALKS_PER_CHECK / 4,
+        };
+        if of_files > self.fixed_file_pages + if is_tight { TIGHT_FILE_PAGE_BUDGET } else { FILE_PAGE_BUDGET } {
             self.release_file_pages();
         }
         let is_over = heap > self.empty_heap + self.heap_budget;

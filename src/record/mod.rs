@@ -2,13 +2,16 @@
 //!
 //! A [`Sampler`] takes the samples and hands them to the [`Recorder`]. That follows the running processes
 //! (`processes`, `files`), has the stacks walked, adds what a host needs to name them (`described`, `kernel_names`)
-//! and writes the files (`output`).
+//! and writes the files (`output`). To spare a busy CPU, it puts walks off (`pace`, `backlog`) and asks the kernel for
+//! no more than they need (`demand`).
 
 mod attach;
+mod backlog;
 pub(crate) mod clock;
 mod command;
 mod counter;
 mod cpu;
+mod demand;
 mod described;
 pub(crate) mod event;
 mod files;
@@ -18,6 +21,7 @@ mod kernel_names;
 mod memory;
 mod options;
 mod output;
+mod pace;
 mod perf_events;
 mod pmu;
 pub(crate) mod processes;

@@ -6,11 +6,10 @@ use super::attach::{Counters, distinct, set_enabled};
 use super::clock::{self, Every, MILLISECOND};
 use super::counter::{self, EVERY_TASK};
 use super::cpu::without_padding;
-use super::recorder::{ROUND, Recorder};
+use super::recorder::{Layout, MAX_DEFERRED_BYTES, ROUND, Recorder, Taken};
 use super::request::{Request, TRACKING};
 use super::tracking::Tracking;
-use super::{MAX_STACK_BYTES, ORDER, Options, Progress, Remark, Sampler, Scope, procfs, tracepoint};
-use crate::Stop;
+use super::{MAX_STACK_BYTES, ORDER, Options, Progress, Remark, Sampler, Scope, demand, procfs, tracepoint};
 use crate::perf::consts::*;
 use crate::perf::{Event, Header, Raw, Record, Sample};
 
@@ -21,12 +20,18 @@ const INITIAL_PID_NAMESPACE: &str = "pid:[4026531836]";
 
 /// Records between two looks at the signals and the clock.
 const BATCH: usize = 256;
-/// While the walker reads code for the first time, samples are moved out of their rings, up to this many bytes.
-const MAX_BACKLOG_BYTES: usize = 2 << 20;
+/// While a process's deferred samples are walked, its files are checked after this many.
+const WALKS_PER_CHECK: usize = 128;
+/// While the walker is busy, samples are moved out of their rings, until they and the deferred ones take this much.
+const MAX_BACKLOG_BYTES: usize = MAX_DEFERRED_BYTES + (128 << 10);
 /// After records that were not urgent, more of their kind don't wake the recorder for this long.
 const TRACKING_PAUSE: u64 = 10 * MILLISECOND;
 /// The stack size grows only as far as a ring still holds this many samples.
 const MIN_SAMPLES_IN_RING: usize = 15;
+/// Lean samples are looked at this often, so that few go by before it is seen that they won't do.
+const LEAN_ROUND: u64 = 100 * MILLISECOND;
+/// With more counters than this, to open them anew would cost more than lean samples save.
+const MAX_LEAN_COUNTERS: usize = 256;
 
 pub(super) struct PerfEvents {
     counters: Counters,
@@ -37,9 +42,12 @@ pub(super) struct PerfEvents {
     is_behind: bool,
     backlog_bytes: usize,
     spare: Vec<u8>,
+    /// The samplers in their two layouts. `counters` has those that are open.
+    full: Vec<Event>,
+    lean: Vec<Event>,
+    is_lean: bool,
+    may_be_lean: bool,
     may_grow_stack: bool,
-    /// A stack has gone on past a copy of the current size.
-    needs_more_stack: bool,
     is_in_pid_namespace: bool,
     round: Every,
     hotplug_check: Every,
@@ -62,7 +70,12 @@ impl PerfEvents {
             header.set_tracing_data(&data);
         }
         let namespace = fs::read_link("/proc/self/ns/pid");
+        let full = counters.request.samplers.clone();
         Ok(Self {
+            lean: full.iter().map(|event| demand::lean(event, header.target())).collect(),
+            full,
+            is_lean: false,
+            may_be_lean: !options.needs_stack_bytes,
             counters,
             tracking: Tracking::default(),
             wakers: Vec::new(),
@@ -71,7 +84,6 @@ impl PerfEvents {
             backlog_bytes: 0,
             spare: Vec::new(),
             may_grow_stack: options.stack_bytes.is_none(),
-            needs_more_stack: false,
             is_in_pid_namespace: namespace.is_ok_and(|name| name.as_os_str() != INITIAL_PID_NAMESPACE),
             round: Every::new(ROUND),
             hotplug_check: Every::new(clock::SECOND),
@@ -91,6 +103,7 @@ impl PerfEvents {
     }
 
     fn wait(&mut self, timeout: u64) {
+        let timeout = if self.is_lean { timeout.min(LEAN_ROUND) } else { timeout };
         let cpus = &self.counters.cpus;
         self.wakers.clear();
         self.wakers.extend(cpus.iter().map(|cpu| cpu.samples.owner.to_poll()));
@@ -124,82 +137,125 @@ impl PerfEvents {
         }
         let fronts = self.counters.cpus.iter().enumerate().filter_map(|(index, cpu)| Some((cpu.front_time?, index)));
         let oldest = fronts.min();
-        if !self.tracking.is_empty() {
-            self.tracking.apply_until(oldest.map_or(u64::MAX, |(time, _)| time), recorder)?;
+        if !self.tracking.is_empty()
+            && let Some(pid) = self.tracking.apply_until(oldest.map_or(u64::MAX, |(time, _)| time), recorder)?
+        {
+            recorder.processes.check_files(pid);
+            for _ in 0..WALKS_PER_CHECK {
+                if !recorder.walk_deferred_of(pid)? {
+                    break;
+                }
+                self.make_room(recorder);
+            }
+            return Ok(true);
         }
         let Some((_, index)) = oldest else { return Ok(false) };
         let mut spare = std::mem::take(&mut self.spare);
-        if let Some(raw) = self.counters.cpus[index].front(&mut spare).and_then(|bytes| Raw::parse(bytes, ORDER)) {
-            self.needs_more_stack |= self.take(raw, recorder)?;
+        let cpu = &self.counters.cpus[index];
+        if let Some(raw) = cpu.front(&mut spare).and_then(|bytes| Raw::parse(bytes, ORDER)) {
+            self.take(raw, self.is_lean != (cpu.of_earlier_layout > 0), recorder)?;
         }
         self.spare = spare;
         self.backlog_bytes -= self.counters.cpus[index].pop();
-        self.make_room();
+        self.make_room(recorder);
         Ok(true)
     }
 
-    fn parse<'a>(counters: &Counters, raw: Raw<'a>) -> Option<(usize, Sample<'a>)> {
-        let is_alone = counters.request.samplers.len() == 1;
-        let index = if is_alone { 0 } else { *counters.events_by_id.get(&ORDER.u64(raw.body, 0)?)? };
-        Some((index, Sample::parse(raw.body, &counters.request.samplers[index], ORDER)?))
+    #[inline(always)]
+    fn parse<'a>(&self, raw: Raw<'a>, is_lean: bool) -> Option<Taken<'a>> {
+        let events = if is_lean { &self.lean } else { &self.full };
+        let index = if events.len() == 1 { 0 } else { *self.counters.events_by_id.get(&ORDER.u64(raw.body, 0)?)? };
+        let layout = Layout { event: index as u16, is_lean };
+        Some(Taken { layout, raw, sample: Sample::parse(raw.body, &events[index], ORDER)? })
     }
 
-    /// True if the record is a sample that needed a larger copy of its stack than is being asked for.
-    fn take(&self, raw: Raw, recorder: &mut Recorder) -> io::Result<bool> {
+    fn take(&self, raw: Raw, is_lean: bool, recorder: &mut Recorder) -> io::Result<()> {
         if raw.kind != PERF_RECORD_SAMPLE {
             recorder.statistics.throttles += u64::from(raw.kind == PERF_RECORD_THROTTLE);
             if let Some(Record::Lost(count) | Record::LostSamples(count)) = Record::parse(raw, ORDER) {
                 recorder.add_lost(count)?;
             }
-            return Ok(false);
+            return Ok(());
         }
-        let malformed = || io::Error::other("the kernel wrote a sample that does not fit its event");
-        let (event, sample) = Self::parse(&self.counters, raw).ok_or_else(malformed)?;
-        if sample.pid == 0 && self.is_in_pid_namespace {
+        let Some(taken) = &mut self.parse(raw, is_lean) else {
+            return Err(io::Error::other("the kernel wrote a sample that does not fit its event"));
+        };
+        if taken.sample.pid == 0 && self.is_in_pid_namespace {
             recorder.statistics.outside_namespace += 1;
-            return Ok(false);
+            return Ok(());
         }
-        let stop = recorder.add_kernel_sample(event, raw, &sample)?;
-        Ok(self.may_grow_stack && stop == Some(Stop::StackEnded) && sample.stack.len() >= self.stack_bytes() as usize)
+        recorder.add_kernel_sample(taken)
     }
 
     /// Moves samples out of each ring that is filling up. Without their padding, many times as many fit.
-    fn make_room(&mut self) {
+    fn make_room(&mut self, recorder: &Recorder) {
         for index in 0..self.counters.cpus.len() {
-            while self.backlog_bytes < MAX_BACKLOG_BYTES
-                && let ring = &self.counters.cpus[index].samples.ring
-                && ring.unread_bytes() > self.counters.ring_bytes / 3
-                && let Some(bytes) = ring.front(&mut self.spare)
-            {
-                let sample = Raw::parse(bytes, ORDER).filter(|raw| raw.kind == PERF_RECORD_SAMPLE);
-                let trimmed = sample.and_then(|raw| {
-                    let (_, sample) = Self::parse(&self.counters, raw)?;
-                    Some(without_padding(bytes, dump_offset(raw, &sample)?, sample.stack.len()))
-                });
-                let record = trimmed.unwrap_or_else(|| bytes.into());
-                self.backlog_bytes += record.len();
-                let cpu = &mut self.counters.cpus[index];
-                cpu.backlog.push_back(record);
-                cpu.samples.ring.pop();
-            }
+            while self.counters.cpus[index].samples.ring.unread_bytes() > self.counters.ring_bytes / 2
+                && self.backlog_bytes + recorder.deferred_bytes() < MAX_BACKLOG_BYTES
+                && self.move_to_backlog(index)
+            {}
         }
     }
 
+    /// Moves the oldest record out of a CPU's ring. False if there is none.
+    #[inline(never)]
+    fn move_to_backlog(&mut self, index: usize) -> bool {
+        let mut spare = Vec::new();
+        let Some(bytes) = self.counters.cpus[index].samples.ring.front(&mut spare) else { return false };
+        let sample = Raw::parse(bytes, ORDER).filter(|raw| raw.kind == PERF_RECORD_SAMPLE);
+        let trimmed = sample.and_then(|raw| {
+            let sample = self.parse(raw, self.is_lean)?.sample;
+            Some(without_padding(bytes, dump_offset(raw, &sample)?, sample.stack.len()))
+        });
+        let record = trimmed.unwrap_or_else(|| bytes.into());
+        self.backlog_bytes += record.len();
+        let cpu = &mut self.counters.cpus[index];
+        cpu.backlog.push_back(record);
+        cpu.samples.ring.pop();
+        true
+    }
+
+    /// The size of the stack's copy in a full sample.
     fn stack_bytes(&self) -> u32 {
-        self.counters.request.samplers[0].sample_stack_user
+        self.full[0].sample_stack_user
     }
 
-    fn set_stack_bytes(&mut self, bytes: u32) {
-        self.counters.request.samplers.iter_mut().for_each(|event| event.sample_stack_user = bytes);
+    /// Whether a stack has gone on past a full copy, and a larger one can be had.
+    fn should_grow(&self, recorder: &Recorder) -> bool {
+        self.may_grow_stack && recorder.demand.outgrown_bytes >= self.stack_bytes().max(1)
     }
 
-    /// Doubles the size of the stack's copy. A counter's size is fixed, so new counters take over from the old ones.
-    fn grow_stack(&mut self, recorder: &mut Recorder) -> io::Result<()> {
-        let (old, new) = (self.stack_bytes(), (2 * self.stack_bytes()).min(MAX_STACK_BYTES));
-        self.may_grow_stack &= new > old && new as usize * MIN_SAMPLES_IN_RING <= self.counters.ring_bytes;
-        if !self.may_grow_stack {
+    /// Makes the samples lean or full, and their copy of the stack as large, as the latest ones have shown the need.
+    fn follow_demand(&mut self, recorder: &mut Recorder) -> io::Result<()> {
+        if std::mem::take(&mut self.tracking.has_forked) || self.tracking.is_urgent {
+            recorder.demand.note_doubt(false);
+        }
+        if self.counters.cpus.iter().any(|cpu| cpu.of_earlier_layout > 0) {
             return Ok(());
         }
+        let mut full_bytes = self.stack_bytes();
+        if self.should_grow(recorder) {
+            let doubled = (2 * full_bytes).min(MAX_STACK_BYTES);
+            self.may_grow_stack =
+                doubled > full_bytes && doubled as usize * MIN_SAMPLES_IN_RING <= self.counters.ring_bytes;
+            full_bytes = if self.may_grow_stack { doubled } else { full_bytes };
+            // If the change can't be made now, the next deep stack tries again.
+            recorder.demand.outgrown_bytes = 0;
+        }
+        let lean_bytes = recorder.demand.lean_bytes(self.is_lean);
+        let lean_bytes =
+            lean_bytes.filter(|_| self.may_be_lean && self.counters.samplers().nth(MAX_LEAN_COUNTERS).is_none());
+        let bytes = lean_bytes.map_or(full_bytes, |bytes| bytes.min(full_bytes));
+        if (lean_bytes.is_some(), bytes) == (self.is_lean, self.counters.request.samplers[0].sample_stack_user)
+            || self.reopen(lean_bytes.is_some(), bytes, recorder)?
+        {
+            self.full.iter_mut().for_each(|event| event.sample_stack_user = full_bytes);
+        }
+        Ok(())
+    }
+
+    /// What a counter samples is fixed, so new counters take over from the old ones. False if they could not.
+    fn reopen(&mut self, is_lean: bool, stack_bytes: u32, recorder: &mut Recorder) -> io::Result<bool> {
         self.receive_tracking(recorder);
         self.tracking.has_forked = false;
         let tasks = match &self.counters.scope {
@@ -209,24 +265,32 @@ impl PerfEvents {
                 distinct(recorder.processes.live_threads().chain(self.tracking.new_tasks()))
             }
         };
-        self.set_stack_bytes(new);
+        let mut events = if is_lean { &self.lean } else { &self.full }.clone();
+        events.iter_mut().for_each(|event| event.sample_stack_user = stack_bytes);
+        let old_events = std::mem::replace(&mut self.counters.request.samplers, events);
         let opened = (0..self.counters.cpus.len()).map(|index| self.counters.open_samplers(index, &tasks));
         let opened: io::Result<Vec<_>> = opened.collect();
-        self.may_grow_stack = opened.is_ok();
+        self.may_grow_stack &= opened.is_ok();
+        self.may_be_lean &= opened.is_ok();
         self.receive_tracking(recorder);
-        // A task that was made meanwhile may or may not have inherited the new counters. The next deep stack tries again.
+        // A task that was made meanwhile may or may not have inherited the new counters.
         let is_sure = !self.tracking.has_forked || matches!(self.counters.scope, Scope::System | Scope::Threads(_));
-        match opened.ok().filter(|_| is_sure) {
-            Some(opened) => {
-                for (index, samplers) in opened.into_iter().enumerate() {
-                    set_enabled(&self.counters.cpus[index].samplers, false)?;
-                    set_enabled(&samplers, true)?;
-                    self.counters.replace_samplers(index, samplers);
-                }
+        let Some(opened) = opened.ok().filter(|_| is_sure) else {
+            self.counters.request.samplers = old_events;
+            return Ok(false);
+        };
+        for (index, samplers) in opened.into_iter().enumerate() {
+            set_enabled(&self.counters.cpus[index].samplers, false)?;
+            // A sample doesn't say which registers it has, so one ring must not hold both layouts.
+            if is_lean != self.is_lean {
+                while self.move_to_backlog(index) {}
+                self.counters.cpus[index].of_earlier_layout = self.counters.cpus[index].backlog.len();
             }
-            None => self.set_stack_bytes(old),
+            set_enabled(&samplers, true)?;
+            self.counters.replace_samplers(index, samplers);
         }
-        Ok(())
+        self.is_lean = is_lean;
+        Ok(true)
     }
 
     fn have_tasks_ended(&mut self) -> bool {
@@ -256,14 +320,15 @@ impl Sampler for PerfEvents {
         }
         (self.is_tracking_paused, self.tracking.is_urgent) = (false, false);
         let mut taken = 0;
-        while taken < BATCH && !self.needs_more_stack && self.take_oldest(recorder)? {
+        while taken < BATCH && self.take_oldest(recorder)? {
             taken += 1;
+            if self.should_grow(recorder) {
+                self.follow_demand(recorder)?;
+            }
         }
-        self.is_behind = taken == BATCH || self.needs_more_stack;
+        self.is_behind = taken == BATCH;
         self.is_tracking_paused &= !self.tracking.is_urgent;
-        if std::mem::take(&mut self.needs_more_stack) {
-            self.grow_stack(recorder)?;
-        }
+        self.follow_demand(recorder)?;
 
         let now = clock::now();
         if !self.round.is_due(now) {
@@ -272,6 +337,7 @@ impl Sampler for PerfEvents {
         let has_new_cpu =
             self.counters.scope == Scope::System && self.hotplug_check.is_due(now) && self.counters.follow_hotplug();
         if has_new_cpu | std::mem::take(&mut self.tracking.has_lost) {
+            while recorder.walk_oldest()? {}
             self.read_processes(recorder);
         }
         Ok(if self.have_tasks_ended() { Progress::TasksEnded } else { Progress::Sampling })

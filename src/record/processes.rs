@@ -62,8 +62,10 @@ pub(super) struct Process {
     pub(super) generation: u64,
     threads: usize,
     /// The serial number of the last mapping, and of the last that the walker knows. That is 0 if it knows none.
-    latest: u64,
+    pub(super) latest: u64,
     known_to_walker: u64,
+    /// The value of `latest` when its files were last opened.
+    opened: u64,
     /// The number of mappings when /proc was last asked.
     confirmed: usize,
 }
@@ -73,14 +75,30 @@ impl Process {
         self.mappings.get(self.mappings.partition_point(|it| it.end <= address)).filter(|it| it.start <= address)
     }
 
-    /// Adds a mapping in place of the parts of others that it overlaps.
-    fn insert(&mut self, new: Mapping, last_serial: &mut u64) {
+    fn is_changed_by(&self, new: &Mapping) -> bool {
         // A JIT makes the same memory executable over and over.
         let same_bytes = |old: &Mapping| old.offset.wrapping_sub(old.start) == new.offset.wrapping_sub(new.start);
         let repeats = |old: &Mapping| {
             Rc::ptr_eq(&old.file, &new.file) && new.end <= old.end && (new.file.is_anonymous() || same_bytes(old))
         };
-        if new.start >= new.end || self.mapping_at(new.start).is_some_and(repeats) {
+        new.start < new.end && !self.mapping_at(new.start).is_some_and(repeats)
+    }
+
+    /// Whether it is time to ask /proc which mappings are left, if there are so many.
+    fn is_too_many(&self, mappings: usize) -> bool {
+        mappings > MANY_MAPPINGS.max(2 * self.confirmed)
+    }
+
+    /// Whether earlier samples could lose a mapping by this one.
+    pub(super) fn is_disturbed_by(&self, new: &Mapping) -> bool {
+        let next = self.mappings.get(self.mappings.partition_point(|old| old.end <= new.start));
+        self.is_changed_by(new)
+            && (next.is_some_and(|old| old.start < new.end) || self.is_too_many(self.mappings.len() + 1))
+    }
+
+    /// Adds a mapping in place of the parts of others that it overlaps.
+    fn insert(&mut self, new: Mapping, last_serial: &mut u64) {
+        if !self.is_changed_by(&new) {
             return;
         }
         let mappings = Rc::make_mut(&mut self.mappings);
@@ -154,6 +172,10 @@ impl Processes {
 
     pub(super) fn name_of(&self, tid: u32) -> Option<Comm> {
         self.threads.get(&tid)?.name
+    }
+
+    pub(super) fn has_exited(&self, tid: u32) -> bool {
+        self.threads.get(&tid).is_some_and(|thread| thread.has_exited)
     }
 
     pub(super) fn live_threads(&self) -> impl Iterator<Item = u32> {
@@ -282,7 +304,7 @@ impl Processes {
         self.thread(pid, tid);
         let process = self.processes.entry(pid).or_default();
         process.insert(mapping, &mut self.last_serial);
-        if process.mappings.len() > MANY_MAPPINGS.max(2 * process.confirmed) {
+        if process.is_too_many(process.mappings.len()) {
             process.confirmed = process.mappings.len();
             self.read_mappings(pid, &[tid]);
         }
@@ -290,9 +312,19 @@ impl Processes {
 
     /// A program's file can't be written while it runs. Call this when it has ended and its samples may still wait.
     pub(super) fn check_files(&mut self, pid: u32) {
-        let Some(process) = self.processes.get(&pid).filter(|process| process.known_to_walker != 0) else { return };
+        let is_sampled = |process: &&Process| process.known_to_walker != 0 || process.opened != 0;
+        let Some(process) = self.processes.get(&pid).filter(is_sampled) else { return };
         for mapping in process.mappings.iter() {
             self.needs_reset |= mapping.file.notice_overwrite();
+        }
+    }
+
+    /// Opens the files that were read from /proc, while the process is there to lead to them.
+    pub(super) fn open_files(&mut self, pid: u32, tid: u32) {
+        let Some(process) = self.processes.get_mut(&pid).filter(|it| it.opened != it.latest) else { return };
+        process.opened = process.latest;
+        for mapping in process.mappings.iter() {
+            self.files.open(&mapping.file, Sighting { tid, start: mapping.start, end: mapping.end, time: None });
         }
     }
 

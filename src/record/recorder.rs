@@ -1,8 +1,12 @@
 //! Samples in, a perf.data with finished chains out. It doesn't matter here who takes the samples.
 
+mod anchors;
+mod deferred;
+
 use std::io;
 
 use super::clock::{self, Every, MILLISECOND};
+use super::demand::{self, Demand};
 use super::described::{Described, Sink};
 use super::kernel::Kernel;
 use super::kernel_names::{Haste, KernelNames};
@@ -13,10 +17,13 @@ use crate::destination::Destination;
 use crate::perf::consts::*;
 use crate::perf::counts::{self, Counter};
 use crate::perf::stored::{StoredFrame, ThreadSample};
-use crate::perf::{Header, Raw, Record, Sample};
+use crate::perf::{Event, Header, Raw, Record, Sample};
 use crate::profile::machine::describe;
 use crate::unwind::StackFrame;
-use crate::{Origin, Stop};
+use crate::{Origin, Stop, Target};
+use anchors::{Anchor, Anchors};
+use deferred::Deferred;
+pub(super) use deferred::MAX_DEFERRED_BYTES;
 
 /// How long a sample may wait in its ring buffer, and then in the writer's.
 pub(crate) const ROUND: u64 = 250 * MILLISECOND;
@@ -39,9 +46,24 @@ pub(crate) struct Statistics {
     pub(crate) outside_namespace: u64,
 }
 
+/// What a sample holds.
+#[derive(Clone, Copy)]
+pub(super) struct Layout {
+    pub(super) event: u16,
+    pub(super) is_lean: bool,
+}
+
+/// One of the kernel's samples.
+#[derive(Clone, Copy)]
+pub(super) struct Taken<'a> {
+    pub(super) layout: Layout,
+    pub(super) raw: Raw<'a>,
+    pub(super) sample: Sample<'a>,
+}
+
 /// A sample of a kernel thread. Only the names of its functions tell whether its stack is complete.
 struct HeldSample {
-    event: usize,
+    layout: Layout,
     misc: u16,
     body: Box<[u8]>,
     stored_tid: u32,
@@ -52,6 +74,11 @@ pub(crate) struct Recorder {
     pub(crate) statistics: Statistics,
     /// Describes the samples as they are taken.
     source: Header,
+    lean_events: Vec<Event>,
+    target: Option<Target>,
+    pub(super) demand: Demand,
+    anchors: Anchors,
+    deferred: Deferred,
     own_pid: u32,
     output: Output,
     described: Described,
@@ -61,13 +88,17 @@ pub(crate) struct Recorder {
     counter: Option<(Counter, Every)>,
     held: Vec<HeldSample>,
     held_bytes: usize,
-    /// The time of the latest sample.
+    /// The time of the sample that was stored last, the latest of any, and that as it was at the last FINISHED_ROUND.
     time: u64,
+    latest_time: u64,
+    round_time: u64,
     round: Every,
     /// The size of the file at its last flush, and at its last FINISHED_ROUND.
     flushed_size: u64,
     round_size: u64,
     wants_switch: bool,
+    /// An interval of compact mode is over.
+    wants_counts: bool,
     frames: Vec<StackFrame>,
     stored: Vec<StoredFrame>,
 }
@@ -85,12 +116,19 @@ impl Recorder {
         let mut output = Output::create(destination, options, header)?;
         let samples_kernel = source.events.iter().any(|event| !event.is(ATTR_EXCLUDE_KERNEL));
         let kernel = if samples_kernel { Kernel::running(remark) } else { Kernel::default() };
-        let mut kernel_names = KernelNames::new(kernel, source.cpus().unwrap_or(1) as usize);
+        let now = clock::now();
+        let (cpus, target) = (source.cpus().unwrap_or(1) as usize, source.target());
+        let mut kernel_names = KernelNames::new(kernel, cpus);
         kernel_names.start_file(&mut output.writer)?;
         Ok(Self {
             processes: Processes::new(describe(&source))?,
             statistics: Statistics::default(),
+            lean_events: source.events.iter().map(|event| demand::lean(event, target)).collect(),
             source,
+            target,
+            demand: Demand::default(),
+            anchors: Anchors::default(),
+            deferred: Deferred::new(cpus, output.is_stream(), samples_kernel),
             own_pid: std::process::id(),
             output,
             described: Described::default(),
@@ -99,11 +137,14 @@ impl Recorder {
             counter: options.compact_interval.map(|interval| (Counter::default(), Every::new(interval))),
             held: Vec::new(),
             held_bytes: 0,
-            time: clock::now(),
+            time: now,
+            latest_time: now,
+            round_time: 0,
             round: Every::new(ROUND),
             flushed_size: 0,
             round_size: 0,
             wants_switch: false,
+            wants_counts: false,
             frames: Vec::new(),
             stored: Vec::new(),
         })
@@ -119,40 +160,63 @@ impl Recorder {
         self.output.is_at_limit()
     }
 
-    /// Walks and stores one of the kernel's samples. They must come in time order. `None` if it is walked later.
-    pub(super) fn add_kernel_sample(&mut self, event: usize, raw: Raw, sample: &Sample) -> io::Result<Option<Stop>> {
-        self.begin_sample(sample.time.unwrap_or(self.time))?;
-        if sample.pid == self.own_pid {
-            return self.add_own_sample(event, raw, sample).map(|()| None);
+    pub(super) fn event(&self, layout: Layout) -> &Event {
+        &(if layout.is_lean { &self.lean_events } else { &self.source.events })[usize::from(layout.event)]
+    }
+
+    /// Walks and stores one of the kernel's samples, now or later. They must come in time order.
+    pub(super) fn add_kernel_sample(&mut self, taken: &mut Taken) -> io::Result<()> {
+        if taken.sample.pid == self.own_pid {
+            return self.add_own_sample(taken);
         }
+        let Some(sp) = self.stack_pointer(taken) else {
+            // A process that is ending has lost its registers, and what waits of it is older.
+            while self.walk_deferred_of(taken.sample.pid)? {}
+            return self.walk_and_store(taken, None);
+        };
+        let anchor = self.trim(taken, sp)?;
+        if self.defer(taken, sp, &anchor)? { Ok(()) } else { self.walk_and_store(taken, anchor.as_deref()) }
+    }
+
+    fn walk_and_store(&mut self, taken: &Taken, anchor: Option<&Anchor>) -> io::Result<()> {
+        let Taken { layout, raw, ref sample } = *taken;
+        self.begin_sample(sample.time.unwrap_or(self.time))?;
         let has_names = self.want_kernel_names(raw, sample)?;
-        if !has_names && !self.has_user_part(event, sample) && self.held_bytes < MAX_HELD_BYTES {
+        if !has_names && !self.has_user_part(taken) && self.held_bytes < MAX_HELD_BYTES {
             self.stored.clear();
             let stored_tid = self.describe(sample.pid, sample.tid)?;
             self.held_bytes += raw.size() + size_of::<HeldSample>();
-            self.held.push(HeldSample { event, misc: raw.misc, body: raw.body.into(), stored_tid });
-            return Ok(None);
+            self.held.push(HeldSample { layout, misc: raw.misc, body: raw.body.into(), stored_tid });
+            return Ok(());
         }
-        let stop = self.walk(event, raw, sample);
+        let mut stop = self.walk(taken);
+        if anchor.is_some_and(|anchor| anchor.attach(&mut self.stored)) {
+            stop = Stop::Root;
+        } else if anchor.is_some() && matches!(stop, Stop::StackEnded | Stop::UnknownRegister) {
+            // The slot held a stale word, or a lean sample lacked a register.
+            self.anchors.forget(sample.tid);
+            self.demand.note_doubt(layout.is_lean);
+        }
         let stored_tid = self.describe(sample.pid, sample.tid)?;
-        self.store(event, raw, sample, stored_tid, stop).map(|()| Some(stop))
+        self.store(taken, stored_tid, stop)
     }
 
     /// Keeps only the sampled pc. To walk our own stacks would cause more of them, and on a slow board without end.
-    fn add_own_sample(&mut self, event: usize, raw: Raw, sample: &Sample) -> io::Result<()> {
+    fn add_own_sample(&mut self, taken: &mut Taken) -> io::Result<()> {
+        let Taken { raw, sample, .. } = taken;
+        self.begin_sample(sample.time.unwrap_or(self.time))?;
         let frame = StoredFrame { address: sample.ip.unwrap_or(0), origin: Origin::Sampled, kernel: raw.in_kernel() };
-        let mut without_chain = *sample;
-        without_chain.chain = None;
-        self.want_kernel_names(raw, &without_chain)?;
+        sample.chain = None;
+        self.want_kernel_names(*raw, sample)?;
         self.stored.clear();
         self.stored.push(frame);
         let stored_tid = self.describe(sample.pid, sample.tid)?;
         self.statistics.own += 1;
-        self.store(event, raw, sample, stored_tid, Stop::Cancelled)
+        self.store(taken, stored_tid, Stop::Cancelled)
     }
 
-    fn has_user_part(&self, event: usize, sample: &Sample) -> bool {
-        match self.source.events[event].has(PERF_SAMPLE_REGS_USER) {
+    fn has_user_part(&self, Taken { layout, sample, .. }: &Taken) -> bool {
+        match self.event(*layout).has(PERF_SAMPLE_REGS_USER) {
             true => !sample.registers.is_empty(),
             false => sample.chain.unwrap_or_default().iter().any(|entry| entry.get(ORDER) == PERF_CONTEXT_USER),
         }
@@ -180,15 +244,16 @@ impl Recorder {
     }
 
     pub(crate) fn thread_exited(&mut self, tid: u32) -> io::Result<()> {
+        self.anchors.forget(tid);
         let Some((pid, tid)) = self.processes.exit(tid) else { return Ok(()) };
         let counter = self.counter.as_mut().map(|(counter, _)| counter);
-        let mut sink = Sink { writer: &mut self.output.writer, counter, time: self.time };
+        let mut sink = Sink { writer: &mut self.output.writer, counter, time: self.latest_time };
         self.described.exit((pid, tid), self.processes.get(pid).is_some(), &mut sink)
     }
 
     pub(crate) fn add_lost(&mut self, count: u64) -> io::Result<()> {
         self.statistics.lost += count;
-        self.output.writer.record(Record::Lost(count), self.time)
+        self.output.writer.record(Record::Lost(count), self.latest_time)
     }
 
     fn begin_sample(&mut self, time: u64) -> io::Result<()> {
@@ -198,7 +263,8 @@ impl Recorder {
         self.wants_switch |= self.output.is_file_full();
         self.switch_if_wanted()?;
         // Counts must be read in the order in which they were written, and two CPUs' samples can cross.
-        self.time = if self.counter.is_some() { self.time.max(time) } else { time };
+        self.latest_time = self.latest_time.max(time);
+        self.time = if self.counter.is_some() { self.latest_time } else { time };
         Ok(())
     }
 
@@ -223,11 +289,16 @@ impl Recorder {
     }
 
     /// Leaves the frames in `stored`.
-    fn walk(&mut self, event: usize, raw: Raw, sample: &Sample) -> Stop {
+    fn walk(&mut self, &Taken { layout, raw, ref sample }: &Taken) -> Stop {
         let machine = self.processes.machine();
-        let stop = machine.unwind((&self.source, &self.source.events[event]), (raw, sample), None, &mut self.frames);
+        let events = if layout.is_lean { &self.lean_events } else { &self.source.events };
+        let event = &events[usize::from(layout.event)];
+        let stop = machine.unwind((&self.source, event), (raw, sample), None, &mut self.frames);
         self.stored.clear();
         self.stored.extend(self.frames.iter().map(|frame| machine.to_stored(frame)));
+        if stop == Stop::StackEnded {
+            self.demand.outgrown_bytes = self.demand.outgrown_bytes.max(sample.stack.len() as u32);
+        }
         // The stack bytes are not stored, so this is the last chance to tell why they ran out.
         if stop == Stop::StackEnded && sample.stack_ends_early { Stop::StackUnreadable } else { stop }
     }
@@ -248,15 +319,15 @@ impl Recorder {
         has_room
     }
 
-    fn store(&mut self, event: usize, raw: Raw, sample: &Sample, tid: u32, stop: Stop) -> io::Result<()> {
+    fn store(&mut self, Taken { layout, raw, sample }: &Taken, tid: u32, stop: Stop) -> io::Result<()> {
         if !self.count(stop) {
             return Ok(());
         }
         let Some((counter, _)) = &mut self.counter else {
-            let id = self.source.events[event].ids.first().copied();
+            let id = self.source.events[usize::from(layout.event)].ids.first().copied();
             return self.output.writer.relabelled_sample(id, raw.misc, sample, &self.stored, stop);
         };
-        let thread = counts::Thread { pid: sample.pid, tid, event: event as u16, state: None };
+        let thread = counts::Thread { pid: sample.pid, tid, event: layout.event, state: None };
         counter.add(thread, self.time, sample.period, &self.stored, stop);
         Ok(())
     }
@@ -273,18 +344,21 @@ impl Recorder {
             return Ok(());
         }
         self.held_bytes = 0;
-        for HeldSample { event, misc, body, stored_tid } in std::mem::take(&mut self.held) {
+        for HeldSample { layout, misc, body, stored_tid } in std::mem::take(&mut self.held) {
             let raw = Raw { kind: PERF_RECORD_SAMPLE, misc, body: &body };
-            let Some(sample) = Sample::parse(&body, &self.source.events[event], ORDER) else { continue };
+            let Some(sample) = Sample::parse(&body, self.event(layout), ORDER) else { continue };
             self.want_kernel_names(raw, &sample)?;
-            let stop = self.walk(event, raw, &sample);
-            self.store(event, raw, &sample, stored_tid, stop)?;
+            let taken = Taken { layout, raw, sample };
+            let stop = self.walk(&taken);
+            self.store(&taken, stored_tid, stop)?;
         }
         Ok(())
     }
 
     fn switch_if_wanted(&mut self) -> io::Result<()> {
-        if self.wants_switch && self.kernel_names.is_complete() && !self.is_full() {
+        // Deferred samples belong to this file, as long as they fit.
+        let has_all_samples = || self.deferred.is_empty() || self.output.is_file_full();
+        if self.wants_switch && self.kernel_names.is_complete() && has_all_samples() && !self.is_full() {
             self.write_counts()?;
             self.output.switch()?;
             self.kernel_names.start_file(&mut self.output.writer)?;
@@ -306,12 +380,15 @@ impl Recorder {
         } else {
             Haste::None
         };
-        let mut pause = ROUND;
+        self.wants_counts |= self.counter.as_mut().is_some_and(|(_, interval)| interval.is_due(now));
+        let mut pause = if self.tend_deferred(now, self.wants_switch || self.wants_counts)? { ROUND } else { 0 };
         if !self.kernel_names.is_complete() {
-            pause = pause.min(self.kernel_names.read_slice(haste));
+            if self.deferred.is_empty() || !matches!(haste, Haste::None) {
+                pause = pause.min(self.kernel_names.read_slice(haste));
+            }
             self.catch_up()?;
         }
-        if self.counter.as_mut().is_some_and(|(_, interval)| interval.is_due(now)) {
+        if self.deferred.is_empty() && std::mem::take(&mut self.wants_counts) {
             self.write_counts()?;
         }
         self.switch_if_wanted()?;
@@ -322,15 +399,16 @@ impl Recorder {
         Ok(pause)
     }
 
-    /// A reader hands out no sample before the end of its round. So a round ends only when its kernel names are there.
+    /// A reader hands out no sample before the end of its round. So a round ends only when its kernel names are there,
+    /// and no deferred sample is older than what the last round held.
     fn flush(&mut self) -> io::Result<()> {
         let writer = &mut self.output.writer;
         if writer.size() == self.flushed_size {
             return Ok(());
         }
-        if self.kernel_names.is_complete() {
+        if self.kernel_names.is_complete() && self.deferred.oldest_time().is_none_or(|time| time >= self.round_time) {
             writer.end_round()?;
-            self.round_size = writer.size();
+            (self.round_size, self.round_time) = (writer.size(), self.latest_time);
         } else {
             writer.flush()?;
         }
@@ -340,6 +418,7 @@ impl Recorder {
 
     pub(super) fn finish(mut self, remark: Remark) -> io::Result<(Statistics, Written)> {
         let end = clock::now();
+        while self.walk_oldest()? {}
         self.output.writer.flush()?;
         if !self.kernel_names.is_complete() {
             self.processes.reset_walker();

@@ -26,10 +26,29 @@ enum Change {
     },
     Fork(Task),
     Exit {
+        pid: u32,
         tid: u32,
     },
     /// Some of these records found no room.
     Lost,
+}
+
+impl Change {
+    /// The process whose deferred samples must be walked first, if there is one.
+    fn waits_for(&self, recorder: &Recorder) -> Option<u32> {
+        let (pid, tid) = match *self {
+            Self::Mapping { ref mapping, .. } => {
+                recorder.processes.get(mapping.maker).filter(|process| process.is_disturbed_by(mapping))?;
+                (mapping.maker, None)
+            }
+            Self::Name { pid, tid, exec, .. } => (pid, Some(tid).filter(|_| !exec)),
+            Self::Fork(task) => (task.pid, Some(task.tid).filter(|&tid| tid != task.pid)),
+            // From now on its program can be overwritten.
+            Self::Exit { pid, tid } => (pid, Some(tid).filter(|&tid| tid != pid)),
+            Self::Lost => return None,
+        };
+        recorder.has_deferred(pid, tid).then_some(pid)
+    }
 }
 
 #[derive(Default)]
@@ -93,7 +112,7 @@ impl Tracking {
                     self.is_urgent = true;
                     processes.check_files(task.pid);
                 }
-                Change::Exit { tid: task.tid }
+                Change::Exit { pid: task.pid, tid: task.tid }
             }
             Record::Lost(_) => Change::Lost,
             _ => return None,
@@ -111,9 +130,13 @@ impl Tracking {
             .filter_map(|(_, change)| if let Change::Fork(task) = change { Some(task.tid) } else { None })
     }
 
-    /// Applies the changes up to and including `time`.
-    pub(super) fn apply_until(&mut self, time: u64, recorder: &mut Recorder) -> io::Result<()> {
-        while let Some((_, change)) = self.waiting.pop_front_if(|(next, _)| *next <= time) {
+    /// Applies the changes up to and including `time`. If one has to wait for a process's samples, gives that process.
+    pub(super) fn apply_until(&mut self, time: u64, recorder: &mut Recorder) -> io::Result<Option<u32>> {
+        while let Some((_, change)) = self.waiting.front().filter(|(next, _)| *next <= time) {
+            if let Some(pid) = change.waits_for(recorder) {
+                return Ok(Some(pid));
+            }
+            let Some((_, change)) = self.waiting.pop_front() else { break };
             let processes = &mut recorder.processes;
             match change {
                 Change::Mapping { tid, mapping } => processes.map(tid, mapping),
@@ -124,10 +147,10 @@ impl Tracking {
                     }
                 }
                 Change::Fork(task) => processes.fork(task),
-                Change::Exit { tid } => recorder.thread_exited(tid)?,
+                Change::Exit { tid, .. } => recorder.thread_exited(tid)?,
                 Change::Lost => self.has_lost = true,
             }
         }
-        Ok(())
+        Ok(None)
     }
 }

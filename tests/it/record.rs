@@ -1,6 +1,7 @@
 //! `fpwalk record` on this machine's kernel, and recordings that were made on boards.
 
 mod always_on;
+mod busy;
 mod hard_cases;
 
 use std::fs;

@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <time.h>
+#include <unistd.h>
 
 #define SEPARATE __attribute__((noipa))
 
@@ -61,6 +62,11 @@ SEPARATE void read_clock(void)
             gettimeofday(&now, NULL);
 }
 
+SEPARATE int talk(void)
+{
+    return write(1, "hello\n", 6) != 6 || usleep(10000);
+}
+
 /* A new name and new code at a new address, again and again. */
 SEPARATE void churn(void)
 {
@@ -81,9 +87,16 @@ int main(int argc, char **argv)
     pthread_t thread;
     if (!strcmp(argv[1], "untouched"))
         return pthread_create(&thread, NULL, hold, NULL) || pthread_join(thread, NULL);
+    if (!strcmp(argv[1], "talk"))
+        return talk() != 0;
     if (!strcmp(argv[1], "wide"))
         wide();
-    else if (!strcmp(argv[1], "clock"))
+    else if (!strcmp(argv[1], "deepening")) {
+        end /= 2;
+        outer();
+        end *= 2;
+        wide();
+    } else if (!strcmp(argv[1], "clock"))
         read_clock();
     else if (!strcmp(argv[1], "churn"))
         churn();

@@ -1,12 +1,14 @@
 /*
  * Preloaded into fpwalk, this makes the kernel seem to be the one that $KERNEL names:
  * no-perf, no-stacks, no-pmu, legacy-pmu, no-hrtimer, linux-3, no-mlock, paranoid-2, paranoid-3, or kptr-restrict.
+ * `busy` never has an idle CPU, and says when it is asked for samples without the user's chain.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -45,6 +47,8 @@ long syscall(long number, ...)
         attr->type = PERF_TYPE_SOFTWARE, attr->config = PERF_COUNT_SW_DUMMY;
     if (number == SYS_perf_event_open && (errno = refusal(attr, arguments[1])))
         return -1;
+    if (number == SYS_perf_event_open && is("busy") && attr->exclude_callchain_user)
+        fprintf(stderr, "lean samples with %u bytes\n", attr->sample_stack_user);
     long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
     return real(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
 }
@@ -81,6 +85,8 @@ int open64(const char *path, int flags, int mode)
         return file_of("3.18.140\n");
     if (!strcmp(path, "/proc/kallsyms") && is("kptr-restrict"))
         return file_of("0000000000000000 T _stext\n");
+    if (!strcmp(path, "/proc/loadavg") && is("busy"))
+        path = "/dev/null";
     int (*real)(const char *, int, int) = dlsym(RTLD_NEXT, "open64");
     return real(path, flags, mode);
 }

@@ -2,7 +2,7 @@
 
 use super::{GROWN, STACKS, Shell, assert_says};
 
-fn samples_written(said: &str) -> u64 {
+pub(super) fn samples_written(said: &str) -> u64 {
     said.split("wrote ").nth(1).and_then(|rest| rest.split(' ').next()?.parse().ok()).expect(said)
 }
 

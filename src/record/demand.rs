@@ -1,0 +1,111 @@
+//! How much the kernel should put into each sample.
+//!
+//! A full sample has all registers, the user's frame-pointer chain and 8 KiB of stack, and takes a slow kernel three
+//! times as long as a bare one. A lean sample has only what the walker is known to need. They are asked for while every
+//! sample shows an anchor, which proves that the rest would go unused.
+
+use super::clock::MILLISECOND;
+use crate::Target;
+use crate::perf::Event;
+
+const ATTR_EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
+
+/// Samples that are further apart than this cost too little to be worth making lean.
+pub(super) const RAPID: u64 = 4 * MILLISECOND;
+/// So many samples in a row must show an anchor.
+const FIRST_PATIENCE: u64 = 100;
+/// Each lean sample that may have lacked something adds this many, which keeps such samples rarer than one in as many.
+const PENALTY: u64 = 400;
+/// A stack's depth is remembered for at least this many samples, and for longer after each that may have lacked bytes.
+const FIRST_MEMORY: u64 = 1000;
+const MEMORY_PER_PENALTY: u64 = 8;
+/// A lean copy has a quarter more than the deepest stack needed, and at least this much, in steps of this much.
+const MARGIN_BYTES: u32 = 512;
+
+#[derive(Default)]
+pub(super) struct Demand {
+    /// The longest copy that a stack has gone on past.
+    pub(super) outgrown_bytes: u32,
+    /// The recorder has needed more than its share of a busy CPU.
+    pub(super) is_costly: bool,
+    /// The samples in a row that have shown an anchor, and the times of the first and the last.
+    streak: u64,
+    streak_times: (u64, u64),
+    penalty: u64,
+    /// The most bytes from sp to an anchor, among the latest samples and among as many before those.
+    deepest: [u32; 2],
+    latest_samples: u64,
+}
+
+impl Demand {
+    /// For the bytes from a sample's sp to where its thread's anchor should be.
+    pub(super) fn note_depth(&mut self, bytes: u32) {
+        self.latest_samples += 1;
+        if self.latest_samples > FIRST_MEMORY + MEMORY_PER_PENALTY * self.penalty {
+            (self.deepest, self.latest_samples) = ([0, self.deepest[0]], 0);
+        }
+        self.deepest[0] = self.deepest[0].max(bytes);
+    }
+
+    pub(super) fn note_anchored(&mut self, time: u64) {
+        self.streak_times = (if self.streak == 0 { time } else { self.streak_times.0 }, time);
+        self.streak += 1;
+    }
+
+    /// For a sample without an anchor, or anything else that makes the next ones uncertain.
+    pub(super) fn note_doubt(&mut self, was_lean: bool) {
+        (self.streak, self.penalty) = (0, self.penalty + if was_lean { PENALTY } else { 0 });
+    }
+
+    /// The size of the stack's copy in lean samples, if they will do.
+    pub(super) fn lean_bytes(&self, is_lean: bool) -> Option<u32> {
+        let is_rapid = self.streak_times.1.saturating_sub(self.streak_times.0) <= self.streak.saturating_mul(RAPID);
+        let will_do = self.is_costly && self.streak >= FIRST_PATIENCE + self.penalty && (is_lean || is_rapid);
+        let deepest = self.deepest[0].max(self.deepest[1]);
+        will_do.then(|| (deepest + MARGIN_BYTES.max(deepest / 4)).next_multiple_of(MARGIN_BYTES))
+    }
+}
+
+/// The event without the user's chain, and without the registers that hardly any row refers to.
+pub(super) fn lean(event: &Event, target: Option<Target>) -> Event {
+    // In compressed instruction sets, on powerpc and on x86, ordinary frames are built with the help of any register.
+    let arch = target.map(|target| target.arch);
+    let arch = arch.filter(|arch| arch.mode_mask == 0 && !arch.saves_link_in_caller && arch.link.is_some());
+    let needed = arch.map_or(u64::MAX, |arch| {
+        let special = [Some(arch.pc), Some(arch.sp), arch.link, arch.resolver_link, arch.millicode_link];
+        special.iter().flatten().chain(arch.frame_pointers).fold(0, |mask, number| mask | 1 << number)
+    });
+    let (flags, sample_regs_user) = (event.flags | ATTR_EXCLUDE_CALLCHAIN_USER, event.sample_regs_user & needed);
+    Event { flags, sample_regs_user, ..event.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn samples_become_lean_after_a_rapid_streak_and_each_doubtful_one_makes_that_longer() {
+        let mut demand = Demand { is_costly: true, ..Demand::default() };
+        let until_lean = |demand: &mut Demand, period: u64| {
+            (1..2000).find_map(|count| {
+                demand.note_depth(1100);
+                demand.note_anchored(count * period);
+                Some((count, demand.lean_bytes(false)?))
+            })
+        };
+        assert_eq!(until_lean(&mut demand, 10 * MILLISECOND), None);
+        demand.note_doubt(false);
+        assert_eq!(until_lean(&mut demand, MILLISECOND), Some((100, 2048)));
+        demand.note_doubt(true);
+        assert_eq!(demand.lean_bytes(true), None);
+        assert_eq!(until_lean(&mut demand, MILLISECOND), Some((500, 2048)));
+
+        demand.note_depth(4000);
+        let sizes = (0..9000).map(|_| {
+            demand.note_depth(1100);
+            demand.lean_bytes(true)
+        });
+        let sizes: Vec<_> = sizes.collect();
+        assert_eq!([sizes[0], sizes[4000], sizes[8999]], [Some(5120), Some(5120), Some(2048)]);
+    }
+}

@@ -1,0 +1,210 @@
+//! Putting off the walks while every CPU is busy.
+//!
+//! Most of a short recording's work is reading code for the first time. That is done when a CPU is idle, or after the
+//! end, as far as the limits here allow. A process's samples are walked in their order, and before it changes.
+
+use std::io;
+use std::rc::Rc;
+
+use super::anchors::Anchor;
+use super::{Layout, Recorder, Taken};
+use crate::perf::consts::PERF_RECORD_SAMPLE;
+use crate::perf::{Raw, Sample};
+use crate::record::ORDER;
+use crate::record::backlog::{Backlog, Restored, WORD, Words};
+use crate::record::clock::{self, MILLISECOND, SECOND};
+use crate::record::pace::{Pace, SLICE};
+
+/// Walks are put off when the recorder takes more than this of a busy CPU.
+const PERCENT: u64 = 1;
+pub(in crate::record) const MAX_DEFERRED_BYTES: usize = 2304 << 10;
+/// How long a sample may wait: for a file, and for a reader at the end of a pipe.
+const MAX_AGE: u64 = 20 * SECOND;
+const MAX_AGE_IN_STREAM: u64 = SECOND;
+/// How much work may be left for the end. Where the kernel's names are needed, the end takes seconds anyway.
+const MAX_WORK: u64 = 700 * MILLISECOND;
+const MAX_WORK_WITH_NAMES: u64 = 12 * SECOND;
+/// A walk is taken to cost this much at first, and then the mean of about so many of the latest.
+const FIRST_WALK_COST: u64 = MILLISECOND / 2;
+const WALKS_IN_MEAN: u64 = 64;
+/// A clock takes a system call, so it is read after each of the first walks, which take longest, and later after this many.
+const WALKS_PER_READING: u64 = 16;
+/// While keeping up, one walk in so many is an extra one.
+const CATCH_UP: u64 = 4;
+
+struct Note {
+    layout: Layout,
+    misc: u16,
+    stack_ends_early: bool,
+    anchor: Option<Rc<Anchor>>,
+}
+
+pub(super) struct Deferred {
+    backlog: Backlog<Note>,
+    restored: Restored,
+    pace: Pace,
+    /// This thread's CPU time when the pace was last told.
+    cpu_time: u64,
+    /// So many more samples may be walked without asking the pace.
+    allowance: u64,
+    walks: u64,
+    walk_cost: u64,
+    /// The backlog has met its limits. To keep it full would only add to the cost, so it is slowly emptied.
+    is_keeping_up: bool,
+    max_age: u64,
+    max_work: u64,
+}
+
+impl Deferred {
+    pub(super) fn new(cpus: usize, is_stream: bool, needs_names: bool) -> Self {
+        Self {
+            backlog: Backlog::new(),
+            restored: Restored::default(),
+            pace: Pace::new(cpus),
+            cpu_time: 0,
+            allowance: 0,
+            walks: 0,
+            walk_cost: FIRST_WALK_COST,
+            is_keeping_up: false,
+            max_age: if is_stream { MAX_AGE_IN_STREAM } else { MAX_AGE },
+            max_work: if needs_names { MAX_WORK_WITH_NAMES } else { MAX_WORK },
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.backlog.samples == 0
+    }
+
+    pub(super) fn oldest_time(&self) -> Option<u64> {
+        self.backlog.oldest().map(|(time, _)| time)
+    }
+
+    /// Gives the CPU time since the last call.
+    fn account(&mut self) -> u64 {
+        let now = clock::thread_time();
+        let spent = now - std::mem::replace(&mut self.cpu_time, now);
+        self.pace.spend(spent);
+        spent
+    }
+
+    fn has_time(&mut self) -> bool {
+        self.account();
+        let has_time = self.pace.allows(PERCENT);
+        self.is_keeping_up &= !has_time;
+        has_time
+    }
+
+    fn walks_per_reading(&self) -> u64 {
+        (self.walks / WALKS_PER_READING).clamp(1, WALKS_PER_READING)
+    }
+
+    /// Whether a sample that has just come is walked at once.
+    fn may_walk(&mut self) -> bool {
+        if self.allowance == 0 && (self.has_time() || self.is_keeping_up) {
+            self.allowance = self.walks_per_reading();
+        }
+        self.walks += u64::from(self.allowance > 0);
+        self.allowance.checked_sub(1).map(|rest| self.allowance = rest).is_some()
+    }
+}
+
+impl Recorder {
+    /// Puts a sample into the backlog. False if it should be walked now.
+    pub(super) fn defer(&mut self, taken: &Taken, sp: u64, anchor: &Option<Rc<Anchor>>) -> io::Result<bool> {
+        let (deferred, sample) = (&mut self.deferred, &taken.sample);
+        // A thread that has ended will soon be forgotten.
+        if !deferred.backlog.has_process(sample.pid)
+            && (deferred.is_empty() && deferred.may_walk() || self.processes.has_exited(sample.tid))
+        {
+            return Ok(false);
+        }
+        let Some((fields, words)) = as_words(taken) else {
+            while self.walk_deferred_of(sample.pid)? {}
+            return Ok(false);
+        };
+        self.processes.open_files(sample.pid, sample.tid);
+        self.demand.is_costly = true;
+        let (layout, misc, stack_ends_early) = (taken.layout, taken.raw.misc, sample.stack_ends_early);
+        let note = Note { layout, misc, stack_ends_early, anchor: anchor.clone() };
+        let stack = Words { start: sp as usize / WORD, words };
+        deferred.backlog.push((sample.pid, sample.tid), sample.time.unwrap_or(0), fields, stack, note);
+
+        deferred.is_keeping_up |= deferred.backlog.bytes > MAX_DEFERRED_BYTES;
+        if deferred.is_keeping_up {
+            self.walk_oldest()?;
+            while self.deferred.walks.is_multiple_of(CATCH_UP) || self.deferred.backlog.bytes > MAX_DEFERRED_BYTES {
+                if !self.walk_oldest()? {
+                    break;
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    pub(in crate::record) fn deferred_bytes(&self) -> usize {
+        self.deferred.backlog.bytes
+    }
+
+    /// Whether samples wait that are of this process, or of this one of its threads.
+    pub(in crate::record) fn has_deferred(&self, pid: u32, tid: Option<u32>) -> bool {
+        tid.map_or_else(|| self.deferred.backlog.has_process(pid), |tid| self.deferred.backlog.has_thread(pid, tid))
+    }
+
+    /// Walks and stores a process's oldest waiting sample. False if there is none.
+    pub(in crate::record) fn walk_deferred_of(&mut self, pid: u32) -> io::Result<bool> {
+        let mut restored = std::mem::take(&mut self.deferred.restored);
+        let Some(note) = self.deferred.backlog.pop(pid, &mut restored) else { return Ok(false) };
+        self.deferred.walks += 1;
+        self.processes.memory.set_aside = self.deferred.backlog.bytes;
+        // The fields end before the size of the stack's copy. With a size of 0 they are a whole sample.
+        restored.fields.extend_from_slice(&[0; size_of::<u64>() / WORD]);
+        let raw = Raw { kind: PERF_RECORD_SAMPLE, misc: note.misc, body: bytemuck::cast_slice(&restored.fields) };
+        let sample = Sample::parse(raw.body, self.event(note.layout), ORDER);
+        let sample = sample.ok_or_else(|| io::Error::other("a deferred sample does not fit its event"))?;
+        let mut taken = Taken { layout: note.layout, raw, sample };
+        taken.sample.stack = bytemuck::cast_slice(&restored.stack);
+        taken.sample.stack_ends_early = note.stack_ends_early;
+        self.walk_and_store(&taken, note.anchor.as_deref())?;
+        self.deferred.restored = restored;
+        Ok(true)
+    }
+
+    /// False if no sample waits.
+    pub(in crate::record) fn walk_oldest(&mut self) -> io::Result<bool> {
+        self.deferred.backlog.oldest().map_or(Ok(false), |(_, pid)| self.walk_deferred_of(pid))
+    }
+
+    /// Walks for a slice of time, if that can be spared or is due. False if more should follow at once.
+    pub(super) fn tend_deferred(&mut self, now: u64, is_urgent: bool) -> io::Result<bool> {
+        let deferred = &mut self.deferred;
+        deferred.allowance = 0;
+        self.processes.memory.set_aside = deferred.backlog.bytes;
+        let Some(oldest) = deferred.oldest_time() else { return Ok(true) };
+        let has_time = deferred.has_time();
+        let is_overdue = now.saturating_sub(oldest) > deferred.max_age;
+        deferred.is_keeping_up |= is_overdue;
+        let is_too_much = deferred.backlog.samples as u64 * deferred.walk_cost > deferred.max_work;
+        if !(has_time || is_urgent || is_overdue || is_too_much) {
+            return Ok(true);
+        }
+        let mut walks = 0;
+        while (walks % self.deferred.walks_per_reading() != 0 || walks == 0 || clock::now() < now + SLICE)
+            && self.walk_oldest()?
+        {
+            walks += 1;
+        }
+        let (spent, deferred) = (self.deferred.account(), &mut self.deferred);
+        deferred.walk_cost = (deferred.walk_cost * WALKS_IN_MEAN + spent) / (WALKS_IN_MEAN + walks);
+        Ok(deferred.is_empty())
+    }
+}
+
+/// A sample's fields before the size of its stack's copy, and the valid part of that. `None` if they are not aligned.
+fn as_words<'a>(taken: &Taken<'a>) -> Option<(&'a [usize], &'a [usize])> {
+    let (body, stack) = (taken.raw.body, taken.sample.stack);
+    let last_register = taken.sample.registers.last()?;
+    let fields = body.get(..std::ptr::from_ref(last_register).addr() + size_of::<u64>() - body.as_ptr().addr())?;
+    let stack =
+        if stack.is_empty() { &[] } else { bytemuck::try_cast_slice(&stack[..stack.len() / WORD * WORD]).ok()? };
+    Some((bytemuck::try_cast_slice(fields).ok()?, stack))
+}
