@@ -29,7 +29,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// Raise this when stepping changes, so that cached traces are made again.
-const TRACE_FORMAT: u32 = 2;
+const TRACE_FORMAT: u32 = 3;
 
 /// Single-steps test programs under qemu-user, and checks fpwalk's stack at each instruction.
 #[derive(Parser)]

@@ -1,6 +1,6 @@
 //! The true call stack, kept from how registers change. Calls and returns are not decoded.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use crate::Result;
@@ -40,6 +40,8 @@ pub struct Shadow {
     pub frames: Vec<ShadowFrame>,
     /// A call that runs twice in a row leaves its link register as it was, so calls are remembered.
     known_calls: HashSet<u64>,
+    /// By return address and sp: how many frames there were after such a call last returned. `setjmp` returns again.
+    returns: HashMap<(u64, u64), usize>,
     function_starts: HashSet<u64>,
     functions: Vec<(Range<u64>, String)>,
 }
@@ -47,7 +49,14 @@ pub struct Shadow {
 impl Shadow {
     pub fn new(machine: &'static Machine, functions: Vec<(Range<u64>, String)>) -> Shadow {
         let function_starts = functions.iter().map(|function| function.0.start).collect();
-        Shadow { machine, frames: Vec::new(), known_calls: HashSet::new(), function_starts, functions }
+        Shadow {
+            machine,
+            frames: Vec::new(),
+            known_calls: HashSet::new(),
+            returns: HashMap::new(),
+            function_starts,
+            functions,
+        }
     }
 
     /// Follows one step of the program.
@@ -60,7 +69,10 @@ impl Shadow {
             let has_switched = matches!(top.kind, Kind::Switch(end) if !(before.pc..end).contains(&after.pc));
             if has_switched || after.pc == top.pc && (after.sp == top.sp || top.kind == Kind::Millicode) {
                 self.frames.pop();
+                self.returns.insert((after.pc, after.sp), self.frames.len());
             } else if jumped && self.is_abandoned(after) {
+                // On i386, pushed arguments can leave that sp below that of a later call from the same function.
+                self.frames.truncate(self.returns.get(&(after.pc, after.sp)).copied().unwrap_or(usize::MAX));
                 self.frames.retain(|frame| frame.sp > after.sp);
             }
         }

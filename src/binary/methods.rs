@@ -116,6 +116,7 @@ impl Binary {
 }
 
 /// Tables that were written by hand can put the return address where it cannot be.
+#[cfg(feature = "dwarf")]
 fn is_possible(arch: &Arch, next: &Next, pc: Pc) -> bool {
     let Next::Rule(rule, _) = next else { return true };
     match (rule.cfa, rule.return_address) {
@@ -123,6 +124,8 @@ fn is_possible(arch: &Arch, next: &Next, pc: Pc) -> bool {
             base != slot_base || slot < top || arch.saves_link_in_caller
         }
         (_, Source::Memory(..)) => true,
+        // glibc's `longjmp` describes the frame that it jumps to, by way of the jump buffer.
+        (Source::Register(base, _), _) if arch.link.is_none() && base != arch.sp => false,
         _ => !pc.after_call,
     }
 }

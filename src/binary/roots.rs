@@ -67,10 +67,14 @@ fn saves_link(code: &Code<'_>, insn: &Insn) -> bool {
 fn is_in_entry_point(binary: &Binary, code: &Code<'_>, pc: Pc, symbol: Option<Symbol<'_>>) -> bool {
     let (arch, entry) = (binary.target.arch, binary.image.entry());
     let start = arch.code_address(entry);
-    // Code that saves its return address is the next function, which the entry point has called.
+    // The next function, which the entry point has called, shows by that call or by saving its return address.
+    let leaves_stub = |(at, insn): (u64, Insn)| {
+        let calls_pc = matches!(insn.flow, Flow::Call(Some(target)) if (at..=pc.address).contains(&target));
+        calls_pc || saves_link(code, &insn)
+    };
     let runs_to_pc = |from| {
         code.runs_to(from, pc.address, CALLS_AT_ENTRY - u32::from(!pc.after_call))
-            && !instructions_from(code, from).take_while(|&(at, _)| at < pc.address).any(|it| saves_link(code, &it.1))
+            && !instructions_from(code, from).take_while(|&(at, _)| at < pc.address).any(leaves_stub)
     };
     // musl on mips learns its address by a call over some data.
     let beyond_data = || match code.decode(entry)?.flow {

@@ -44,7 +44,7 @@ pub(crate) fn survey(image: Arc<Image>) -> Option<Vec<FunctionFacts>> {
         let start = binary.target.arch.code_address(entry);
         let Some(code) = binary.code(start).filter(|_| seen.insert(start)) else { continue };
         let function = binary.function(start).unwrap_or(Function::entered_at(entry));
-        let is_stub = binary.target.got_slot(code.region, entry).is_some();
+        let is_stub = binary.image.got_slot(&code, entry).is_some();
         if !is_stub && !function.is_fragment && binary.target.arch.code_address(function.start) == start {
             facts.push(facts_of(&binary, &code, function, &mut pending));
         }

@@ -53,7 +53,7 @@ type Binding = (ObjectId, Option<u64>);
 /// Follows a call through the PLT, if exactly one mapped file defines the name.
 fn bind(repair: &mut Repair<'_>, (object, address): Entry) -> Option<Binding> {
     let binary = repair.lookup.binary(object)?;
-    let Some(slot) = binary.target.got_slot(binary.code(address)?.region, address) else {
+    let Some(slot) = binary.image.got_slot(&binary.code(address)?, address) else {
         return Some((object, Some(address)));
     };
     let key = (repair.lookup.space.mappings.files_version(), (object, address));

@@ -43,7 +43,7 @@ fn find_sifted(
 }
 
 /// Whether an instruction starts at `address`, and not just bytes that read like one.
-fn starts_instruction(code: &Code<'_>, address: u64) -> bool {
+pub(super) fn starts_instruction(code: &Code<'_>, address: u64) -> bool {
     let step = code.instruction_set(address).alignment;
     if step == 1 {
         let mut at = address.saturating_sub(LEAD_IN).max(code.region.address);
@@ -133,6 +133,13 @@ pub(super) fn first_of_block(code: &Code<'_>, address: u64) -> Option<u64> {
     after_nearest(code, address, PROLOGUE_LENGTH, ends_block).map(|at| skip_padding(code, at).min(address))
 }
 
+/// The same with a longer reach, for x86.
+pub(super) fn first_of_long_block(code: &Code<'_>, address: u64) -> Option<u64> {
+    let end = after_nearest(code, address, LONGEST_BLOCK, ends_block);
+    let start_of_code = Some(code.region.address).filter(|start| address.wrapping_sub(*start) < LONGEST_BLOCK);
+    end.or(start_of_code).map(|at| skip_padding(code, at).min(address))
+}
+
 /// The nearest instruction shortly before `address` that gives sp a value from memory, or from a register that is no
 /// frame pointer.
 pub(super) fn stack_switch(code: &Code<'_>, address: u64) -> Option<u64> {
@@ -150,16 +157,16 @@ pub(super) fn stack_switch(code: &Code<'_>, address: u64) -> Option<u64> {
 
 /// The first instruction of the prologue that has a step at `opening`.
 fn prologue_start(code: &Code<'_>, opening: u64) -> u64 {
+    // From the start of its block, a push of an argument shows as one by the sp that it leaves.
+    if code.target.arch.link.is_none() {
+        return first_of_long_block(code, opening).unwrap_or(opening);
+    }
     let mut start = opening;
     let is_step = |at, next| code.runs_to(at, next, 0) && !is_literal(code, at);
     while let Some(earlier) = frame_openings(code, start, PROLOGUE_LENGTH).find(|&at| is_step(at, start)) {
         start = earlier;
     }
-    match code.target.arch.link {
-        Some(_) => start_of_frame_size(code, start).unwrap_or(start),
-        // From the start of its block, a push of an argument shows as one by the sp that it leaves.
-        None => first_of_block(code, start).unwrap_or(start),
-    }
+    start_of_frame_size(code, start).unwrap_or(start)
 }
 
 /// The first of the instructions that build the constant which the one at `opening` takes from sp.
@@ -167,6 +174,11 @@ fn start_of_frame_size(code: &Code<'_>, opening: u64) -> Option<u64> {
     let &[Effect::Combine { right, .. }] = code.decode(opening)?.effects() else { return None };
     let sets_size = |insn: &Insn| matches!(*insn.effects(), [Effect::Constant { to, .. }] if to == right);
     find(code, opening, PROLOGUE_LENGTH, sets_size).find(|&at| code.runs_to(at, opening, 0))
+}
+
+/// Whether the instruction at `address` is more than filling.
+pub(super) fn may_start_function(code: &Code<'_>, address: u64) -> bool {
+    code.decode(address).is_some_and(|insn| !insn.is_padding && insn.flow != Flow::Trap && !insn.effects().is_empty())
 }
 
 /// The first instruction from `address` on that does not merely align the code.

@@ -1,9 +1,9 @@
 //! What kind of frame an address stands for, before any layout is read.
 
-use super::{Function, millicode};
+use super::{Function, backward, millicode};
 use crate::Stop;
 use crate::abi::Pc;
-use crate::descriptor::{Code, Flow, SignalFrame};
+use crate::descriptor::{Code, Flow};
 use crate::walk::Next;
 
 /// No signal trampoline is longer, up to the end of its system call.
@@ -28,8 +28,8 @@ pub(crate) fn classify(code: &Code<'_>, pc: Pc, function: Option<Function>) -> R
         return Ok(PcKind::Settled(if is_root { Next::Stop(Stop::Root) } else { Next::Unchecked }));
     }
     let pc = if pc.after_call { pc } else { Pc::interrupted(pc.address | mode(code, pc.address, function)) };
-    if let Some(frame) = signal_frame(code, pc, function) {
-        return Ok(PcKind::Settled(Next::Signal(frame)));
+    if let Some(next) = in_signal_trampoline(code, pc, function) {
+        return Ok(PcKind::Settled(next));
     }
     if !pc.after_call && (code.instruction_set(pc.address).depends_on_flags)(code, pc.address) {
         return Ok(PcKind::Settled(Next::Stop(Stop::UnknownRegister)));
@@ -62,7 +62,7 @@ fn mode(code: &Code<'_>, pc: u64, function: Option<Function>) -> u64 {
 }
 
 /// A handler returns to a trampoline's first byte, and a sample may be anywhere up to the end of its system call.
-fn signal_frame(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Option<&'static SignalFrame> {
+fn in_signal_trampoline(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Option<Next> {
     // A trampoline is a function of its own, so the body of a longer one is spared the search.
     if !pc.after_call
         && function.is_some_and(|function| pc.address.saturating_sub(function.start) > LONGEST_TRAMPOLINE_FUNCTION)
@@ -74,7 +74,10 @@ fn signal_frame(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Option<&
     (0..=farthest).step_by(code.instruction_set(pc.address).alignment.into()).find_map(|distance| {
         let start = pc.address.checked_sub(distance)?;
         let frame = (code.target.arch.signal_frame)(code, start)?;
-        (distance == 0 || pc.address <= end_of_system_call(code, start)?).then_some(frame)
+        let end = if distance == 0 { u64::MAX } else { end_of_system_call(code, start)? };
+        // In stripped code, the end of the system call can be the first instruction of the next function too.
+        let is_ambiguous = pc.address == end && function.is_none() && backward::may_start_function(code, end);
+        (pc.address <= end).then_some(if is_ambiguous { Next::Stop(Stop::UnknownLayout) } else { Next::Signal(frame) })
     })
 }
 

@@ -6,6 +6,7 @@
 use core::ops::{ControlFlow, Range};
 
 use super::backward::skip_padding;
+use super::pushed;
 use super::state::State;
 use super::value::Value;
 use super::worklist::{Priority, Worklist};
@@ -15,9 +16,6 @@ use crate::descriptor::{Code, Delay, Effect, Flow, Insn, JumpTable, signed};
 pub(super) const MOST_INSTRUCTIONS: u32 = 32 * 1024;
 /// A loop that probes the stack page by page is no longer than this.
 const LONGEST_PROBE_LOOP: u64 = 32;
-
-/// A caller takes its pushed arguments off the stack within this many instructions.
-const INSTRUCTIONS_TO_CLEAN_UP: usize = 16;
 
 /// What a path has come to. The visitor also gets the path's state.
 #[derive(Clone, Copy)]
@@ -92,6 +90,7 @@ struct Explorer<'a> {
     worklist: &'a mut Worklist,
     /// Helpers that build their caller's frame are shared, so their code may run more than once.
     in_millicode: bool,
+    sp_at_start_of_path: Option<i32>,
 }
 
 /// Shows `visit` every event on the paths from `start`, where `state` holds. It must not start another pass, for the
@@ -100,7 +99,16 @@ struct Explorer<'a> {
 pub(super) fn explore(code: &Code<'_>, start: u64, state: &mut State, limits: Limits, visit: Visitor<'_>) {
     let mut worklist = Worklist::new(start, code.instruction_set(start).alignment);
     worklist.visit(start);
-    let mut explorer = Explorer { code, start, limits, state, visit, worklist: &mut worklist, in_millicode: false };
+    let mut explorer = Explorer {
+        code,
+        start,
+        limits,
+        state,
+        visit,
+        worklist: &mut worklist,
+        in_millicode: false,
+        sp_at_start_of_path: None,
+    };
     let mut next = Some(start);
     while let Some(address) = next
         && explorer.follow(address).is_continue()
@@ -131,6 +139,7 @@ impl Explorer<'_> {
     fn follow(&mut self, mut address: u64) -> ControlFlow<()> {
         let has_literals = self.code.instruction_set(address).literal_reach != 0;
         let mut sp_moved_until = None;
+        self.sp_at_start_of_path = self.state.sp_offset();
         loop {
             let Some(instructions) = self.limits.instructions.checked_sub(1) else { return ControlFlow::Break(()) };
             self.limits.instructions = instructions;
@@ -231,7 +240,7 @@ impl Explorer<'_> {
             Flow::Call(target) => {
                 self.report(Event::Call { target, return_address: next })?;
                 if self.limits.past_calls {
-                    self.go_on_after_call(address, next, follows_sp_move);
+                    self.go_on_after_call(address, next);
                 }
                 None
             }
@@ -270,7 +279,7 @@ impl Explorer<'_> {
         })
     }
 
-    fn go_on_after_call(&mut self, call: u64, next: u64, follows_sp_move: bool) {
+    fn go_on_after_call(&mut self, call: u64, next: u64) {
         match (self.is_inside(call), self.is_inside(next)) {
             // A call at a function's very end does not return.
             (true, false) => return,
@@ -281,7 +290,11 @@ impl Explorer<'_> {
             (true, true) if self.limits.function.end == u64::MAX && self.changes_mode(next) => return,
             _ => {}
         }
-        let is_doubtful = self.state.arch.link.is_none() && follows_sp_move && !self.takes_back_arguments(next);
+        let has_pushed = self.state.sp_offset() < self.sp_at_start_of_path;
+        let is_doubtful = self.state.arch.link.is_none() && pushed::may_never_return(self.code, next, has_pushed);
+        if is_doubtful {
+            (self.state.history.doubts_call, self.state.has_changed) = (true, true);
+        }
         self.state.return_from_call();
         self.worklist.push(next, self.state, if is_doubtful { Priority::Last } else { Priority::AfterCall });
     }
@@ -291,24 +304,6 @@ impl Explorer<'_> {
         let arch = self.state.arch;
         let guess = || (arch.guess_mode)(self.code, skip_padding(self.code, return_address));
         arch.mode_mask != 0 && (guess() ^ return_address) & arch.mode_mask != 0
-    }
-
-    /// Whether the code after a call raises sp, or calls again, before it branches or pushes. If it leaves pushed
-    /// arguments on the stack, the call probably never returns, and that code belongs to another path.
-    fn takes_back_arguments(&self, mut address: u64) -> bool {
-        let sp = self.state.arch.sp;
-        let verdict = (0..INSTRUCTIONS_TO_CLEAN_UP).find_map(|_| {
-            let Some(insn) = self.code.decode(address) else { return Some(false) };
-            address = address.wrapping_add(insn.span());
-            let lowers =
-                |effect: &Effect| matches!(*effect, Effect::Add { to, from, amount: ..0 } if to == sp && from == sp);
-            match insn.flow {
-                _ if insn.written() >> sp & 1 == 1 => Some(!insn.effects().iter().any(lowers)),
-                Flow::Next => None,
-                flow => Some(matches!(flow, Flow::Call(_))),
-            }
-        });
-        verdict.unwrap_or(false)
     }
 
     fn may_go_to(&self, target: u64) -> bool {

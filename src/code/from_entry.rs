@@ -6,11 +6,12 @@ use super::backward;
 use super::explore::{Event, Limits, explore};
 use super::layout::Layout;
 use super::locate::{self, Anchor};
+use super::returns::Callees;
 use super::state::{Snapshot, State};
 use super::value::Value;
 use crate::Origin;
 use crate::abi::Pc;
-use crate::descriptor::Code;
+use crate::descriptor::{Arch, Code};
 
 /// How much of a function a pass reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,11 +38,14 @@ pub(super) struct FromEntry {
     pub at_frameless_jump: Option<Snapshot>,
     /// The call before the pc is the first on its path.
     pub returns_from_first_call: bool,
-    /// A path that crosses no call takes more off the stack than it put there, so the start is no entry.
-    pub pops_too_much: bool,
     /// Somewhere sp moves by an amount that the code does not state.
     pub has_variable_sp: bool,
     pub undecodable: bool,
+    /// The calls that the pass met before it came to the pc.
+    pub callees: Callees,
+    /// The last change of sp before the first call may have pushed an argument.
+    pub may_push_to_first_call: bool,
+    last_sp: i32,
     has_alloca: bool,
     /// The function goes on to finish the frame record that it has begun at the pc.
     builds_record: bool,
@@ -72,14 +76,22 @@ impl FromEntry {
         match event {
             Event::Goal => self.at_pc = Some(*state),
             Event::FrameChanged => {
+                if let Some(sp) = state.sp_offset().filter(|&sp| sp != self.last_sp && self.after_call.is_none()) {
+                    let is_save = state.slots().any(|slot| slot.offset == sp);
+                    self.may_push_to_first_call =
+                        self.last_sp.wrapping_sub(sp) == i32::from(state.arch.word) && !is_save;
+                    self.last_sp = sp;
+                }
                 self.has_alloca |= state.history.has_alloca;
                 self.has_variable_sp |= state.sp_offset().is_none();
-                self.pops_too_much |= !state.history.called && state.sp_offset() > Some(state.arch.entry_frame());
                 self.builds_record |= self.at_pc.is_some() && state.record().is_some();
             }
             // A call that never returns may be the last instruction, so its state is taken at the call.
-            Event::Call { return_address, .. } => {
+            Event::Call { target, return_address } => {
                 let is_goal = pc == Pc::returning_to(return_address) && self.at_pc.is_none();
+                if !is_goal && self.at_pc.is_none() {
+                    self.callees.add(target);
+                }
                 if is_goal || self.after_call.is_none() {
                     let mut returned = *state;
                     returned.return_from_call();
@@ -116,6 +128,12 @@ impl FromEntry {
         })
     }
 
+    /// Whether sp after the first call is also that of a block to which only an exception leads. Where callers push
+    /// their arguments it need not be, and on i386 they nearly always do.
+    pub fn has_steady_sp(&self, arch: &Arch) -> bool {
+        arch.link.is_some() || (arch.word == 8 && !self.may_push_to_first_call)
+    }
+
     /// The state at a pc to which no branch leads, if the block that holds it is entered with the frame of `body`.
     /// The block may have pushed arguments, or begun an epilogue.
     pub fn enter_block(code: &Code<'_>, body: &Snapshot, pc: Pc) -> Option<State> {
@@ -125,20 +143,7 @@ impl FromEntry {
             state.return_from_call();
             return Some(state);
         }
-        let (start, mut found) = (backward::block_start(code, pc)?, None);
-        let block = arch.code_address(start)..arch.code_address(pc.address).saturating_add(1);
-        let limits = Limits { goal: (!pc.after_call).then_some(pc.address), ..Limits::within(block) };
-        explore(code, start, &mut state, limits, &mut |event, state| {
-            match event {
-                Event::Goal => found = Some(*state),
-                Event::Call { return_address, .. } if pc == Pc::returning_to(return_address) => {
-                    found.insert(*state).return_from_call();
-                }
-                _ => return ControlFlow::Continue(()),
-            }
-            ControlFlow::Break(())
-        });
-        found
+        run_to(code, backward::block_start(code, pc)?, state, pc)
     }
 
     /// The layout in one of the function's states.
@@ -175,6 +180,24 @@ impl FromEntry {
             && arch.frame_pointers.iter().all(|&pointer| state.is_saved(pointer));
         (layout.record.is_some() || is_fixed).then_some((state, layout))
     }
+}
+
+/// The state at `pc`, if the code between `start` and there leads to it.
+pub(super) fn run_to(code: &Code<'_>, start: u64, mut state: State, pc: Pc) -> Option<State> {
+    let (arch, mut found) = (code.target.arch, None);
+    let block = arch.code_address(start)..arch.code_address(pc.address).saturating_add(1);
+    let limits = Limits { goal: (!pc.after_call).then_some(pc.address), ..Limits::within(block) };
+    explore(code, start, &mut state, limits, &mut |event, state| {
+        match event {
+            Event::Goal => found = Some(*state),
+            Event::Call { return_address, .. } if pc == Pc::returning_to(return_address) => {
+                found.insert(*state).return_from_call();
+            }
+            _ => return ControlFlow::Continue(()),
+        }
+        ControlFlow::Break(())
+    });
+    found
 }
 
 /// Whether the frame pointer is saved and not set yet.

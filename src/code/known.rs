@@ -187,7 +187,7 @@ pub(super) fn at_unreached_pc(code: &Code<'_>, entry: &FromEntry, pc: Pc, mut ex
     match (exit.found, layout) {
         (Some((rule, Trust::Certain)), _) => Ok(Layout::new(arch, rule)),
         (_, Some(layout)) if has_frame_of_body(arch, entry, &layout, &exit) => Ok(layout),
-        (Some((rule, Trust::Likely)), _) => Ok(Layout::new(arch, rule)),
+        (Some((rule, Trust::Likely)), _) => Ok(Layout { is_unconfirmed: true, ..Layout::new(arch, rule) }),
         (Some((rule, Trust::Guessed)), _) if body.is_none() && is_frameless(arch, &rule) => Ok(Layout::new(arch, rule)),
         (_, Some(layout)) if is_between_indirect_jumps(entry, &exit) => Ok(layout),
         _ if exit.undecodable || (entry.undecodable && entry.at_pc.is_none()) => Err(Stop::UnknownEncoding),
@@ -195,10 +195,9 @@ pub(super) fn at_unreached_pc(code: &Code<'_>, entry: &FromEntry, pc: Pc, mut ex
     }
 }
 
-/// Whether the pc comes before a call, and the function has one frame at all its calls. Where callers push arguments,
-/// the sp at a call says nothing of the sp at a landing pad.
+/// Whether the pc comes before a call, and the function has one frame at all its calls.
 fn has_frame_of_body(arch: &Arch, entry: &FromEntry, layout: &Layout, exit: &ToExit) -> bool {
-    let is_steady = arch.link.is_some() || layout.record.is_some() || entry.at_jump_table.is_some();
+    let is_steady = entry.has_steady_sp(arch) || layout.record.is_some() || entry.at_jump_table.is_some();
     exit.in_body && is_steady && layout.saves_return_address()
 }
 

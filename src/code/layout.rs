@@ -15,6 +15,8 @@ pub(crate) struct Layout {
     pub pointer_intact: bool,
     /// In stripped code, the start of the prologue that the layout was read from.
     pub prologue: Option<u64>,
+    /// It rests on a way to a return alone, and that crosses calls which might not return.
+    pub is_unconfirmed: bool,
     /// The first of two addresses is the function's start. Every return address after it, up to and including the
     /// second, has this layout.
     pub calls: Option<(u64, u64)>,
@@ -33,7 +35,7 @@ impl Layout {
             let fixed = record.rule(arch);
             fixed.return_address == rule.return_address && rule.frame_pointers.contains(&fixed.frame_pointers[0])
         });
-        Self { rule, origin, record, pointer_intact, prologue: None, calls: None }
+        Self { rule, origin, record, pointer_intact, prologue: None, is_unconfirmed: false, calls: None }
     }
 
     /// The instruction that opens a frame also stores the back chain, so any frame has one.
@@ -41,7 +43,7 @@ impl Layout {
         let pointer_intact = rule.cfa == Source::Register(arch.sp, 0);
         let is_saved = matches!(rule.return_address, Source::Memory(..));
         let record = arch.records.iter().find(|record| !pointer_intact && record.return_address.is_some() == is_saved);
-        Self { rule, origin, record, pointer_intact, prologue: None, calls: None }
+        Self { rule, origin, record, pointer_intact, prologue: None, is_unconfirmed: false, calls: None }
     }
 
     pub(super) fn saves_return_address(&self) -> bool {

@@ -8,6 +8,7 @@
 
 mod backward;
 mod classify;
+mod cold;
 mod execute;
 mod explore;
 mod from_entry;
@@ -15,6 +16,7 @@ mod known;
 mod layout;
 mod locate;
 mod millicode;
+mod pushed;
 mod returns;
 #[cfg(feature = "std")]
 mod spread;
@@ -84,10 +86,14 @@ pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Resul
         let layout = read(code, Pc::interrupted(call), function)?;
         return Ok(Layout { calls: None, ..layout });
     }
-    match function {
+    let layout = match function {
         Some(function) => known::read(code, pc, function),
         None => stripped::read(code, pc, stripped::Wanted::Layout),
-    }
+    };
+    // In a cold part there is no prologue, and the way to a return may run on into another function's cold part.
+    let is_in_doubt = matches!(layout, Err(Stop::UnknownLayout) | Ok(Layout { is_unconfirmed: true, .. }));
+    let may_be_cold = is_in_doubt && function.is_none_or(|function| function.is_fragment);
+    may_be_cold.then(|| cold::read(code, pc, function)).flatten().map_or(layout, Ok)
 }
 
 /// A rule at `pc` that needs no frame pointer's value, if the frame has a fixed size.

@@ -9,10 +9,30 @@ use crate::descriptor::Code;
 
 /// A function that returns at all usually has a path that does so within this many instructions.
 const INSTRUCTIONS_TO_RETURN: u32 = 4096;
+/// The most callees that are read to prove that a path can be taken.
+const CALLEES: usize = 8;
 
-/// Whether the function that a call enters at `entry` is seen to return.
-pub(super) fn callee_returns(code: &Code<'_>, entry: u64) -> bool {
-    search(code, entry, State::at_entry(code.target.arch), true)
+/// The targets of the calls that a pass has met.
+#[derive(Default)]
+pub(super) struct Callees {
+    targets: [Option<u64>; CALLEES],
+    /// There are others, or indirect calls.
+    is_partial: bool,
+}
+
+impl Callees {
+    pub fn add(&mut self, target: Option<u64>) {
+        match self.targets.iter_mut().find(|known| known.is_none() || **known == target) {
+            Some(entry) if target.is_some() => *entry = target,
+            _ => self.is_partial = true,
+        }
+    }
+
+    /// Whether the code of each is seen to return.
+    pub fn all_return(&self, code: &Code<'_>) -> bool {
+        let returns = |&entry: &u64| search(code, entry, State::at_entry(code.target.arch), true);
+        !self.is_partial && self.targets.iter().flatten().all(returns)
+    }
 }
 
 /// Whether a path from `start` returns as it should if the frame there is that of `state`.

@@ -111,7 +111,8 @@ impl Layout {
         };
         search.follow_branches(pc.address);
         let holds_at_calls = self.saves_return_address() && outlives_call(arch, used);
-        if holds_at_calls {
+        let may_be_cold = arch.link.is_none() && function.is_none() && self.prologue.is_none();
+        if holds_at_calls && !may_be_cold {
             search.follow_calls();
         }
         let interrupted = joined(search.runs);

@@ -29,6 +29,8 @@ pub(super) struct History {
     pub called: bool,
     /// The path rests on a guess, such as that an indirect jump leads to the next instruction.
     pub guessed: bool,
+    /// The path has gone on after a call that looks as if it never returned.
+    pub doubts_call: bool,
     /// sp went down after a floating frame pointer was set, so only that pointer locates the frame.
     pub has_alloca: bool,
     /// sp was given a value from outside the stack, as by `longjmp`.

@@ -12,9 +12,10 @@ use super::from_entry::{Depth, FromEntry};
 use super::known::{at_unreached_pc, is_frameless, may_keep_record, moves_with_probe_loop};
 use super::layout::Layout;
 use super::locate::confirms;
+use super::pushed;
 use super::returns::frame_leads_to_return;
 use super::state::State;
-use super::to_exit::{Horizon, ToExit, Trust, is_aligned_for_call};
+use super::to_exit::{Horizon, ToExit, Trust};
 use crate::Stop;
 use crate::abi::Pc;
 use crate::descriptor::{Code, Effect, Flow};
@@ -29,6 +30,8 @@ const FRAME_OPENINGS: usize = 512;
 const REACH_OF_SECOND_OPINION: u64 = 4096;
 /// `clone` has no more instructions before its call in the child, or after it.
 const INSTRUCTIONS_OF_CLONE: usize = 6;
+/// A landing pad only moves the exception to other registers before it jumps.
+const INSTRUCTIONS_OF_LANDING_PAD: usize = 4;
 /// The most instructions that are read of a block that ends in an indirect jump.
 const LONGEST_HANDLER: usize = 64;
 
@@ -127,10 +130,10 @@ fn by_earlier_prologue(
             return Ok(layout);
         }
         let extent = arch.code_address(start)..arch.code_address(start).saturating_add(LONGEST_FUNCTION);
-        entry.read(code, start, extent.clone(), pc, Depth::Prologue);
-        if !may_be_entry(code, entry) {
+        if arch.link.is_none() && !pushed::may_be_entry(code, start) {
             continue;
         }
+        entry.read(code, start, extent.clone(), pc, Depth::Prologue);
         let verdict = confirmed_body(code, entry, start, pc, &exit).map(Verdict::Layout).unwrap_or_else(|| {
             if entry.at_pc.is_none() || entry.needs_rest_of_function() {
                 entry.read(code, start, extent, pc, Depth::ToPc);
@@ -168,17 +171,19 @@ fn without_frame_pointer(code: &Code<'_>, start: u64, pc: Pc, exit: &ToExit) -> 
     (is_from_sp && !may_keep_record(code, Function::entered_at(start))).then(|| Layout::new(arch, rule))
 }
 
+/// The first of `count` instructions from `address` on that does not fall through, and the address after it.
+fn next_transfer(code: &Code<'_>, mut address: u64, count: usize) -> Option<(Flow, u64)> {
+    (0..count).find_map(|_| {
+        let insn = code.decode(address)?;
+        address = address.wrapping_add(insn.span());
+        (insn.flow != Flow::Next).then_some((insn.flow, address))
+    })
+}
+
 /// Whether the pc is in the child's half of `clone`, which calls a function pointer and then ends the thread by a
 /// system call. It runs on a new stack, so the prologue before it says nothing.
 fn is_start_of_thread(code: &Code<'_>, pc: Pc) -> bool {
-    /// The first instruction from `address` on that does not fall through, if it comes soon, and the address after it.
-    fn next_transfer(code: &Code<'_>, mut address: u64) -> Option<(Flow, u64)> {
-        (0..INSTRUCTIONS_OF_CLONE).find_map(|_| {
-            let insn = code.decode(address)?;
-            address = address.wrapping_add(insn.span());
-            (insn.flow != Flow::Next).then_some((insn.flow, address))
-        })
-    }
+    let next_transfer = |code, address| next_transfer(code, address, INSTRUCTIONS_OF_CLONE);
     let return_address = match pc.after_call {
         true => matches!(code.call_before(pc.address), Some((_, None))).then_some(pc.address),
         false => next_transfer(code, pc.address).filter(|&(flow, _)| flow == Flow::Call(None)).map(|(_, next)| next),
@@ -188,18 +193,10 @@ fn is_start_of_thread(code: &Code<'_>, pc: Pc) -> bool {
 
 /// Whether the pc comes before the whole prologue of a function that may never return.
 fn is_before_prologue(code: &Code<'_>, pc: Pc, exit: &ToExit) -> bool {
-    exit.before_prologue && !exit.in_body && !backward::follows_frame_opening(code, pc.address)
-}
-
-/// Whether a pass may have started at a function's entry. Where arguments are pushed, a start in the middle of a
-/// function gives itself away: it pops what it never pushed, or leaves the stack misaligned for its call.
-fn may_be_entry(code: &Code<'_>, entry: &FromEntry) -> bool {
-    let arch = code.target.arch;
-    let is_fit_for_calls = |snapshot| {
-        let state = State::of_snapshot(arch, snapshot);
-        state.sp_offset().is_none_or(|offset| is_aligned_for_call(arch, offset)) || state.record().is_some()
-    };
-    arch.link.is_some() || (!entry.pops_too_much && entry.after_call.as_ref().is_none_or(is_fit_for_calls))
+    exit.before_prologue
+        && !exit.in_body
+        && !backward::follows_frame_opening(code, pc.address)
+        && (code.target.arch.link.is_some() || pushed::may_be_in_first_block(code, pc.address))
 }
 
 /// The layout after the prologue, if the pc is in a function's body and the way to a return finds the same frame.
@@ -229,26 +226,40 @@ fn weigh_reached(code: &Code<'_>, entry: &FromEntry, state: &State, start: u64, 
     let arch = code.target.arch;
     let Some(layout) = entry.layout(state) else { return Verdict::TryEarlier };
     let crosses_no_call = if pc.after_call { entry.returns_from_first_call } else { !state.history.called };
+    let surely_leads_here =
+        || arch.link.is_none() && !state.history.doubts_call && !pushed::may_be_in_first_block(code, pc.address);
     let is_in_prologue = !exit.in_body && code.runs_to(start, pc.address, 0);
     match exit.found {
         Some((rule, _)) if confirms(state, &rule) => Verdict::Layout(layout.with_registers_of(arch, &rule)),
+        // The way out takes the stack for realigned already, and reads an sp that is not stored yet.
+        Some(_) if crosses_no_call && state.sp_offset().is_none() && code.runs_to(start, pc.address, 0) => {
+            Verdict::Layout(layout)
+        }
         Some((_, Trust::Certain)) => Verdict::Unrelated,
         found if !layout.saves_return_address() && (found.is_some() || !is_in_prologue) => Verdict::TryEarlier,
         Some((_, Trust::Likely)) => {
             exit.prove_calls(code);
             match exit.found {
                 Some((_, Trust::Certain)) => Verdict::Unrelated,
-                _ if exit.before_prologue && !crosses_no_call => Verdict::Unrelated,
+                _ if exit.doubts_call && !state.history.doubts_call => Verdict::Layout(layout),
+                _ if exit.before_prologue && !crosses_no_call && !surely_leads_here() => Verdict::Unrelated,
                 _ if crosses_no_call && arch.link.is_some() => Verdict::Layout(layout),
+                _ if arch.link.is_none() && is_proven_path(code, entry, start) => Verdict::Layout(layout),
                 _ if frame_leads_to_return(code, pc.address, state) => Verdict::Layout(layout),
                 _ => Verdict::Conflict,
             }
         }
-        _ if exit.in_body || crosses_no_call => Verdict::Layout(layout),
+        _ if state.history.doubts_call && layout.record.is_none() => Verdict::Ambiguous,
+        _ if exit.in_body || crosses_no_call || surely_leads_here() => Verdict::Layout(layout),
         // The pc is in an epilogue whose steps depend on earlier ones.
         _ if frame_leads_to_return(code, pc.address, state) => Verdict::Layout(layout),
         _ => Verdict::Ambiguous,
     }
+}
+
+/// Whether the function at `start` returns as it should, and so do the calls on its way to the pc.
+fn is_proven_path(code: &Code<'_>, entry: &FromEntry, start: u64) -> bool {
+    entry.callees.all_return(code) && frame_leads_to_return(code, start, &State::at_entry(code.target.arch))
 }
 
 /// No path leads from the prologue to the pc, but a jump table or an exception may.
@@ -259,6 +270,7 @@ fn weigh_unreached(code: &Code<'_>, entry: &FromEntry, pc: Pc, exit: &ToExit) ->
     let Some(layout) = entry.layout(&state) else { return Verdict::TryEarlier };
     match exit.found {
         Some((rule, _)) if confirms(&state, &rule) => Verdict::Layout(layout.with_registers_of(arch, &rule)),
+        _ if is_landing_pad(code, entry, &layout, pc) => Verdict::Layout(layout),
         Some((_, Trust::Likely))
             if layout.saves_return_address() && frame_leads_to_return(code, pc.address, &state) =>
         {
@@ -271,6 +283,19 @@ fn weigh_unreached(code: &Code<'_>, entry: &FromEntry, pc: Pc, exit: &ToExit) ->
         _ if uses_callee_saved_register(code, pc) => Verdict::Layout(layout),
         _ => Verdict::Ambiguous,
     }
+}
+
+/// Whether the pc is in an x86 landing pad of the function before it. gcc puts those straight after the last `ret` or
+/// `jmp`, and has them jump down to the function's cold part, which can't be a function's entry.
+fn is_landing_pad(code: &Code<'_>, entry: &FromEntry, layout: &Layout, pc: Pc) -> bool {
+    let arch = code.target.arch;
+    let cold_part = || match next_transfer(code, pc.address, INSTRUCTIONS_OF_LANDING_PAD)? {
+        (Flow::Jump(target), _) if target < pc.address => Some(target),
+        _ => None,
+    };
+    arch.link.is_none()
+        && (entry.has_steady_sp(arch) || layout.record.is_some())
+        && cold_part().is_some_and(|target| !pushed::may_be_entry(code, target))
 }
 
 /// Whether the pc's block changes a callee-saved register or a stack slot on its way to an indirect jump, which a

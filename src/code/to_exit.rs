@@ -4,17 +4,13 @@ use core::ops::{ControlFlow, Range};
 
 use super::explore::{Event, Limits, MOST_INSTRUCTIONS, explore};
 use super::locate::loaded_plus;
-use super::returns::callee_returns;
+use super::pushed::is_aligned_for_call;
+use super::returns::Callees;
 use super::state::State;
 use super::value::{FIRST_UNKNOWN_SP, Value};
 use crate::abi::Pc;
 use crate::descriptor::{Arch, Code};
 use crate::walk::{Rule, Source};
-
-/// Where calls push their return address, the ABI has sp a multiple of this at each call.
-const CALL_ALIGNMENT: i32 = 16;
-/// The most callees that are read to prove that a path to a return can be taken.
-const CALLEES: usize = 8;
 
 /// How far the path to a return can be trusted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,24 +65,9 @@ pub(super) struct ToExit {
     /// The pc is in a loop that lowers sp, so sp is at no fixed distance from the CFA.
     pub in_probe_loop: bool,
     pub undecodable: bool,
+    /// The path to the return goes on after a call that looks as if it never returned.
+    pub doubts_call: bool,
     callees: Callees,
-}
-
-/// The targets of the calls that a pass has met.
-#[derive(Default)]
-struct Callees {
-    targets: [Option<u64>; CALLEES],
-    /// There are others, or indirect calls.
-    is_partial: bool,
-}
-
-impl Callees {
-    fn add(&mut self, target: Option<u64>) {
-        match self.targets.iter_mut().find(|known| known.is_none() || **known == target) {
-            Some(entry) if target.is_some() => *entry = target,
-            _ => self.is_partial = true,
-        }
-    }
 }
 
 impl ToExit {
@@ -161,7 +142,7 @@ impl ToExit {
         };
         // A guess is worth less than a path that only needs its calls to return.
         if found.is_some_and(|(_, trust)| self.found.is_none() || matches!(trust, Trust::Certain | Trust::Likely)) {
-            self.found = found;
+            (self.found, self.doubts_call) = (found, history.doubts_call);
         }
     }
 
@@ -187,17 +168,11 @@ impl ToExit {
     /// Raises the trust in the path to a return, if the code of every callee on the way is seen to return.
     pub fn prove_calls(&mut self, code: &Code<'_>) {
         if let Some((_, trust @ (Trust::Likely | Trust::IfCallsReturn))) = &mut self.found
-            && !self.callees.is_partial
-            && self.callees.targets.iter().flatten().all(|&callee| callee_returns(code, callee))
+            && self.callees.all_return(code)
         {
             *trust = Trust::Certain;
         }
     }
-}
-
-/// Whether a call at `offset` from the sp at a function's entry has the alignment that the ABI asks for.
-pub(super) fn is_aligned_for_call(arch: &Arch, offset: i32) -> bool {
-    offset.wrapping_sub(arch.entry_frame()) % CALL_ALIGNMENT == 0
 }
 
 /// Whether the path has run an epilogue, after which an indirect jump can only be a tail call. Hand-written code may
@@ -225,6 +200,8 @@ fn rule_at_exit(state: &State, return_address: Value, popped: i32) -> Option<(Ru
     };
     let rule = Rule::new(arch, source(caller_sp), source(return_address), pointer);
     let trust = match rule.return_address {
+        // That register was pushed as an argument, and the path has run on into the next function.
+        Source::Register(..) if arch.link.is_none() && history.called => return None,
         _ if history.guessed => Trust::Guessed,
         Source::Memory(..) if !history.called => Trust::Certain,
         Source::Memory(base, slot) if arch.link.is_none() && base == arch.sp && history.sp_at_call >= Some(slot) => {

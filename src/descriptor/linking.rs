@@ -10,6 +10,8 @@ pub(crate) struct Linking {
     /// A 64-bit relocation holds its symbol in the first four bytes of `r_info`, in either byte order.
     pub split_info: bool,
     pub implicit_got: Option<ImplicitGot>,
+    /// For a PLT stub that finds its slot from the GOT's address in a register: the slot's distance from there.
+    pub offset_in_got: fn(&Code<'_>, u64) -> Option<i32>,
     /// An unwind table's section, and the type of the program header that also locates it.
     pub table_segment: Option<(&'static str, u32)>,
     /// The ELF machines of the programs that a kernel of this architecture runs.
@@ -35,6 +37,7 @@ impl Linking {
         stub_alignment: 4,
         split_info: false,
         implicit_got: None,
+        offset_in_got: |_, _| None,
         table_segment: None,
         machines: &[],
         go_stack_alignment: None,

@@ -26,10 +26,15 @@ pub(crate) struct Sieve {
     pub may_open_frame: fn(&Code<'_>, u64) -> bool,
     /// Those whose flow is [`Flow::Literal`].
     pub may_load_literal: fn(&Code<'_>, u64) -> bool,
+    /// The offset of the next jump that may be to a cold part. Only compilers for x86 make those.
+    pub next_far_jump: Option<Search>,
 }
 
+type Search = fn(&[u8]) -> Option<usize>;
+
 impl Sieve {
-    pub const LETS_ALL_THROUGH: Self = Self { may_open_frame: |_, _| true, may_load_literal: |_, _| true };
+    pub const LETS_ALL_THROUGH: Self =
+        Self { may_open_frame: |_, _| true, may_load_literal: |_, _| true, next_far_jump: None };
 }
 
 /// A segment of machine code.

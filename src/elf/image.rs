@@ -12,7 +12,7 @@ use super::go::{GoFunction, Pclntab};
 use super::symbols::Table;
 use super::{BuildId, Bytes, File, Richness, Symbol, exports, plt};
 use crate::abi::Region;
-use crate::descriptor::Target;
+use crate::descriptor::{Code, Target};
 
 pub(crate) struct Image {
     file: File,
@@ -286,6 +286,14 @@ impl Image {
         let start = declared.or_else(|| Some(self.file.section(".got")?.addresses().start))?;
         let slot = start.checked_add_signed(offset.into())?;
         self.import_at(slot).or_else(|| Some(self.symbol_at(self.file.word(self.file.bytes_from(slot)?, 0)?)?.name))
+    }
+
+    /// The GOT slot through which the PLT stub at `address` jumps.
+    pub(crate) fn got_slot(&self, code: &Code<'_>, address: u64) -> Option<u64> {
+        match self.dynamic() {
+            Some(dynamic) => plt::got_slot(code, dynamic, address),
+            None => code.target.got_slot(code.region, address),
+        }
     }
 
     /// The name that a GOT slot is bound to.

@@ -7,7 +7,7 @@ use object::elf;
 use super::dynamic::{Binding, Dynamic, Import, implicit_got};
 use super::file::File;
 use crate::abi::Region;
-use crate::descriptor::Target;
+use crate::descriptor::Code;
 
 /// No linker's stub is longer, and no PLT header is longer than two of these.
 const MAX_STUB_SIZE: u64 = 32;
@@ -20,15 +20,14 @@ pub(super) struct Stub {
 }
 
 pub(super) fn stubs(file: &File, dynamic: &Dynamic, imports: &[Import]) -> Vec<Stub> {
-    let Some(target) = file.target() else { return Vec::new() };
     let mut stubs = Vec::new();
     if file.sections.is_empty() {
         if let Some(plt) = locate_lazy_plt(file, imports) {
-            scan(file, target, imports, plt, true, &mut stubs);
+            scan(file, dynamic, imports, plt, true, &mut stubs);
         }
     } else {
         for section in [".plt", ".plt.sec", ".plt.got", ".iplt"].into_iter().filter_map(|name| file.section(name)) {
-            scan(file, target, imports, section.addresses(), false, &mut stubs);
+            scan(file, dynamic, imports, section.addresses(), false, &mut stubs);
         }
     }
     // With an implicit GOT, the value of an undefined function is the stub that binds it.
@@ -44,6 +43,14 @@ pub(super) fn stubs(file: &File, dynamic: &Dynamic, imports: &[Import]) -> Vec<S
     stubs
 }
 
+/// The GOT slot through which the stub at `address` jumps.
+pub(super) fn got_slot(code: &Code<'_>, dynamic: &Dynamic, address: u64) -> Option<u64> {
+    code.target.got_slot(code.region, address).or_else(|| {
+        let offset = (code.target.arch.linking.offset_in_got)(code, address)?;
+        dynamic.value(elf::DT_PLTGOT)?.checked_add_signed(offset.into())
+    })
+}
+
 /// Until it is bound, a jump slot points at the PLT's header, or into its own stub.
 fn locate_lazy_plt(file: &File, imports: &[Import]) -> Option<Range<u64>> {
     let jump_slots = || imports.iter().filter(|import| import.is_jump_slot);
@@ -54,13 +61,13 @@ fn locate_lazy_plt(file: &File, imports: &[Import]) -> Option<Range<u64>> {
 }
 
 /// If `is_guessed`, other code may follow the stubs within `plt`.
-fn scan(file: &File, target: Target, imports: &[Import], plt: Range<u64>, is_guessed: bool, stubs: &mut Vec<Stub>) {
-    let Some(bytes) = file.bytes_from(plt.start) else { return };
+fn scan(file: &File, dynamic: &Dynamic, imports: &[Import], plt: Range<u64>, is_guessed: bool, stubs: &mut Vec<Stub>) {
+    let Some((target, bytes)) = file.target().zip(file.bytes_from(plt.start)) else { return };
     let size = (plt.end - plt.start).min(bytes.len() as u64).min(MAX_PLT_SIZE);
-    let code = Region::new(plt.start, &bytes[..size as usize]);
+    let code = Code { target, region: Region::new(plt.start, &bytes[..size as usize]) };
     let mut starts: Vec<(u64, u64)> = Vec::new();
     for address in (plt.start..plt.start + size).step_by(target.arch.linking.stub_alignment) {
-        let Some(slot) = target.got_slot(code, address) else { continue };
+        let Some(slot) = got_slot(&code, dynamic, address) else { continue };
         if starts.last().is_none_or(|&(_, last)| last != slot) {
             starts.push((address, slot));
         }

@@ -3,8 +3,10 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{fs, io};
+
+use rustc_hash::FxHashMap;
 
 use super::bundle::Bundle;
 use super::index::{Entry, Query, may_be_program};
@@ -14,6 +16,8 @@ use crate::elf::{Bytes, File};
 /// The kernel's limits for one look-up.
 const MAX_LINKS: usize = 40;
 const MAX_PATH: usize = 4096;
+/// Past this many, folders are looked up afresh.
+const REMEMBERED_FOLDERS: usize = 256;
 
 /// Large folders that hold no programs.
 const DATA_FOLDERS: [&str; 3] = [".git", "usr/include", "usr/share"];
@@ -22,7 +26,12 @@ pub(super) struct Tree {
     pub(super) location: PathBuf,
     form: Form,
     index: OnceLock<Vec<Entry>>,
+    /// What [`Tree::link`] has said of folders. Each file is sought at dozens of paths, which share most of theirs.
+    folders: Mutex<FxHashMap<PathBuf, Link>>,
 }
+
+/// Where a link leads. `NotFound` ends a look-up early, which most of them do.
+type Link = Result<PathBuf, io::ErrorKind>;
 
 enum Form {
     Directory,
@@ -39,7 +48,7 @@ pub(super) fn path_of(bytes: &[u8]) -> &Path {
 
 impl Tree {
     pub(super) fn directory(location: PathBuf) -> Self {
-        Self { location, form: Form::Directory, index: OnceLock::new() }
+        Self { location, form: Form::Directory, index: OnceLock::new(), folders: Mutex::default() }
     }
 
     pub(super) fn archive(location: PathBuf) -> Self {
@@ -56,7 +65,7 @@ impl Tree {
             return Ok(Self::archive(location));
         }
         let index = vec![Entry::new(location.file_name().unwrap_or_default().into(), &File::parse(bytes)?)];
-        Ok(Self { location, form: Form::Program, index: index.into() })
+        Ok(Self { form: Form::Program, index: index.into(), ..Self::directory(location) })
     }
 
     pub(super) fn is_program(&self) -> bool {
@@ -92,8 +101,15 @@ impl Tree {
         }
     }
 
-    /// Where a link leads. `NotFound` ends a look-up early, which most of them do.
-    fn link(&self, path: &Path) -> Result<PathBuf, io::ErrorKind> {
+    fn link_of_folder(&self, path: &Path) -> Link {
+        let mut folders = self.folders.lock().unwrap_or_else(PoisonError::into_inner);
+        if folders.len() == REMEMBERED_FOLDERS {
+            folders.clear();
+        }
+        folders.get(path).cloned().unwrap_or_else(|| folders.entry(path.into()).or_insert(self.link(path)).clone())
+    }
+
+    fn link(&self, path: &Path) -> Link {
         match self.bundle() {
             // An archive need not list its directories.
             Some(bundle) => {
@@ -118,7 +134,8 @@ impl Tree {
                     Some(Component::ParentDir) => _ = resolved.pop(),
                     Some(Component::Normal(name)) => {
                         resolved.push(name);
-                        match self.link(&resolved) {
+                        let is_folder = !components.as_path().as_os_str().is_empty();
+                        match if is_folder { self.link_of_folder(&resolved) } else { self.link(&resolved) } {
                             Ok(target) => {
                                 resolved.pop();
                                 break target.join(components.as_path());

@@ -34,6 +34,12 @@ fn no_instruction_has_a_false_frame() {
 }
 
 #[test]
+fn x86_code_that_pushes_arguments_or_has_cold_parts_is_read_without_tables() {
+    assert_no_false_frames("x86_64.gcc.O2.nofp.c++", 1, |_| [98.0; 3]);
+    assert_no_false_frames("i386.gcc.Os.nofp.musl", 1, |_| [99.0; 3]);
+}
+
+#[test]
 fn a_handler_is_not_the_caller_of_a_thrower_that_mips_calls_through_the_got() {
     assert_no_false_frames("mips.gcc.O2.nofp.c++", 1, |_| [98.0; 3]);
 }

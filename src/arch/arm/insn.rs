@@ -45,6 +45,7 @@ const TRAP_MASK: u32 = 0x0ff0_00f0;
 pub const SIEVE: Sieve = Sieve {
     may_open_frame: |code, address| word_at(code, address).is_some_and(|word| word.rn() == SP),
     may_load_literal: |code, address| word_at(code, address).is_some_and(|word| word.rn() == PC),
+    next_far_jump: None,
 };
 
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {

@@ -142,6 +142,7 @@ pub const SIEVE: Sieve = Sieve {
     may_load_literal: |code, address| {
         half_at(code, address).map(Half).is_some_and(|half| half.opcode() == opcode::LDR_LITERAL || half.is_wide_with_rn(PC))
     },
+    next_far_jump: None,
 };
 
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {

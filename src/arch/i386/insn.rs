@@ -41,8 +41,13 @@ fn register_of_pc_thunk(code: &Code<'_>, address: u64) -> Option<u8> {
     (loads_top && returns).then(|| from_encoding(load.register))
 }
 
-/// `jmp *slot`. A position-independent stub counts from the GOT's address in
-/// ebx, which its code does not give.
+/// `jmp *offset(%ebx)`, as in a position-independent stub.
+pub fn offset_in_got(code: &Code<'_>, address: u64) -> Option<i32> {
+    let (Operand::Based(base, offset), end) = jump_of_stub(code, address, ENDBR32)? else { return None };
+    (from_encoding(base) == BX && end.wrapping_sub(address) >= PLT_JUMP_LENGTH.into()).then_some(offset)
+}
+
+/// `jmp *slot`
 pub fn got_slot(code: &Code<'_>, address: u64) -> Option<u64> {
     let (Operand::Fixed(slot), _) = jump_of_stub(code, address, ENDBR32)? else { return None };
     Some(slot.cast_unsigned().into())

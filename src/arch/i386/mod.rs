@@ -9,7 +9,7 @@ mod remedy;
 mod signal;
 
 use crate::ByteOrder;
-use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, Sieve, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
 
 const EM_386: u16 = 3;
 
@@ -19,7 +19,7 @@ static I386: Arch = Arch {
     is_elf: |machine, is_64_bit, _| machine == EM_386 && !is_64_bit,
     variant: |_, _| 0,
     attributes_section: None,
-    linking: Linking { machines: &[EM_386], stub_alignment: 8, ..Linking::PLAIN },
+    linking: Linking { machines: &[EM_386], stub_alignment: 8, offset_in_got: insn::offset_in_got, ..Linking::PLAIN },
     ptrace: ptrace::PTRACE,
     remedy: remedy::REMEDY,
     orders: &[ByteOrder::Little],
@@ -54,7 +54,7 @@ static I386: Arch = Arch {
     },
     instruction_sets: &[InstructionSet {
         decode: insn::decode,
-        sieve: Sieve::LETS_ALL_THROUGH,
+        sieve: super::x86_64::encoding::SIEVE,
         alignment: 1,
         literal_reach: 0,
         call_lengths: &[5, 2, 3, 6, 4, 7],

@@ -70,6 +70,7 @@ const COMPRESSED_CODE: InstructionSet = InstructionSet {
     sieve: Sieve {
         may_open_frame: |code, address| code.target.variant == MICROMIPS || mips16::may_open_frame(code, address),
         may_load_literal: |code, address| code.target.variant != MICROMIPS && mips16::may_load_literal(code, address),
+        next_far_jump: None,
     },
     alignment: 2,
     // Only an extended `lw` reaches further, which it does in very long functions.

@@ -2,6 +2,7 @@
 
 use super::opcode::*;
 use crate::ByteOrder::Little;
+use crate::descriptor::Sieve;
 
 const LONGEST_INSTRUCTION: usize = 15;
 
@@ -44,6 +45,15 @@ const DIRECT: u8 = 3;
 const SIB_OR_NO_INDEX: u8 = 4;
 /// As a base without displacement: there is no base, and a displacement after all.
 const NO_BASE: u8 = 5;
+
+pub const SIEVE: Sieve = Sieve { next_far_jump: Some(next_far_jump), ..Sieve::LETS_ALL_THROUGH };
+
+/// The jumps with a displacement of four bytes.
+fn next_far_jump(bytes: &[u8]) -> Option<usize> {
+    bytes.array_windows().position(|&[first, second]| {
+        Opcode::from(first) == JMP || (first == ESCAPE && (FIRST_JCC..=LAST_JCC).contains(&in_map(1, second)))
+    })
+}
 
 /// The operand that a ModRM byte gives besides its register.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -168,8 +168,11 @@ pub fn jump_of_stub(code: &Code<'_>, mut address: u64, landing_pad: [u8; 4]) -> 
         matches!(parts.opcode, FIRST_MOV_IMM..=LAST_MOV_IMM)
             && from_encoding(parts.register) == if code.is_64_bit() { R11 } else { CX }
     };
-    address = address.wrapping_add(parts_at(address).filter(sets_index).map_or(0, |parts| parts.length.into()));
-    let parts = parts_at(address)?;
+    let mut parts = parts_at(address)?;
+    if sets_index(&parts) {
+        address = address.wrapping_add(parts.length.into());
+        parts = parts_at(address)?;
+    }
     let is_jump = parts.opcode == GROUP_5 && parts.extension() == extension::JMP;
     is_jump.then_some((parts.operand, address.wrapping_add(parts.length.into())))
 }

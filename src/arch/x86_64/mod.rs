@@ -10,7 +10,7 @@ pub(super) mod regs;
 mod remedy;
 mod signal;
 
-use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, Sieve, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
 use crate::ByteOrder;
 
 const EM_386: u16 = 3;
@@ -54,7 +54,7 @@ static X86_64: Arch = Arch {
         signal_records: 0,
         without_pc: WithoutPc::Skid,
     },
-    instruction_sets: &[InstructionSet { decode: insn::decode, sieve: Sieve::LETS_ALL_THROUGH, alignment: 1, literal_reach: 0, call_lengths: &[5, 2, 3, 6, 4, 7, 8], depends_on_flags: |_, _| false }],
+    instruction_sets: &[InstructionSet { decode: insn::decode, sieve: encoding::SIEVE, alignment: 1, literal_reach: 0, call_lengths: &[5, 2, 3, 6, 4, 7, 8], depends_on_flags: |_, _| false }],
     guess_mode: |_, _| 0,
     kernel_helpers: &[],
     native: native::NATIVE,

@@ -116,6 +116,8 @@ fn a_plt_stub_gives_its_got_slot() {
     assert_eq!(slot(arm64("bti c; adrp x16,0x3000; ldr x17,[x16,#24]; br x17")), Some(0x3018));
     assert_eq!(slot(x86_64("endbr64; mov $3,%r11d; jmp *0x100(%rip)")), Some(0x110));
     assert_eq!(slot(i386("jmp *0x804c010")), Some(0x804c010));
+    let stub = i386("jmp *0x200(%ebx)");
+    assert_eq!((stub.target.arch.linking.offset_in_got)(&stub.code(), 0), Some(0x200));
 }
 
 #[test]

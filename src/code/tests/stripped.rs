@@ -59,7 +59,7 @@ fn frame_leads_to_return_in_an_epilogue_that_has_loaded_the_size() {
 
 #[test]
 fn may_be_entry_passes_over_the_pushes_of_arguments() {
-    let source = "1: push %ebx; sub $8,%esp; call 1b; sub $12,%esp; push %eax; call 1b;
+    let source = "1: push %ebx; sub $20,%esp; push %eax; call 1b; add $4,%esp; push %eax; call 1b;
                   add $12,%esp; push %eax; push %eax; push %eax; call 1b; pc: ud2";
     i386(source).after_call().assert_frame(32, 28);
 }
@@ -105,4 +105,40 @@ fn a_far_epilogue_is_not_taken_for_code_that_was_visited() {
                   1: ld ra,8(sp); addi sp,sp,16; ret";
     let program = riscv64(source);
     assert_eq!(program.stripped(), program.frame(16, 8));
+}
+
+#[test]
+fn may_be_entry_takes_no_pushed_argument_for_a_prologue() {
+    let source = "1: push %ebx; sub $8,%esp; jmp *%eax; 2: sub $12,%esp; pc: push %esi; call 1b; add $16,%esp; inc %eax; jmp *%eax";
+    i386(source).assert_frame(28, 24);
+}
+
+#[test]
+fn may_be_entry_takes_no_alloca_for_a_realignment() {
+    let source = "1: push %ebp; mov %esp,%ebp; push %ebx; push %eax; jmp 3f;
+                  2: mov %esp,%ebx; sub %eax,%esp; pc: push %eax; call 1b; mov %ebx,%esp;
+                  3: jle 2b; mov -4(%ebp),%ebx; leave; ret";
+    i386(source).assert_found(Ok((Register(6, 8), Memory(6, 4))));
+}
+
+#[test]
+fn a_call_that_leaves_its_arguments_does_not_lead_to_the_return_after_it() {
+    let source = "1: sub $12,%esp; je 2f; sub $12,%esp; pc: push %eax; call *%eax; 2: add $12,%esp; ret";
+    i386(source).assert_frame(28, 24);
+}
+
+#[test]
+fn a_cold_part_has_the_frame_of_the_jump_that_leads_to_it() {
+    let source = "ret; start: mov %rbx,%rdi; call 1f; pc: end: call 1f; jmp 3f; .fill 256,1,0xcc;
+                  1: push %rbx; sub $16,%rsp; js start; add $16,%rsp; pop %rbx; ret; .fill 256,1,0xcc;
+                  2: sub $40,%rsp; js end; 3: add $40,%rsp; ret";
+    let part = x86_64(source).after_call();
+    let fragment = Function { is_fragment: true, ..part.symbol() };
+    assert_eq!([part.found(Some(fragment)), part.stripped()], [part.frame(32, 24); 2]);
+}
+
+#[test]
+fn the_instruction_after_a_signal_trampoline_may_be_the_next_function() {
+    let source = "mov $173,%eax; int $0x80; pc: push %ebx; pop %ebx; ret";
+    assert_eq!(i386(source).stripped(), Err(Stop::UnknownLayout));
 }
