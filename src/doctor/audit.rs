@@ -48,7 +48,8 @@ impl Coverage {
     /// `None` for an unknown architecture.
     pub(super) fn of(image: Arc<Image>) -> Option<Self> {
         let (signing, functions) = (image.target()?.arch.remedy.signing, survey(image.clone())?);
-        let count = |test: fn(&FunctionFacts) -> bool| functions.iter().filter(|facts| test(facts)).count() as u64;
+        let in_go = |facts: &FunctionFacts| image.go_function(facts.start);
+        let count = |test: &dyn Fn(&FunctionFacts) -> bool| functions.iter().filter(|facts| test(facts)).count() as u64;
         let ends = functions.iter().skip(1).map(|next| next.start).chain([u64::MAX]);
         let signs = |&(facts, end): &(&FunctionFacts, u64)| {
             let code = image.code_at(facts.start).unwrap_or_default().from(facts.start);
@@ -57,11 +58,12 @@ impl Coverage {
         };
         Some(Self {
             functions: functions.len() as u64,
-            callers: count(|facts| !facts.is_leaf),
-            records: count(|facts| !facts.is_leaf && facts.keeps_record),
-            short_leaves: count(|facts| facts.short_leaf_record),
-            tables: count(|facts| facts.has_tables),
-            walkable: count(|facts| facts.walkable),
+            callers: count(&|facts| !facts.is_leaf),
+            records: count(&|facts| !facts.is_leaf && facts.keeps_record),
+            short_leaves: count(&|facts| facts.short_leaf_record),
+            tables: count(&|facts| facts.has_tables || in_go(facts).is_some()),
+            // Go's table has the frame's size at every instruction.
+            walkable: count(&|facts| in_go(facts).map_or(facts.walkable, |function| !function.writes_sp)),
             signing: functions.iter().zip(ends).filter(signs).count() as u64,
         })
     }

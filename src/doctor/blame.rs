@@ -53,6 +53,8 @@ pub(super) struct Tally {
     functions: FxHashMap<LocationId, Option<FunctionFacts>>,
     /// For each object: whether its file is missing, and whether it is unverified.
     files: FxHashMap<ObjectId, (bool, bool)>,
+    /// The first kernel module without names. It stands for all, since they have one remedy.
+    missing_module: Option<ObjectId>,
     /// Whether most of an object's functions keep no frame record.
     frameless: FxHashMap<ObjectId, bool>,
     /// Whether `fpwalk record` made the recording. It is known from the first sample on.
@@ -112,7 +114,13 @@ impl Tally {
 
     fn count(&mut self, cause: Cause, frame: StackFrame, harm: Harm, sample: &Sample, machine: &mut Machine) {
         let object = self.location(frame, machine).object;
-        let key = (cause, object.filter(|_| cause.lies_in_file()));
+        let mut file = object.filter(|_| cause.lies_in_file());
+        if let (Cause::MissingFile, Some(module)) = (cause, file)
+            && machine.objects.kind(module) == Kind::Module
+        {
+            file = Some(*self.missing_module.get_or_insert(module));
+        }
+        let key = (cause, file);
         if self.counted.contains(&key) {
             return;
         }

@@ -314,7 +314,8 @@ impl Case<'_> {
         let (path, file) = (self.path(), self.file);
         let summary = match file.map(|file| file.kind) {
             Some(Kind::Generated) => format!("the generated code in {path} has no map of names"),
-            Some(Kind::Kernel | Kind::Module) => format!("the symbols of {path} were not found"),
+            Some(Kind::Kernel) => format!("the symbols of {path} were not found"),
+            Some(Kind::Module) => format!("the symbols of kernel modules such as {path} were not found"),
             _ => format!("{path} was not found, so its code has no names and its frames can't be checked"),
         };
         let evidence = match file.and_then(Status::near_miss) {

@@ -24,7 +24,8 @@ fn operator_length(text: &[u8]) -> Option<usize> {
     Some(text.len() - rest.len() + sign.len())
 }
 
-/// All pairs of brackets, in the order in which they open. Brackets without a partner are passed over.
+/// All pairs of brackets, in the order in which they open. Brackets without a partner are passed over, unless the name
+/// was cut: then they hold the rest of it.
 fn brackets(name: &str) -> Vec<Brackets> {
     let bytes = name.as_bytes();
     let (mut found, mut open): (Vec<Brackets>, Vec<Brackets>) = (Vec::new(), Vec::new());
@@ -63,13 +64,16 @@ fn brackets(name: &str) -> Vec<Brackets> {
             _ => {}
         }
     }
+    if name.ends_with(ELLIPSIS) {
+        found.extend(open.into_iter().map(|pair| Brackets { inside: pair.inside.start..name.len(), ..pair }));
+    }
     found.sort_unstable_by_key(|pair| pair.inside.start);
     found
 }
 
 /// Replaces arguments that are nested more than `depth` deep by an ellipsis: `std::vector<...>::push_back` at depth 0.
 /// Parameters count as arguments unless `keep_parameters`. A lambda's name has those of the function around it.
-pub(super) fn fold(name: &str, depth: usize, keep_parameters: bool) -> String {
+pub(crate) fn fold(name: &str, depth: usize, keep_parameters: bool) -> String {
     // No name has as many levels as bytes.
     if depth >= name.len() || !name.contains(['<', '(']) {
         return name.into();
@@ -109,9 +113,25 @@ pub(crate) fn start_of_own_name(name: &str) -> usize {
     starts.into_iter().filter(|&start| !is_nameless(&name[start..])).max().unwrap_or(0)
 }
 
-/// At most `width` characters of `name`. Long parameters go first, then the middle of the scope, and the function's
-/// own name last.
+/// `<a::Parser as Iterator>::next` for Rust's `<a::Parser as core::iter::Iterator>::next`.
+fn without_trait_paths(name: &str) -> String {
+    let mut parts = name.split(" as ");
+    let mut short = parts.next().unwrap_or_default().to_string();
+    for part in parts {
+        let path = part.split(['<', '>']).next().unwrap_or_default();
+        short += " as ";
+        short += &part[path.rfind("::").map_or(0, |colons| colons + 2)..];
+    }
+    short
+}
+
+/// At most `width` characters of `name`. A trait's path and long parameters go first, then the middle of the scope, and
+/// the function's own name last.
 pub(crate) fn cut(name: &str, width: usize) -> String {
+    if name.chars().count() <= width {
+        return name.into();
+    }
+    let name = &without_trait_paths(name);
     let length = name.chars().count();
     if length <= width {
         return name.into();
@@ -182,6 +202,7 @@ mod tests {
             ("a::Less::operator<", "operator<"),
             ("<a::B as c::D>::next", "next"),
             ("github.com/a/b.Run", "b.Run"),
+            ("emplace<std::tuple<...>, std::pi...", "emplace<std::tuple<...>, std::pi..."),
         ] {
             assert_eq!(&name[start_of_own_name(name)..], own);
         }
@@ -196,12 +217,13 @@ mod tests {
             cut("Parser::cast(Parser::Kind, bool, bool&, Parser::State)", 32),
             "Parser::cast(Parser::Kind, bo..."
         );
+        assert_eq!(cut("<md::Parser<F> as core::iter::Iterator>::next", 40), "<md::Parser<F> as Iterator>::next");
     }
 
     #[test]
     fn no_text_makes_them_panic_or_grow() {
         let mut random = fastrand::Rng::with_seed(1);
-        let parts = ["<", ">", "(", ")", "{", "}", "::", "operator", "é", "name", "-", "/", " "];
+        let parts = ["<", ">", "(", ")", "{", "}", "::", "operator", "é", "name", "-", "/", " ", " as ", "..."];
         for _ in 0..5000 {
             let name: String = (0..random.usize(..24)).map(|_| parts[random.usize(..parts.len())]).collect();
             assert!(fold(&name, random.usize(..3), random.bool()).len() <= name.len());

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::objdump::{self, Disassembled, Excerpt};
-use crate::descriptor::Code;
+use crate::descriptor::{Code, Flow};
 use crate::elf::Image;
-use crate::output::annotate::assembly::{Instruction, Source};
+use crate::output::annotate::assembly::{Instruction, Onward, Source};
 use crate::output::annotate::source::Extent;
 use crate::summary::annotation::{Cost, Instance};
-use crate::summary::shorten::cut;
+use crate::summary::shorten::{cut, fold};
 use crate::summary::{Summary, Symbol};
 use crate::symbols::{ObjectId, Objects, readable};
 use crate::text::printable;
@@ -89,17 +89,31 @@ impl FunctionCode {
         let target = target.map(|target| target & !self.mode);
         let callee = target.filter(|target| !self.addresses.contains(target) || *target == self.addresses.start);
         if let Some(symbol) = callee.and_then(|callee| self.image.symbol_at(callee)) {
-            let name = cut(&printable(&*readable(symbol.name)), NAME_WIDTH);
+            let name = short(&printable(&*readable(symbol.name)));
             text += &format!(" <{name}{}>", if symbol.is_plt { "@plt" } else { "" });
         }
         let levels = self.image.offset_of_address(address).map(|offset| objects.source(self.object, offset));
         let source = levels.into_iter().flatten().next().and_then(|innermost| {
             let (path, number) = innermost.line?;
-            let inlined = innermost.inlined.map(|name| cut(&printable(&*name), NAME_WIDTH));
+            let inlined = innermost.inlined.map(|name| short(&printable(&*name)));
             Some(Source { path: printable(&*path), number, inlined })
         });
-        Instruction { address, text, target, cost: Cost::default(), source }
+        Instruction { address, text, target, onward: self.onward(address), cost: Cost::default(), source }
     }
+
+    fn onward(&self, address: u64) -> Onward {
+        let code = self.image.target().zip(self.image.code_at(address)).map(|(target, region)| Code { target, region });
+        let Some(insn) = code.and_then(|code| code.decode(address | self.mode)) else { return Onward::Next };
+        match insn.flow {
+            Flow::Indirect | Flow::Table(_) | Flow::JumpArray { .. } => Onward::Anywhere,
+            Flow::Jump(_) | Flow::Return(_) | Flow::TailCall | Flow::Trap if insn.skip == 0 => Onward::Nowhere,
+            _ => Onward::Next,
+        }
+    }
+}
+
+fn short(name: &str) -> String {
+    cut(&fold(name, 0, false), NAME_WIDTH)
 }
 
 /// The function's addresses and its mode bit.

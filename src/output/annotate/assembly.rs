@@ -20,8 +20,17 @@ pub(crate) struct Instruction {
     pub(crate) text: String,
     /// Where it jumps to, if the instruction itself says.
     pub(crate) target: Option<u64>,
+    pub(crate) onward: Onward,
     pub(crate) cost: Cost,
     pub(crate) source: Option<Source>,
+}
+
+/// Where else than to its target an instruction may lead.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Onward {
+    Next,
+    Nowhere,
+    Anywhere,
 }
 
 #[derive(PartialEq, Eq)]
@@ -35,6 +44,26 @@ pub(crate) struct Source {
 /// The indexes of a loop's instructions, and its share of the function's total.
 type Loop = (RangeInclusive<usize>, f64);
 
+fn index_of(code: &[Instruction], address: u64) -> Option<usize> {
+    code.binary_search_by_key(&address, |instruction| instruction.address).ok()
+}
+
+/// Compilers move rare blocks to a function's end, and those jump back without making a loop.
+fn is_cycle(code: &[Instruction], range: &RangeInclusive<usize>) -> bool {
+    let (mut pending, mut seen) = (vec![*range.start()], vec![false; code.len()]);
+    while let Some(index) = pending.pop() {
+        let Some(instruction) = code.get(index).filter(|_| !std::mem::replace(&mut seen[index], true)) else {
+            continue;
+        };
+        if index == *range.end() || instruction.onward == Onward::Anywhere {
+            return true;
+        }
+        pending.extend(instruction.target.and_then(|target| index_of(code, target)));
+        pending.extend((instruction.onward == Onward::Next).then_some(index + 1));
+    }
+    false
+}
+
 /// The hottest loops that don't overlap, hottest first. A loop runs from the target of a backward jump to that jump.
 fn hot_loops(code: &[Instruction], whole: Cost) -> Vec<Loop> {
     let mut share_before = vec![0.0];
@@ -42,12 +71,12 @@ fn hot_loops(code: &[Instruction], whole: Cost) -> Vec<Loop> {
         share_before.push(share_before[index] + instruction.cost.total.share_of(whole.total));
     }
     let loop_ending_at = |(last, jump): (usize, &Instruction)| {
-        let first = code[..=last].binary_search_by_key(&jump.target?, |instruction| instruction.address).ok()?;
+        let first = index_of(&code[..=last], jump.target?)?;
         let is_recursive_call = first == 0 && jump.cost.total != jump.cost.own;
         (!is_recursive_call).then(|| (first..=last, (share_before[last + 1] - share_before[first]).min(1.0)))
     };
     let mut candidates: Vec<Loop> = code.iter().enumerate().filter_map(loop_ending_at).collect();
-    candidates.retain(|&(_, share)| share >= HOT);
+    candidates.retain(|(range, share)| *share >= HOT && is_cycle(code, range));
     let mut chosen = Vec::new();
     loop {
         let largest_share = candidates.iter().map(|&(_, share)| share).fold(0.0, f64::max);
@@ -119,14 +148,17 @@ mod tests {
     use super::*;
     use crate::summary::Weight;
 
-    /// Each instruction is its samples, and the index that it jumps to.
+    const RETURN: Option<u64> = Some(u64::MAX);
+
+    /// Each instruction is its samples, and the index that it may jump to.
     fn loops(code: &[(u64, Option<u64>)]) -> Vec<RangeInclusive<usize>> {
         let mut whole = Cost::default();
         let instruction = |(address, &(samples, target))| {
             let mut cost = Cost::default();
             (cost.own, cost.total) = (Weight { period: samples, samples }, Weight { period: samples, samples });
             whole.add(cost);
-            Instruction { address, text: String::new(), target, cost, source: None }
+            let onward = if target == RETURN { Onward::Nowhere } else { Onward::Next };
+            Instruction { address, text: String::new(), target, onward, cost, source: None }
         };
         let code: Vec<_> = (0..).zip(code).map(instruction).collect();
         hot_loops(&code, whole).into_iter().map(|(range, _)| range).collect()
@@ -136,6 +168,12 @@ mod tests {
     fn the_inner_loop_is_marked_if_it_has_most_of_the_weight() {
         assert_eq!(loops(&[(1, None), (5, None), (80, None), (9, Some(2)), (5, Some(1))]), [2..=3]);
         assert_eq!(loops(&[(1, None), (60, None), (20, None), (9, Some(2)), (10, Some(1))]), [1..=4]);
+    }
+
+    #[test]
+    fn a_block_that_jumps_back_to_the_way_out_is_no_loop() {
+        assert_eq!(loops(&[(1, Some(3)), (50, None), (9, RETURN), (9, None), (9, Some(1))]), []);
+        assert_eq!(loops(&[(1, None), (50, Some(3)), (9, RETURN), (9, None), (9, Some(1))]), [1..=4]);
     }
 
     #[test]

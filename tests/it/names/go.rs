@@ -17,6 +17,10 @@ fn check_stripped(toolchain: Toolchain, architecture: &str, flags: &[&str]) {
     board.record(&hello, &FUNCTIONS.map(|name| hello.address(name) + 4));
     board.objcopy(&["--strip-all", "root/hello"]);
     assert_eq!(board.script(&["--symfs", "root"]).names, FUNCTIONS, "{architecture} {flags:?}");
+    let total = &serde_json::from_str::<serde_json::Value>(&board.fpwalk(&["check", "root", "--json"]).stdout).unwrap()
+        ["total"];
+    let [functions, walkable, tables] = ["functions", "walkable", "tables"].map(|key| total[key].as_u64().unwrap());
+    assert!(functions > 500 && walkable.min(tables) * 10 > functions * 9, "{architecture} {flags:?}: {total}");
     hello.remove_section_headers();
     assert_eq!(board.script(&["--symfs", "root"]).names, FUNCTIONS, "{architecture} {flags:?}, no sections");
 }
