@@ -88,9 +88,9 @@ impl Screen<'_> {
         for (index, row) in self.rows.iter().enumerate().skip(first).take(height) {
             let [own, total] = [row.own, row.total].map(|weight| weight.percent_of(*whole));
             let name = cut(&summary.function(row.function).short_name, self.width.saturating_sub(TABLE_MARGIN));
-            let file = summary.file_of(row.function).name();
+            let file = cut(summary.file_of(row.function).name(), FILE_WIDTH);
             let look = if index == self.selected { Look::Selected } else { Look::Plain };
-            lines.push((look, format!("{own:7.2}%{total:7.2}%  {file:FILE_WIDTH$.FILE_WIDTH$}  {name}")));
+            lines.push((look, format!("{own:7.2}%{total:7.2}%  {file:FILE_WIDTH$}  {name}")));
         }
     }
 

@@ -1,5 +1,6 @@
 //! `fpwalk top`
 
+mod keys;
 mod recorder;
 mod terminal;
 
@@ -10,8 +11,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
 use super::input::ReadArgs;
@@ -20,6 +20,7 @@ use crate::output::top::{self, Look, Row, Screen};
 use crate::profile::{Options, Session};
 use crate::summary::live::{Live, Snapshot, Window};
 use crate::summary::{Detail, FunctionId};
+use keys::Key;
 use recorder::Recorder;
 use terminal::Terminal;
 
@@ -82,9 +83,11 @@ fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
 
 /// What wakes the main thread before the next refresh is due.
 enum Message {
-    Input(Event),
+    Key(Key),
+    Resized,
     /// One that asks the process to end.
     Signal(i32),
+    StreamBegan,
     StreamEnded(Result),
 }
 
@@ -123,7 +126,7 @@ pub(super) fn run(args: Args) -> Result {
     start_reader(path, args.read.clone(), live.clone(), sender.clone())?;
 
     let has_screen = io::stdout().is_terminal() && !args.stdio && env::var_os("TERM").is_none_or(|name| name != "dumb");
-    let mut top = Top::new(&args, &live, has_screen.then(|| Terminal::open(sender)).transpose()?);
+    let mut top = Top::new(&args, &live, has_screen.then_some(sender));
     let ending = top.run(&messages);
     let stream_result = top.stream_result.take();
     drop(top);
@@ -145,14 +148,17 @@ pub(super) fn run(args: Args) -> Result {
 }
 
 fn forward_signals(messages: Sender<Message>) -> io::Result<()> {
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
-    let forward = move || signals.forever().try_for_each(|signal| messages.send(Message::Signal(signal)).ok());
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH])?;
+    let message = |signal| if signal == SIGWINCH { Message::Resized } else { Message::Signal(signal) };
+    let forward = move || signals.forever().try_for_each(|signal| messages.send(message(signal)).ok());
     thread::Builder::new().spawn(forward).map(drop)
 }
 
 fn start_reader(path: PathBuf, read: ReadArgs, live: Arc<Live>, messages: Sender<Message>) -> io::Result<()> {
+    let began = messages.clone();
     let read_all = move || -> Result {
         let mut session = Session::open_all(&[&path], Options { progress: None, ..read.options()? })?;
+        let _ = began.send(Message::StreamBegan);
         Ok(live.read(&mut session)?)
     };
     thread::Builder::new().spawn(move || _ = messages.send(Message::StreamEnded(read_all()))).map(drop)
@@ -161,7 +167,9 @@ fn start_reader(path: PathBuf, read: ReadArgs, live: Arc<Live>, messages: Sender
 struct Top<'a> {
     args: &'a Args,
     live: &'a Live,
-    /// `None` for plain refreshes.
+    /// Where keys go. `None` for plain refreshes.
+    keys: Option<Sender<Message>>,
+    /// It is taken over only when the stream begins, since ssh may ask for a password first.
     terminal: Option<Terminal>,
     window: Window,
     snapshot: Snapshot,
@@ -174,21 +182,22 @@ struct Top<'a> {
 }
 
 impl<'a> Top<'a> {
-    fn new(args: &'a Args, live: &'a Live, terminal: Option<Terminal>) -> Self {
+    fn new(args: &'a Args, live: &'a Live, keys: Option<Sender<Message>>) -> Self {
         let (window, by_total) = (Window::new(args.window), args.children);
-        let (snapshot, rows, selected, is_paused, stream_result) = Default::default();
-        Top { args, live, terminal, window, snapshot, rows, selected, by_total, is_paused, stream_result }
+        let (terminal, snapshot, rows, selected, is_paused, stream_result) = Default::default();
+        Top { args, live, keys, terminal, window, snapshot, rows, selected, by_total, is_paused, stream_result }
     }
 
     /// Gives the signal that ended it, if one did.
     fn run(&mut self, messages: &Receiver<Message>) -> Result<Option<i32>> {
         let (mut due, mut refreshes) = (Instant::now() + self.args.delay, 0);
-        self.draw()?;
         while Some(refreshes) != self.args.iterations {
             match messages.recv_timeout(due.saturating_duration_since(Instant::now())) {
                 Ok(Message::Signal(signal)) => return Ok(Some(signal)),
-                Ok(Message::Input(event)) if !self.handle(event)? => break,
-                Ok(Message::Input(_)) => {}
+                Ok(Message::Key(key)) if !self.handle(key)? => break,
+                Ok(Message::Key(_)) => {}
+                Ok(Message::Resized) => self.terminal.iter_mut().try_for_each(Terminal::clear)?,
+                Ok(Message::StreamBegan) => self.terminal = self.keys.clone().map(Terminal::open).transpose()?,
                 Ok(Message::StreamEnded(result)) => {
                     let has_samples = result.is_ok() && self.live.status().event.is_some();
                     self.stream_result = Some(result);
@@ -215,11 +224,15 @@ impl<'a> Top<'a> {
 
     fn refresh(&mut self) -> io::Result<()> {
         let snapshot = self.window.advance(self.live);
+        if self.rows.is_empty() {
+            // A remote recorder's first remarks land on the screen.
+            self.terminal.iter_mut().try_for_each(Terminal::clear)?;
+        }
         if !self.is_paused {
             self.snapshot = snapshot;
             self.rows = top::ranked(&self.snapshot, self.by_total);
         }
-        if self.terminal.is_some() {
+        if self.keys.is_some() {
             return Ok(());
         }
         let mut out = super::stdout();
@@ -257,25 +270,24 @@ impl<'a> Top<'a> {
     }
 
     /// Gives false if the user wants to leave.
-    fn handle(&mut self, event: Event) -> io::Result<bool> {
+    fn handle(&mut self, key: Key) -> io::Result<bool> {
         let Some(terminal) = &mut self.terminal else { return Ok(true) };
-        let Event::Key(KeyEvent { code, modifiers, .. }) = event else { return terminal.clear().map(|()| true) };
         let page = terminal::size().1 as isize / 2;
-        match (code, modifiers.contains(KeyModifiers::CONTROL)) {
-            (KeyCode::Char('q') | KeyCode::Esc, _) | (KeyCode::Char('c'), true) => return Ok(false),
-            (KeyCode::Char('z'), true) => terminal.suspend()?,
-            (KeyCode::Char('l'), true) => terminal.clear()?,
-            (KeyCode::Up | KeyCode::Char('k'), _) => self.move_selection(-1),
-            (KeyCode::Down | KeyCode::Char('j'), _) => self.move_selection(1),
-            (KeyCode::PageUp, _) => self.move_selection(-page),
-            (KeyCode::PageDown, _) => self.move_selection(page),
-            (KeyCode::Home, _) => self.selected = None,
-            (KeyCode::Char(' '), _) => self.is_paused = !self.is_paused,
-            (KeyCode::Char('t'), _) => {
+        match key {
+            Key::Letter(b'q') | Key::Escape | Key::Control(b'c') => return Ok(false),
+            Key::Control(b'z') => terminal.suspend()?,
+            Key::Control(b'l') => terminal.clear()?,
+            Key::Up | Key::Letter(b'k') => self.move_selection(-1),
+            Key::Down | Key::Letter(b'j') => self.move_selection(1),
+            Key::PageUp => self.move_selection(-page),
+            Key::PageDown => self.move_selection(page),
+            Key::Home => self.selected = None,
+            Key::Letter(b' ') => self.is_paused = !self.is_paused,
+            Key::Letter(b't') => {
                 self.by_total = !self.by_total;
                 self.rows = top::ranked(&self.snapshot, self.by_total);
             }
-            (KeyCode::Char('z'), false) if self.stream_result.is_none() => {
+            Key::Letter(b'z') if self.stream_result.is_none() => {
                 self.window.clear();
                 self.refresh()?;
             }

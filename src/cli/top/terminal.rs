@@ -1,14 +1,16 @@
 //! The full screen, and giving it back as it was.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::{panic, thread};
 
 use crossterm::style::{Attribute, Print, SetAttribute};
 use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
-use crossterm::{cursor, event, execute, queue};
+use crossterm::{cursor, execute, queue};
 
 use super::Message;
+use super::keys::Keyboard;
 use crate::output::top::{Look, ScreenLine};
 
 /// A serial line doesn't know its size.
@@ -18,10 +20,12 @@ const USUAL_SIZE: (usize, usize) = (80, 24);
 pub(super) struct Terminal {
     /// What the screen shows. Only lines that change are sent, since a serial line takes a fifth of a second for all.
     shown: Vec<ScreenLine>,
+    keyboard: Arc<Keyboard>,
 }
 
-fn take_over() -> io::Result<()> {
+fn take_over(keyboard: &Keyboard) -> io::Result<()> {
     terminal::enable_raw_mode()?;
+    keyboard.claim()?;
     execute!(io::stdout(), EnterAlternateScreen, terminal::DisableLineWrap, cursor::Hide, Clear(ClearType::All))
 }
 
@@ -47,17 +51,18 @@ pub(super) fn size() -> (usize, usize) {
 }
 
 impl Terminal {
-    /// Keys and changes of size go to `messages`. They are read from /dev/tty if standard input is the recording.
+    /// Keys go to `messages`.
     pub(super) fn open(messages: Sender<Message>) -> io::Result<Self> {
         let usual_hook = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
             restore();
             usual_hook(panic);
         }));
-        let terminal = Terminal { shown: Vec::new() };
-        take_over()?;
+        let keyboard = Arc::new(Keyboard::open()?);
+        let terminal = Terminal { shown: Vec::new(), keyboard: keyboard.clone() };
+        take_over(&keyboard)?;
         thread::Builder::new()
-            .spawn(move || while event::read().is_ok_and(|event| messages.send(Message::Input(event)).is_ok()) {})?;
+            .spawn(move || while keyboard.next().is_some_and(|key| messages.send(Message::Key(key)).is_ok()) {})?;
         Ok(terminal)
     }
 
@@ -66,7 +71,7 @@ impl Terminal {
         restore();
         signal_hook::low_level::raise(signal_hook::consts::SIGSTOP)?;
         self.shown.clear();
-        take_over()
+        take_over(&self.keyboard)
     }
 
     /// Makes the next `draw` send everything.

@@ -98,6 +98,27 @@ fn a_stream_can_be_browsed_and_the_terminal_is_restored_however_it_ends() {
     terminal.assert_restored(1);
 }
 
+/// The script does as ssh does: it asks for a password, and then polls the terminal for keys to send on.
+#[test]
+fn the_program_that_feeds_the_stream_gets_its_password_and_no_later_key() {
+    const SSH: &str = "printf password: >&2; read -r word; echo $word >password; cat stream
+        while :; do read -t 0 && touch woken; sleep 0.001; done";
+    let folder = Folder::new();
+    folder.sh(&format!("{DEMO_STREAM} >stream"));
+    std::fs::write(folder.join("ssh"), format!("echo $$ >pid; {SSH}")).unwrap();
+    let terminal = Terminal::open(&folder);
+    terminal.start_top("bash ssh | sh -c \"echo \\$\\$ >top; exec fpwalk top -i - --symfs demo/sysroot\"");
+    terminal.wait_for("password:");
+    terminal.run("secret");
+    terminal.wait_for("[by self]");
+    // While `top` is stopped, the key waits for whoever looks.
+    folder.sh("kill -STOP $(cat top); tmux -S socket send-keys t; sleep 0.3; kill -CONT $(cat top)");
+    terminal.wait_for("[by total]");
+    assert_eq!(folder.sh("kill $(cat pid); cat password; test ! -e woken"), "secret\n");
+    terminal.press("q");
+    terminal.assert_restored(0);
+}
+
 #[test]
 fn without_a_terminal_a_live_process_gets_plain_refreshes() {
     let folder = Folder::new();
