@@ -139,7 +139,8 @@ impl Debuginfod {
         } else if outcome.stdout == HTTP_NOT_FOUND || outcome.status.code() == Some(CURLE_FILE_COULDNT_READ_FILE) {
             Ok(false)
         } else {
-            Err(io::Error::other(String::from_utf8_lossy(outcome.stderr.trim_ascii())))
+            // After its message, curl may add a lecture on certificates.
+            Err(io::Error::other(String::from_utf8_lossy(&outcome.stderr).lines().next().unwrap_or_default()))
         }
     }
 
