@@ -47,6 +47,8 @@ mod dump;
 mod elf;
 #[cfg(feature = "std")]
 mod location;
+#[cfg(feature = "std")]
+mod ordered_map;
 #[cfg(feature = "cli")]
 mod output;
 #[cfg(feature = "std")]

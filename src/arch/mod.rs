@@ -34,6 +34,16 @@ register! {
     powerpc: "powerpc",
 }
 
+/// Whether the kernel of any architecture in this build follows frame records in user stacks.
+pub(crate) const ANY_KERNEL_WALKS: bool = {
+    let (mut folders, mut found) = (ARCHITECTURES, false);
+    while let [abis, later @ ..] = folders {
+        found |= matches!(abis, [arch, ..] if arch.kernel_chain.record.is_some());
+        folders = later;
+    }
+    found
+};
+
 impl Target {
     /// The target of an ELF file, from its header's `e_machine`, class, byte order and `e_flags`.
     pub fn from_elf(machine: u16, is_64_bit: bool, order: ByteOrder, flags: u32) -> Option<Self> {

@@ -4,6 +4,7 @@ use super::Repair;
 use super::infer::owner_of;
 use crate::descriptor::WithoutPc;
 use crate::location::{Location, StackFrame};
+use crate::store::SEARCHES;
 use crate::symbols::Objects;
 use crate::walk::{Pc, RecordState};
 use crate::{Origin, Stop, Target};
@@ -96,6 +97,7 @@ pub(crate) fn follow_kernel(repair: &mut Repair<'_>, target: Option<Target>, ip:
 
 /// With vmlinux at hand: whether the kernel follows frame records, and the sampled function had none in place.
 fn skips_caller(repair: &mut Repair<'_>, sampled: StackFrame, first_caller: StackFrame) -> bool {
-    repair.row(sampled).record == RecordState::Callers
+    SEARCHES
+        && repair.row(sampled).record == RecordState::Callers
         && matches!(repair.row(first_caller).record, RecordState::Followed | RecordState::OtherLayout)
 }

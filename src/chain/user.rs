@@ -2,10 +2,15 @@
 
 use super::Repair;
 use super::infer::{called_by, link_is_fresh, owner_of};
+use crate::arch::ANY_KERNEL_WALKS;
 use crate::descriptor::{Arch, LinkInChain};
 use crate::location::StackFrame;
+use crate::store::SEARCHES;
 use crate::walk::{Next, Pc, RecordState, Role, Row, Rule, Source};
 use crate::{Origin, Registers, Stop, Target};
+
+/// A micro build for an architecture without user chains leaves out what it takes to repair them.
+const REPAIRS: bool = ANY_KERNEL_WALKS || SEARCHES;
 
 /// The return addresses of the records that the kernel read, in order.
 struct Records<'a> {
@@ -112,7 +117,10 @@ fn leave_innermost(
         return Ok(frame);
     }
     let found = match caller(repair, arch, link, Origin::LinkRegister) {
-        Ok(found) if in_link || ((has_record || pointer_intact) && link_is_fresh(repair, frame, found, has_record)) => {
+        Ok(found)
+            if in_link
+                || (REPAIRS && (has_record || pointer_intact) && link_is_fresh(repair, frame, found, has_record)) =>
+        {
             found
         }
         Err(stop) if in_link => return Err(stop),
@@ -144,6 +152,9 @@ fn next_caller(repair: &mut Repair<'_>, arch: &Arch, records: &mut Records<'_>) 
 
 /// Appends the callers of `frame`.
 fn follow(repair: &mut Repair<'_>, arch: &Arch, mut frame: StackFrame, mut records: Records<'_>) -> Stop {
+    if !REPAIRS {
+        return Stop::ChainEnded;
+    }
     loop {
         let row = repair.row(frame);
         let role = row.role;

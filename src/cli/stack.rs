@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use super::flags::{self, Arguments, Flag, Takes};
@@ -227,7 +228,7 @@ impl Args {
 fn read_core(path: &Path) -> io::Result<Core> {
     match path == "-" {
         true if io::stdin().is_terminal() => Err(io::Error::other("it is a terminal; pipe a core in, or name a file")),
-        true => Core::read(Input::stream(&mut io::stdin().lock())),
+        true => Core::read(Input::stream(&mut File::from(io::stdin().as_fd().try_clone_to_owned()?))),
         false if path.is_file() => Core::read(Input::Mapped(Bytes::map(path)?)),
         false => Core::read(Input::stream(&mut File::open(path)?)),
     }

@@ -1,6 +1,6 @@
 //! A core's bytes, from a file or from a pipe that can be read only once.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use crate::elf::Bytes;
 
@@ -26,10 +26,20 @@ impl<'a> Input<'a> {
         match self {
             Self::Mapped(bytes) => Ok(part(bytes, offset, length as u64).to_vec()),
             Self::Stream { reader, position } => {
-                let Some(gap) = offset.checked_sub(*position) else { return Ok(Vec::new()) };
-                *position += io::copy(&mut reader.by_ref().take(gap), &mut io::sink())?;
                 let mut bytes = Vec::with_capacity(length);
-                *position += reader.take(length as u64).read_to_end(&mut bytes)? as u64;
+                while *position < offset || *position - offset == bytes.len() as u64 && bytes.len() < length {
+                    let waiting = match reader.fill_buf() {
+                        Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                        Ok([]) => break,
+                        waiting => waiting?,
+                    };
+                    let gap = offset.saturating_sub(*position);
+                    let wanted = part(waiting, gap, (length - bytes.len()) as u64);
+                    bytes.extend_from_slice(wanted);
+                    let passed = gap.min(waiting.len() as u64) as usize + wanted.len();
+                    reader.consume(passed);
+                    *position += passed as u64;
+                }
                 Ok(bytes)
             }
         }

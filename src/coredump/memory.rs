@@ -1,6 +1,6 @@
 //! The parts of a core's memory that a walk needs. From a pipe they are picked out as they go by.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::io;
 
 use super::headers::{Headers, Segment, segment_at};
@@ -8,7 +8,8 @@ use super::input::{Input, part};
 use super::notes::Notes;
 use crate::Region;
 use crate::dump::MAX_GUARD_BYTES;
-use crate::elf::{BuildId, Bytes, CodeLayout, File};
+use crate::elf::{BuildId, Bytes, CodeLayout, File, crc32};
+use crate::ordered_map::OrderedMap;
 
 const PAGE_BYTES: usize = 4096;
 const MAX_VDSO_BYTES: u64 = 256 << 10;
@@ -32,7 +33,7 @@ pub(super) struct FirstPage {
 
 impl FirstPage {
     fn of(page: Vec<u8>) -> Option<Self> {
-        let (checksum, length) = (crc32fast::hash(&page), page.len());
+        let (checksum, length) = (crc32(&page), page.len());
         let file = File::parse(page.into()).ok()?;
         Some(Self { build_id: file.build_id(), layout: file.code_layout(), checksum, length })
     }
@@ -46,7 +47,7 @@ impl FirstPage {
     pub(super) fn begins(&self, file: &[u8]) -> bool {
         let mut page = part(file, 0, self.length as u64).to_vec();
         page.resize(self.length, 0);
-        crc32fast::hash(&page) == self.checksum
+        crc32(&page) == self.checksum
     }
 }
 
@@ -73,13 +74,13 @@ struct Wanted {
 enum Stacks {
     Mapped(Bytes, Vec<Segment>),
     /// By address.
-    Kept(BTreeMap<u64, Vec<u8>>),
+    Kept(OrderedMap<u64, Vec<u8>>),
 }
 
 pub(super) struct Memory {
     stacks: Stacks,
     /// By address.
-    pub(super) first_pages: BTreeMap<u64, FirstPage>,
+    pub(super) first_pages: OrderedMap<u64, FirstPage>,
     pub(super) vdso: Vec<u8>,
 }
 
@@ -91,7 +92,7 @@ impl Memory {
         }
         plan.sort_unstable_by_key(|wanted| wanted.offset);
 
-        let (mut kept, mut first_pages, mut vdso) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let (mut kept, mut first_pages, mut vdso) = (OrderedMap::default(), OrderedMap::default(), Vec::new());
         let mut others_to_come = plan.iter().filter(|wanted| wanted.purpose == Purpose::OtherStack).count() as u64;
         let (mut room_for_others, mut room_for_left) = (OTHER_STACKS_BYTES, LEFT_STACKS_BYTES);
         for wanted in &plan {
@@ -176,8 +177,8 @@ fn plan_stacks(headers: &Headers, notes: &Notes) -> Vec<Wanted> {
 }
 
 /// Adds bytes to the piece that they continue, or else as a new one.
-fn keep(kept: &mut BTreeMap<u64, Vec<u8>>, address: u64, bytes: Vec<u8>) {
-    match kept.range_mut(..address).next_back() {
+fn keep(kept: &mut OrderedMap<u64, Vec<u8>>, address: u64, bytes: Vec<u8>) {
+    match kept.range_mut(..=address.saturating_sub(1)).next_back() {
         Some((start, piece)) if address - start == piece.len() as u64 => piece.extend(bytes),
         _ if bytes.is_empty() => {}
         _ => _ = kept.insert(address, bytes),
@@ -185,7 +186,7 @@ fn keep(kept: &mut BTreeMap<u64, Vec<u8>>, address: u64, bytes: Vec<u8>) {
 }
 
 /// Gives the number of bytes that it has kept.
-fn keep_stack(input: &mut Input, wanted: &Wanted, most: u64, kept: &mut BTreeMap<u64, Vec<u8>>) -> io::Result<u64> {
+fn keep_stack(input: &mut Input, wanted: &Wanted, most: u64, kept: &mut OrderedMap<u64, Vec<u8>>) -> io::Result<u64> {
     // Stacks that share a segment, as goroutines' do, may lie within what was kept for the one before.
     let skipped = input.first_readable().saturating_sub(wanted.offset).min(wanted.length);
     let bytes = input.read(wanted.offset + skipped, wanted.length.min(most).saturating_sub(skipped) as usize)?;
@@ -196,7 +197,7 @@ fn keep_stack(input: &mut Input, wanted: &Wanted, most: u64, kept: &mut BTreeMap
 
 /// Nothing says yet where sp was on this stack. After an overflow it is at the deepest page that was ever used, and
 /// otherwise it is nearly always close to the top. So both ends are kept.
-fn keep_left_stack(input: &mut Input, wanted: &Wanted, kept: &mut BTreeMap<u64, Vec<u8>>) -> io::Result<usize> {
+fn keep_left_stack(input: &mut Input, wanted: &Wanted, kept: &mut OrderedMap<u64, Vec<u8>>) -> io::Result<usize> {
     const PAGES_AT_EACH_END: usize = LEFT_STACK_END_BYTES / PAGE_BYTES;
     let (mut deepest, mut top) = (Vec::new(), VecDeque::new());
     for skipped in (0..wanted.length).step_by(PAGE_BYTES) {

@@ -11,6 +11,12 @@ use super::file::{File, Segment};
 #[cfg(not(feature = "cli"))]
 use super::small_crc::Hasher;
 
+pub(crate) fn crc32(bytes: &[u8]) -> u32 {
+    let mut crc = Hasher::new();
+    crc.update(bytes);
+    crc.finalize()
+}
+
 /// Of a larger segment, only this many blocks are read, evenly spread. A function that moves changes calls throughout
 /// the segment, so they notice it. Recordings hold fingerprints: neither number can ever change.
 const BLOCKS: usize = 256;

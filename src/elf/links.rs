@@ -53,6 +53,6 @@ impl File {
     }
 
     pub(crate) fn crc(&self) -> u32 {
-        crc32fast::hash(&self.bytes)
+        super::crc32(&self.bytes)
     }
 }

@@ -20,7 +20,7 @@ pub(crate) use bytes::Bytes;
 #[cfg(feature = "bundles")]
 pub(crate) use bytes::Compression;
 pub(crate) use file::{File, Richness};
-pub(crate) use fingerprint::{CodeLayout, Fingerprint};
+pub(crate) use fingerprint::{CodeLayout, Fingerprint, crc32};
 pub(crate) use image::Image;
 #[cfg(feature = "dwarf")]
 pub(crate) use image::Unwind;

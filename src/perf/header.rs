@@ -1,6 +1,5 @@
 //! What a recording says about itself. A file has it around the data; a pipe sends it as records.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -12,6 +11,7 @@ use super::record::Raw;
 use super::stored::Extension;
 use crate::abi::ByteOrder;
 use crate::descriptor::Target;
+use crate::ordered_map::OrderedMap;
 
 pub(super) const MAX_EVENTS: usize = 1 << 16;
 pub(super) const MAX_IDS: usize = 1 << 22;
@@ -41,10 +41,10 @@ pub(crate) struct Header {
     pub(crate) long_size: usize,
     pub(crate) events: Vec<Event>,
     /// By path.
-    pub(crate) build_ids: BTreeMap<Vec<u8>, BuildId>,
+    pub(crate) build_ids: OrderedMap<Vec<u8>, BuildId>,
     /// The version of fpwalk's stored format, if the samples hold finished chains.
     pub(crate) stored: Option<u32>,
-    pub(super) features: BTreeMap<u32, Arc<[u8]>>,
+    pub(super) features: OrderedMap<u32, Arc<[u8]>>,
     event_by_id: FxHashMap<u64, u32>,
 }
 
@@ -60,9 +60,10 @@ impl Header {
     }
 
     pub(crate) fn add_build_id(&mut self, path: &[u8], id: &[u8], kernel: bool) {
-        let entry = BuildId { id: Some(id.to_vec()), kernel, is_repeated: false };
-        let known = self.build_ids.entry(path.to_vec()).or_insert(entry);
-        known.id.take_if(|known| known != id);
+        match self.build_ids.get_mut(path) {
+            Some(known) => _ = known.id.take_if(|known| known != id),
+            None => _ = self.build_ids.insert(path.into(), BuildId { id: Some(id.into()), kernel, is_repeated: false }),
+        }
     }
 
     /// The value of a feature that is one string, such as `HEADER_HOSTNAME`.
@@ -222,11 +223,16 @@ impl Header {
     pub(super) fn add_feature(&mut self, number: u32, bytes: &[u8]) {
         let fields = Fields::new(bytes, self.order);
         match number {
-            HEADER_BUILD_ID => self.read_build_ids(fields),
-            HEADER_EVENT_DESC => self.read_event_names(fields),
-            HEADER_SIMPLEPERF_META => self.read_simpleperf_names(bytes),
-            _ => self.features.insert(number, bytes.into()).map(drop),
-        };
+            HEADER_BUILD_ID => _ = self.read_build_ids(fields),
+            HEADER_EVENT_DESC => _ = self.read_event_names(fields),
+            HEADER_SIMPLEPERF_META => _ = self.read_simpleperf_names(bytes),
+            _ => self.keep_feature(number, bytes),
+        }
+    }
+
+    /// For a feature that is read only when it is asked for.
+    pub(super) fn keep_feature(&mut self, number: u32, bytes: &[u8]) {
+        self.features.insert(number, bytes.into());
     }
 
     /// Where a feature's bit lies in the bitmap.

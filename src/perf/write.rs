@@ -1,6 +1,5 @@
 //! Writing a perf.data as it comes, so that whatever has been flushed can be read if the rest never follows.
 
-use std::collections::BTreeMap;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::mem::offset_of;
 
@@ -13,6 +12,7 @@ use super::layout::{AttrBody, FileHeader, MAGIC, PIPE_HEADER_SIZE, RecordHeader,
 use super::record::{Mmap, Raw, Record};
 use super::sample::Sample;
 use super::stored::{self, Extension, ThreadSample};
+use crate::ordered_map::OrderedMap;
 use crate::{ByteOrder, Stop};
 
 /// The most that a record's 16-bit size allows.
@@ -300,15 +300,15 @@ impl<W: Write + Seek> Writer<W> {
     }
 
     /// The features that stay true of a rewritten recording, and that perf 6.1 knows.
-    fn features(&self) -> BTreeMap<u32, Vec<u8>> {
+    fn features(&self) -> OrderedMap<u32, Vec<u8>> {
         const PMU_NAMES: u32 = 16;
         const GROUPS: u32 = 17;
         let is_kept = |number| matches!(number, ..HEADER_EVENT_DESC | PMU_NAMES | GROUPS | HEADER_CLOCK_DATA);
         let kept = self.header.features.iter().filter(|&(&number, _)| is_kept(number));
-        let mut features: BTreeMap<_, _> = kept.map(|(&number, bytes)| (number, bytes.to_vec())).collect();
-        let order = self.header.order;
+        let (order, mut features) = (self.header.order, OrderedMap::default());
         // perf tells the size of the bitmap's words by this one.
-        features.entry(HEADER_HOSTNAME).or_insert_with(|| std::mem::take(&mut Body::new(order).string(b"").data));
+        features.insert(HEADER_HOSTNAME, std::mem::take(&mut Body::new(order).string(b"").data));
+        features.extend(kept.map(|(&number, bytes)| (number, bytes.to_vec())));
         let mut names = Body::new(order);
         names.u32(self.header.events.len() as u32).u32(size_of::<AttrBody>() as u32);
         for event in &self.header.events {
@@ -317,7 +317,7 @@ impl<W: Write + Seek> Writer<W> {
         }
         features.insert(HEADER_EVENT_DESC, names.data);
         let mut table = Body::new(order);
-        for (path, BuildId { id, kernel, .. }) in &self.header.build_ids {
+        for (path, BuildId { id, kernel, .. }) in self.header.build_ids.iter() {
             let Some(id) = id.as_ref().filter(|id| id.len() <= 20 && path.len() < MAX_PAYLOAD) else { continue };
             let mode = if *kernel { PERF_RECORD_MISC_KERNEL } else { PERF_RECORD_MISC_USER };
             table

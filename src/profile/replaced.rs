@@ -8,7 +8,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use crate::perf::{Header, Mmap, Reader, Record};
-use crate::store::{Inode, Store};
+use crate::store::{Inode, SEARCHES, Store};
 
 /// A path, and the major and minor number of the device that it lies on.
 type Name = (Vec<u8>, u32, u32);
@@ -39,7 +39,7 @@ impl ReplacedFiles {
     /// Whether the file at the mapping's path was another one by the time that the recording ended.
     pub(super) fn holds(&self, mmap: &Mmap, time: u64, store: &Store) -> bool {
         let is_self_describing = mmap.build_id.is_some() || mmap.fingerprint.is_some();
-        if is_self_describing || !mmap.executable || self.span.is_none() && self.last_files.is_empty() {
+        if !SEARCHES || is_self_describing || !mmap.executable || self.span.is_none() && self.last_files.is_empty() {
             return false;
         }
         let Some((name @ (_, major, minor), (number, generation))) = &identify(mmap) else { return false };

@@ -1,10 +1,13 @@
 //! The command that is recorded, or that sets how long a recording lasts.
 
+mod child;
+
 use std::ffi::OsString;
 use std::io;
-use std::process::{self, Child, ExitStatus};
+use std::process::ExitStatus;
 
 use super::{clock, signals};
+use child::Child;
 
 pub(super) struct Command {
     child: Child,
@@ -14,12 +17,10 @@ pub(super) struct Command {
 impl Command {
     /// With `spare_stdout`, the command writes to the standard error, because the recording goes to the standard output.
     pub(super) fn spawn(words: &[OsString], spare_stdout: bool) -> io::Result<Option<Self>> {
-        let [program, arguments @ ..] = words else { return Ok(None) };
-        let mut command = process::Command::new(program);
-        if spare_stdout {
-            command.stdout(io::stderr());
+        if words.is_empty() {
+            return Ok(None);
         }
-        Ok(Some(Self { child: command.args(arguments).spawn()?, status: None }))
+        Ok(Some(Self { child: Child::spawn(words, spare_stdout)?, status: None }))
     }
 
     pub(super) fn pid(&self) -> u32 {

@@ -105,11 +105,10 @@ fn refusal(flag: &str, path: &Path, error: &io::Error, remedy: &str) -> io::Erro
 impl Store {
     /// Checks that everything in `options` exists. No other file is touched until it is needed.
     pub(crate) fn open(options: &Options, recording: Recording) -> io::Result<Self> {
-        let no_options = Options::default();
-        let options = if SEARCHES { options } else { &no_options };
         let mut sources = Vec::new();
         let named = options.symfs.iter().map(|path| ("--symfs", path));
-        for (flag, path) in named.chain(options.buildid_dir.iter().map(|path| ("--buildid-dir", path))) {
+        let named = named.chain(options.buildid_dir.iter().map(|path| ("--buildid-dir", path)));
+        for (flag, path) in named.filter(|_| SEARCHES) {
             let remedy = "name the board's root file system, a build tree, an unstripped program or a bundle from `perf archive`";
             let tree = Tree::named(path.clone()).map_err(|error| refusal(flag, path, &error, remedy))?;
             if let Some(error) = tree.unusable() {
@@ -128,7 +127,7 @@ impl Store {
 
         let load = |flag, path: &Option<PathBuf>, read: fn(&Path) -> io::Result<Bytes>, remedy| {
             let load = |path: &PathBuf| read(path).map_err(|error| refusal(flag, path, &error, remedy));
-            path.as_ref().map(|path| load(path).map(|bytes| (path.clone(), bytes))).transpose()
+            path.as_ref().filter(|_| SEARCHES).map(|path| load(path).map(|bytes| (path.clone(), bytes))).transpose()
         };
         let read_elf =
             |path: &Path| Bytes::map(path)?.decompressed().and_then(|it| File::parse(it.clone()).map(|_| it));
@@ -139,7 +138,7 @@ impl Store {
             kallsyms: load("--kallsyms", &options.kallsyms, texts::read, "name a copy of the board's /proc/kallsyms")?,
             vmlinux: load("--vmlinux", &options.vmlinux, read_elf, "name the vmlinux file of the kernel's build tree")?,
             embedded_vdsos: Vec::new(),
-            debuginfod: Debuginfod::from_environment().filter(|_| !recording.live),
+            debuginfod: SEARCHES.then(Debuginfod::from_environment).flatten().filter(|_| !recording.live),
         };
         store.start_recording(recording);
         Ok(store)
@@ -148,7 +147,7 @@ impl Store {
     /// Looks for the files of this recording from now on.
     pub(crate) fn start_recording(&mut self, recording: Recording) {
         let is_new = |path: &PathBuf| path.is_file() && self.sources.iter().all(|source| source.tree.location != *path);
-        if let Some(path) = recording.path.as_deref().map(sidecar_of).filter(is_new) {
+        if let Some(path) = recording.path.as_deref().filter(|_| SEARCHES).map(sidecar_of).filter(is_new) {
             self.sources.insert(self.sidecar_index, Source { tree: Tree::archive(path), origin: Origin::Sidecar });
         }
         self.embedded_vdsos.clear();
@@ -182,6 +181,9 @@ impl Store {
 
     /// What is wrong with the trees that were searched, as opposed to single files.
     pub(crate) fn remarks<'a>(&self, searches: impl Iterator<Item = &'a Search> + Clone) -> Vec<String> {
+        if !SEARCHES {
+            return Vec::new();
+        }
         let damaged = self.sources.iter().filter_map(|source| {
             let (path, error) = (source.tree.location.display(), source.tree.damage()?);
             Some(format!("{path} could not be read to its end: {error}; copy it again, or run `perf archive` again"))

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::tree::{Tree, path_of};
-use super::{Origin, Recording, Role, Source, Wanted};
+use super::{Origin, Recording, Role, SEARCHES, Source, Wanted};
 use crate::elf::BuildId;
 
 /// A tree may be a build-id cache, or hold one.
@@ -41,7 +41,7 @@ pub(super) fn paths_in_root(wanted: &Wanted<'_>, tree: &Tree, recording: &Record
     let is_verifiable = wanted.build_id.is_some() || wanted.fingerprint.is_some();
     let path = match (wanted.role, wanted.path) {
         (Role::Vdso { .. }, _) => return Vec::new(),
-        (Role::Kernel | Role::Module, _) if recording.live => return Vec::new(),
+        (Role::Kernel | Role::Module, _) if recording.live || !SEARCHES => return Vec::new(),
         (Role::Kernel, _) if !is_verifiable => return Vec::new(),
         (Role::Kernel, _) => {
             let (boot, modules) = (format!("boot/vmlinux-{release}"), format!("lib/modules/{release}"));

@@ -63,11 +63,12 @@ impl Store {
         if SEARCHES && files.mapped_file().is_none() {
             files.try_everywhere();
         }
-        let (mut program, others) = files.choose()?;
         if !SEARCHES {
+            let program = files.accepted.into_iter().find(|candidate| candidate.file.has_code())?;
             search.found = Some((program.shown_path, program.trust));
             return Some(Image::new(program.file, None));
         }
+        let (mut program, others) = files.choose()?;
         let path = path_of(wanted.path);
         let mut debug = self.debug_file(path, &program.file, others, was_cached);
         let richness = debug.as_ref().map_or(&program.file, |(_, file)| file).richness();
@@ -119,7 +120,7 @@ impl Candidates<'_> {
     fn try_given_files(&mut self) {
         let store = self.store;
         match (self.wanted.role, &store.vmlinux) {
-            (Role::Kernel, Some((path, bytes))) => {
+            (Role::Kernel, Some((path, bytes))) if SEARCHES => {
                 self.offer(path.display().to_string(), Ok(bytes.clone()), Some(Trust::Unverified), true);
             }
             (Role::Vdso { .. }, _) => {
@@ -144,10 +145,10 @@ impl Candidates<'_> {
             return;
         }
         let paths = paths_in_root(wanted, &source.tree, recording);
-        self.search.searched.extend(paths.first().map(|path| source.tree.describe(path)));
+        self.search.searched.extend(paths.first().filter(|_| SEARCHES).map(|path| source.tree.describe(path)));
         for path in paths {
             let Some(bytes) = source.tree.open(&path) else { continue };
-            let is_unchanged = |inode| host::still_has(path_of(wanted.path), inode, recording);
+            let is_unchanged = |inode| SEARCHES && host::still_has(path_of(wanted.path), inode, recording);
             let trust = match source.origin {
                 Origin::Named => Some(Trust::Unverified),
                 _ => (recording.live || wanted.inode.is_some_and(is_unchanged)).then_some(Trust::SameMachine),
@@ -230,7 +231,8 @@ impl Candidates<'_> {
 
     /// `trust` is what its tree lends to a file that the recording doesn't vouch for.
     fn offer(&mut self, shown_path: String, bytes: io::Result<Bytes>, trust: Option<Trust>, was_offered: bool) {
-        let bytes = if self.wanted.role == Role::Module { bytes.and_then(Bytes::decompressed) } else { bytes };
+        let bytes =
+            if SEARCHES && self.wanted.role == Role::Module { bytes.and_then(Bytes::decompressed) } else { bytes };
         self.offer_file(shown_path, bytes.and_then(File::parse), trust, was_offered);
     }
 
@@ -238,7 +240,8 @@ impl Candidates<'_> {
         let file = file.map_err(|error| Fault::Unusable(error.to_string()));
         match file.and_then(|file| Ok((self.check(&file, trust)?, file))) {
             Ok((trust, file)) => self.accepted.push(Candidate { file, shown_path, trust }),
-            Err(fault) => self.search.reject(shown_path, fault, was_offered),
+            Err(fault) if SEARCHES => self.search.reject(shown_path, fault, was_offered),
+            Err(_) => {}
         }
     }
 

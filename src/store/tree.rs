@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::bundle::Bundle;
 use super::index::{Entry, Query, may_be_program};
-use super::inventory;
+use super::{SEARCHES, inventory};
 use crate::elf::{Bytes, File};
 
 /// The kernel's limits for one look-up.
@@ -74,7 +74,7 @@ impl Tree {
 
     fn bundle(&self) -> Option<&io::Result<Bundle>> {
         let Form::Archive(bundle) = &self.form else { return None };
-        Some(bundle.get_or_init(|| Bundle::read(&Bytes::map(&self.location)?)))
+        SEARCHES.then(|| bundle.get_or_init(|| Bundle::read(&Bytes::map(&self.location)?)))
     }
 
     /// What went wrong with the archive, if it has been read.
@@ -93,6 +93,10 @@ impl Tree {
 
     /// How messages name a path of this tree.
     pub(super) fn describe(&self, path: &Path) -> String {
+        if !SEARCHES {
+            // No message of the micro build shows it.
+            return String::new();
+        }
         let path = path.strip_prefix("/").unwrap_or(path);
         match self.form {
             Form::Directory => self.location.join(path).display().to_string(),
@@ -153,7 +157,9 @@ impl Tree {
 
     /// The contents of a file; `None` if there is no such file, or if it is a directory.
     pub(super) fn open(&self, path: &Path) -> Option<io::Result<Bytes>> {
-        let path = self.resolve(path).filter(|_| !self.is_program())?;
+        // The micro build's only tree is the machine's own root, whose links the kernel can follow.
+        let path = if SEARCHES { self.resolve(path) } else { fs::canonicalize(self.location.join(path)).ok() };
+        let path = path.filter(|_| !self.is_program())?;
         if let Some(bundle) = self.bundle() {
             return bundle.as_ref().ok()?.file(&path).map(Ok);
         }

@@ -1,10 +1,10 @@
 //! Matching a kernel's symbols to the boot that was recorded.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::kallsyms::Kallsyms;
 use crate::elf::{BuildId, Image};
+use crate::ordered_map::OrderedMap;
 use crate::store::{Fault, Role, Search, Store, Text, Trust, Wanted};
 
 /// No architecture randomises its kernel's address in smaller steps.
@@ -23,7 +23,7 @@ pub(super) struct Boot {
     pub(super) build_id: Option<BuildId>,
     pub(super) anchor: Option<Anchor>,
     /// The size and name of the kernel and module functions that the recording carries, by address.
-    pub(super) embedded: BTreeMap<u64, (u64, Box<[u8]>)>,
+    pub(super) embedded: OrderedMap<u64, (u64, Box<[u8]>)>,
     pub(super) kernel: Option<Arc<Kernel>>,
 }
 

@@ -2,8 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rpds::RedBlackTreeMapSync;
-
+use crate::ordered_map::SharedMap;
 use crate::symbols::ObjectId;
 
 /// The addresses `start..end` show `object` from `offset` on.
@@ -28,7 +27,7 @@ impl Mapping {
 #[derive(Clone, Debug, Default)]
 struct Tree {
     version: u64,
-    by_start: RedBlackTreeMapSync<u64, Mapping>,
+    by_start: SharedMap<u64, Mapping>,
 }
 
 impl Tree {
@@ -45,9 +44,9 @@ impl Tree {
         }
     }
 
-    /// Removes the parts of mappings that lie in `start..end`.
+    /// Removes the parts of mappings that lie in `start..end`, which is not empty.
     fn unmap(&mut self, start: u64, end: u64) {
-        while let Some((_, &old)) = self.by_start.range(..end).next_back().filter(|(_, old)| old.end > start) {
+        while let Some((_, &old)) = self.by_start.range(..=end - 1).next_back().filter(|(_, old)| old.end > start) {
             self.by_start.remove_mut(&old.start);
             self.add(Mapping { end: start, ..old });
             self.add(Mapping { start: end, offset: old.offset_of(end), ..old });

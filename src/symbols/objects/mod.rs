@@ -16,7 +16,7 @@ use super::perf_map::PerfMap;
 #[cfg(feature = "inline")]
 use super::source::DebugInfo;
 use crate::elf::{BuildId, Fingerprint, Image};
-use crate::store::{Inode, Recording, Search, Store};
+use crate::store::{Inode, Recording, SEARCHES, Search, Store};
 
 const KERNEL: &[u8] = b"[kernel.kallsyms]";
 
@@ -193,13 +193,14 @@ impl Objects {
     /// Notes from which process `pid` has inherited generated code.
     pub(crate) fn set_parent(&mut self, pid: u32, parent: Option<u32>) {
         match parent {
+            _ if !SEARCHES => None,
             Some(parent) => self.perf_maps.parents.insert(pid, parent),
             None => self.perf_maps.parents.remove(&pid),
         };
     }
 
     pub(crate) fn has_perf_map(&mut self, pid: u32) -> bool {
-        self.perf_maps.own(pid, &self.store).0.is_some()
+        SEARCHES && self.perf_maps.own(pid, &self.store).0.is_some()
     }
 
     /// Notes a kernel or module function that the recording carries, before the first sample in it.
@@ -307,10 +308,11 @@ impl Objects {
             })
         });
         let listed = || match &object.loaded.as_ref()?.0 {
+            Contents::Function => Some((object.key.instance, &*object.key.path)),
+            _ if !SEARCHES => None,
             Contents::Kernel(kernel) => kernel.listed_at(offset),
             Contents::Listed(kernel, name) => kernel.list.as_ref()?.0.in_module(name, object.key.instance, offset),
             Contents::Maps(maps) => maps.iter().find(|map| map.covers(offset))?.at(offset),
-            Contents::Function => Some((object.key.instance, &*object.key.path)),
             Contents::Image(_) | Contents::Nothing => None,
         };
         in_image.or_else(|| listed().map(|(start, name)| Named { start, name, is_plt: false, source: None }))

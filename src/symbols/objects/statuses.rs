@@ -1,7 +1,7 @@
 //! How the searches for the objects' files went.
 
 use super::{ObjectId, Objects};
-use crate::store::Trust;
+use crate::store::{SEARCHES, Trust};
 use crate::symbols::{Kind, Status, demangle, status};
 
 impl Objects {
@@ -43,7 +43,25 @@ impl Objects {
 
     /// Warnings about the needed files, each with its remedy. Their paths may hold control characters.
     pub(crate) fn remarks(&mut self) -> Vec<String> {
+        if !SEARCHES {
+            return self.remarks_without_search();
+        }
         let needed = self.needed();
         [self.store.remarks(needed.iter().map(|status| &status.search)), status::remarks(&needed)].concat()
+    }
+
+    /// The micro build looks in one place, so it has one remedy.
+    fn remarks_without_search(&self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        for id in self.ids().filter(|&id| self.is_needed(id) && self.kind(id) == Kind::File) {
+            let fault = match self.loaded_image(id) {
+                None => "is missing, or is another build",
+                Some(image) if image.has_changed() => "changed while fpwalk read it",
+                Some(_) => continue,
+            };
+            let path = demangle::text(self.path(id));
+            remarks.push(format!("{path} {fault}; on the host, `fpwalk stack` takes the right one with --symfs"));
+        }
+        remarks
     }
 }
