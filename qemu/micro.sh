@@ -9,14 +9,43 @@ set -euo pipefail
 . "$top/qemu/musl.sh"
 
 select_arch "${1:?usage: micro.sh ARCH}"
-limit=768
-# It reads no unwind tables, so its own would be of no use.
-flags=(-Cforce-unwind-tables=no)
+limit=512
+# It reads no unwind tables, so its own would be of no use. Nor does it print a value with `{:?}`.
+flags=(-Cforce-unwind-tables=no -Zfmt-debug=none)
+# What is hoisted out of a loop is mostly spilled, and a call of memcpy is shorter than its loads and stores.
+last_rustflags=(-Cllvm-args={-disable-machine-licm,-max-store-memcpy=1})
+# The pipeline of LTO leaves something for the ordinary one to find.
+last_rustflags+=('-Cpasses=default<Oz>')
+
+# use_outliner ISA [CC-FLAG...] has qemu/outline do what LLVM's outliner does on the other architectures.
+use_outliner() {
+    local program=$top/target/static/outline-$arch
+    mkdir -p "$(dirname "$program")"
+    rustc -O --edition 2024 -o "$program" "$top/qemu/outline/main.rs"
+    export OUTLINE="$program $1" OUTLINE_CC="$triple-gcc ${*:2}"
+    last_rustflags+=(--emit=asm -Clinker-flavor=gcc "-Clinker=$top/qemu/outline/link.sh")
+    # Cargo links again only if a flag has changed.
+    last_rustflags+=("--cfg=outliner_$(cat "$top"/qemu/outline/* | cksum | cut -d' ' -f1)")
+    # Code that is rearranged less repeats more.
+    last_rustflags+=(-Cllvm-args={-pre-RA-sched=source,-enable-misched=false})
+    last_rustflags+=(-Cllvm-args={-disable-machine-sink,-disable-constant-hoisting})
+}
+
+port=$arch
 case $arch in
-riscv64) port=riscv flags+=("-Ctarget-feature=+relax") ;;
-# LLVM makes neither MIPS16 nor outlined code for mips, so its code is nearly twice as large.
-mips*) port=mips limit=1152 ;;
-armv*) port=arm flags+=("-Ctarget-feature=+thumb-mode") ;;
-*) port=$arch ;;
+riscv64) port=riscv ;;
+armv7) port=arm flags+=("-Ctarget-feature=+thumb-mode") ;;
+# The system calls of rustix, which tempfile uses, don't assemble as ARMv5's Thumb.
+armv5) port=arm flags+=("-Ctarget-feature=+thumb-mode" --cfg=rustix_use_libc) ;;
+mips*) port=mips limit=640 ;;
+# These two don't meet the 512 KiB yet.
+x86_64) limit=576 ;;
+powerpc) limit=672 ;;
+esac
+case $arch in
+mips | mipsel) use_outliner mips -msoft-float -fno-pie -mno-shared -mplt ;;
+mips64el) use_outliner mips -fno-pie ;;
+powerpc) use_outliner powerpc ;;
+*) last_rustflags+=(-Cllvm-args={-enable-machine-outliner,-machine-outliner-reruns=2}) ;;
 esac
 small_build "target/micro/$arch/fpwalk" "recorder,$port${MICRO_FEATURES:+,$MICRO_FEATURES}" $limit optimize_for_size "${flags[@]}"

@@ -13,13 +13,16 @@ built_musl() {
     need "$triple-gcc" "gcc-$triple"
     local flags="-w -Os -fno-stack-protector -fno-pie"
     case $arch in
-    # Rust's 32-bit mips musl targets use no FPU, like most routers.
-    mips | mipsel) flags+=" -msoft-float" ;;
+    # Rust's 32-bit mips musl targets use no FPU, like most routers. Without -mplt, all calls go through the GOT.
+    mips | mipsel) flags+=" -msoft-float -mno-shared -mplt" ;;
+    mips64el) flags+=" -mno-shared -mplt -msym32" ;;
+    # musl doesn't support IBM's long double.
+    powerpc) flags+=" -mlong-double-64" ;;
     # On x86-64 fpwalk reads only frame-pointer prologues, and its self-test walks through libc.
     x86_64) flags+=" -fno-omit-frame-pointer" ;;
     esac
     "$cache/musl/source/configure" --target="$triple" --disable-shared --disable-optimize CC="$triple-gcc" \
-        CFLAGS="$flags" >configure.log
+        CFLAGS="$flags" >configure.log || die "musl: $(tail -n 1 configure.log)"
     make -s "-j$jobs" lib/libc.a lib/crt1.o
     if [[ $arch == riscv* || $arch == mips* ]]; then
         # shellcheck disable=SC2086
@@ -28,6 +31,11 @@ built_musl() {
         "$triple-ar" d lib/libc.a memcpy.o memcpy.lo
         "$triple-ar" rs lib/libc.a memcpy.o
     fi
+    make -s install-headers includedir=include
+    # shellcheck disable=SC2086
+    "$triple-gcc" $flags -fno-asynchronous-unwind-tables -nostdinc -I include -c "$top/qemu/thread-name.c"
+    "$triple-ar" d lib/libc.a pthread_setname_np.o pthread_setname_np.lo
+    "$triple-ar" rs lib/libc.a thread-name.o
     # Rust's standard library always links an unwinder, but calls none when panics abort.
     "$triple-ar" rc lib/libunwind.a
     mv lib out
@@ -35,10 +43,14 @@ built_musl() {
 
 # fetch_musl builds it for the selected architecture, and sets `musl_flags` to make rustc link with it.
 fetch_musl() {
-    local musl=$cache/musl/$arch
+    local musl
+    musl=$cache/musl/$arch-$(declare -f built_musl | cat - "$top"/qemu/{memcpy,thread-name}.c | cksum | cut -d' ' -f1)
     once "$cache/musl/source" musl_source
     once "$musl" built_musl
     musl_flags=(-Clink-self-contained=no -Clink-arg=-nostartfiles "-Zpre-link-arg=$musl/crt1.o" "-Lnative=$musl")
+    # gcc's small code for powerpc restores registers with helpers from libgcc.
+    # There LLVM also merges all constants, which keeps two calls of the unwinder in the program.
+    [ "$arch" != powerpc ] || musl_flags+=(-Clink-arg=-lgcc "-Clink-arg=-Wl,--defsym=_Unwind_Get"{Text,Data}"RelBase=abort")
     # arm's unwind tables name the unwinder's routines, which likewise never run.
     [[ $arch != armv* ]] || musl_flags+=("-Clink-arg=-Wl,--defsym=__aeabi_unwind_cpp_pr"{0,1,2}"=0")
 }

@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # Sourced after common.sh: what cross.sh, mini.sh and micro.sh have in common.
 
+last_rustflags=()
+
 conda_rust_source() {
     command -v micromamba >/dev/null ||
         die "building std needs its source: run 'rustup component add rust-src', or install micromamba"
@@ -23,18 +25,20 @@ use_rust_source() {
 }
 
 # cargo_static TARGET PROFILE OUTPUT CARGO-ARGUMENT... builds a static fpwalk with the flags in `rustflags`.
+# Those in `last_rustflags` are only for the program itself, and so for the code generation after LTO.
 cargo_static() {
     local target=$1 profile=$2 output=$3 folder=$top/target/static
     shift 3
     need "$triple-gcc" "gcc-$triple"
     local model=static
-    # GNU ld's stubs from fixed code into a PIC libc hold 32-bit addresses, and mips64 programs lie above those.
-    [[ $target != mips64* ]] || model=pic
-    local flags=(-Ctarget-feature=+crt-static "-Crelocation-model=$model" "-Clinker=$triple-gcc" "${rustflags[@]}")
+    # GNU ld's stubs from fixed code into a PIC glibc hold 32-bit addresses, and mips64 programs lie above those.
+    [[ $target != mips64*gnu* ]] || model=pic
+    local flags=(-Ctarget-feature=+crt-static "-Crelocation-model=$model" "${rustflags[@]}")
     # All targets share one folder, so that the derive macros are built once.
     env "CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}")" "CC_${target//-/_}=$triple-gcc" \
-        "${CARGO:-cargo}" build --manifest-path "$top/Cargo.toml" --locked --bin fpwalk --jobs "$jobs" \
-        --target "$target" --target-dir "$folder" --profile "$profile" "$@"
+        "${CARGO:-cargo}" rustc --manifest-path "$top/Cargo.toml" --locked --bin fpwalk --jobs "$jobs" \
+        --target "$target" --target-dir "$folder" --profile "$profile" "$@" \
+        -- "-Clinker=$triple-gcc" "${last_rustflags[@]}"
     install -D "$folder/$target/$profile/fpwalk" "$output"
 }
 
@@ -47,7 +51,17 @@ small_build() {
     local size
     use_rust_source
     fetch_musl
-    rustflags=("${musl_flags[@]}" -Zunstable-options -Cpanic=immediate-abort "${@:5}")
+    rustflags=(-Zunstable-options -Cpanic=immediate-abort "${@:5}")
+    last_rustflags+=("${musl_flags[@]}")
+    # A static musl ignores RELRO, and the padding for it and for separate code can take 64 KiB each.
+    last_rustflags+=("-Clink-arg=-Wl,-z,norelro,-z,noseparate-code")
+    case $arch in
+    riscv64) rustflags+=("-Ctarget-feature=+relax") ;;
+    # This musl's addresses have 32 bits.
+    mips64el) last_rustflags+=("-Clink-arg=-Wl,-Ttext-segment=0x400000") ;;
+    esac
+    # Rust checks for a division by zero itself.
+    [[ $arch != mips* ]] || last_rustflags+=(-Cllvm-args={-mno-check-zero-division,-mips-tail-calls})
     cargo_static "$rust_musl" mini "$top/$1" --no-default-features --features "$2" \
         -Zbuild-std=std,panic_abort "-Zbuild-std-features=$4"
     size=$(kibibytes "$top/$1")
