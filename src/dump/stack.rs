@@ -9,6 +9,9 @@ use crate::{Region, Registers, Stop, Target, unwind};
 /// After a stack overflow, sp lies in the guard below its stack: at most this far below.
 pub(crate) const MAX_GUARD_BYTES: u64 = 1 << 20;
 
+/// Room for this many saves most walks from growing their list several times.
+const USUAL_FRAMES: usize = 24;
+
 /// A thread's frames, innermost first, and why they end.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Stack {
@@ -51,7 +54,7 @@ impl Stack {
             memory: Some(&memory),
             target: Some(target),
         };
-        let mut frames = Vec::new();
+        let mut frames = Vec::with_capacity(USUAL_FRAMES);
         let (process, kernel) = (machine.tasks.space(pid), machine.tasks.kernel());
         let stop = machine.unwinder.unwind(&input, process, kernel, &mut machine.objects, &mut frames);
         (Self { frames: frames.iter().map(|frame| machine.to_stored(frame)).collect(), stop }, elsewhere.get())

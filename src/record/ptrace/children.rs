@@ -24,20 +24,20 @@ impl Children {
         }
     }
 
-    /// The processes that have begun since the last call, each with its parent.
-    pub fn new_processes(&mut self) -> Vec<(u32, u32)> {
-        let text = self.loadavg.as_ref().and_then(status::read).unwrap_or_default();
-        let latest = procfs::words(&text).last().and_then(|pid| procfs::number(pid, 10));
+    /// The processes that have begun since the last call, each with its parent. `None` if no thread has either.
+    pub fn new_processes(&mut self) -> Option<Vec<(u32, u32)>> {
+        let last_field = |text: &[u8]| procfs::number(procfs::words(text).last()?, 10);
+        let latest = self.loadavg.as_ref().and_then(|file| status::read(file, last_field));
         let is_quiet = latest.is_some() && self.latest_pids == [latest; 2];
         self.latest_pids = [self.latest_pids[1], latest];
         if is_quiet {
-            return Vec::new();
+            return None;
         }
         let present = procfs::processes();
         let new = present.iter().filter(|pid| !self.seen.contains(pid));
         let new = new.filter_map(|&pid| Some((pid, Status::of(pid)?.parent))).collect();
         self.seen = present.into_iter().collect();
-        new
+        Some(new)
     }
 }
 

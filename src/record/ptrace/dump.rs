@@ -1,7 +1,7 @@
 //! `fpwalk stack PID`: one look at each thread.
 
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::probe::{Change, Probe, Tools};
 use super::process::Process;
@@ -77,7 +77,7 @@ impl Survey<'_> {
         let mut tids = procfs::threads(pid);
         for &tid in &tids {
             let mut probe = Probe::new(tid);
-            let Change::Ran(status) = probe.check() else { continue };
+            let Change::Ran(status) = probe.check(true) else { continue };
             match probe.look(status, &mut self.tools)? {
                 Some(thread) => self.threads.push(thread),
                 None => {
@@ -103,7 +103,7 @@ impl Survey<'_> {
     /// Takes the tracer's answers until none is due, or none has come for so long.
     fn collect(&mut self, patience: Duration) -> io::Result<()> {
         while !self.stopping.is_empty()
-            && let Some(answer) = self.tools.tracer.answer(Instant::now() + patience)
+            && let Some(answer) = self.tools.tracer.await_answer(patience)
         {
             // A thread of an earlier process may answer late.
             let Some(index) = self.stopping.iter().position(|probe| probe.tid == answer.tid) else { continue };

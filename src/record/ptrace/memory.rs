@@ -7,6 +7,7 @@ use std::hash::{Hash, Hasher};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::Mutex;
 
 use rustc_hash::FxHasher;
 
@@ -24,22 +25,44 @@ pub(super) struct Extent {
     pub interrupted_sp: Option<u64>,
 }
 
+/// The buffers of copies that are no longer needed. musl would map and unmap new ones at every tick.
+static SPARE_BUFFERS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+const MAX_SPARE_BUFFERS: usize = 8;
+const LARGEST_SPARE_BYTES: usize = 64 << 10;
+
+/// Part of a stack, in the first `length` bytes of `buffer`.
+struct Copied {
+    address: u64,
+    length: usize,
+    buffer: Vec<u8>,
+}
+
+impl Drop for Copied {
+    fn drop(&mut self) {
+        if self.buffer.len() <= LARGEST_SPARE_BYTES
+            && let Some(mut spares) = SPARE_BUFFERS.try_lock().ok().filter(|it| it.len() < MAX_SPARE_BUFFERS)
+        {
+            spares.push(std::mem::take(&mut self.buffer));
+        }
+    }
+}
+
 /// A thread at one moment.
 pub(super) struct Snapshot {
     pub name: Vec<u8>,
     pub registers: Registers,
-    /// Each with its address, in address order.
-    stacks: Vec<(u64, Vec<u8>)>,
+    /// In address order.
+    stacks: Vec<Copied>,
 }
 
 impl Snapshot {
     pub fn regions(&self) -> Vec<Region<'_>> {
-        self.stacks.iter().map(|(address, bytes)| Region::new(*address, bytes)).collect()
+        self.stacks.iter().map(|stack| Region::new(stack.address, &stack.buffer[..stack.length])).collect()
     }
 
     /// Whether a larger extent would have copied more.
     pub fn fills(&self, extent: Extent) -> bool {
-        self.stacks.iter().any(|(_, bytes)| bytes.len() == extent.bytes)
+        self.stacks.iter().any(|stack| stack.length == extent.bytes)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -89,19 +112,21 @@ impl Memory {
 
     pub fn snapshot(&self, name: Vec<u8>, registers: Registers, extent: Extent) -> Snapshot {
         let starts = [registers.get(self.target.sp_register()), extent.interrupted_sp];
-        let copy = |start| Some((start, self.copy(start, extent.bytes)?));
-        let mut stacks: Vec<_> = starts.into_iter().flatten().filter_map(copy).collect();
-        if matches!(stacks[..], [(first, _), (second, _)] if first > second) {
+        let mut stacks: Vec<_> =
+            starts.into_iter().flatten().filter_map(|start| self.copy(start, extent.bytes)).collect();
+        if matches!(&stacks[..], [first, second] if first.address > second.address) {
             stacks.swap(0, 1);
         }
         Snapshot { name, registers, stacks }
     }
 
-    fn copy(&self, start: u64, most: usize) -> Option<Vec<u8>> {
-        let mapping = self.writable.get(self.writable.partition_point(|mapping| mapping.end <= start))?;
-        let mut bytes = vec![0; mapping.contains(&start).then(|| (mapping.end - start).min(most as u64) as usize)?];
-        let length = self.file.read_at(&mut bytes, start).ok().filter(|&length| length > 0)?;
-        bytes.truncate(length);
-        Some(bytes)
+    fn copy(&self, address: u64, most: usize) -> Option<Copied> {
+        let mapping = self.writable.get(self.writable.partition_point(|mapping| mapping.end <= address))?;
+        let wanted = mapping.contains(&address).then(|| (mapping.end - address).min(most as u64) as usize)?;
+        let spare = SPARE_BUFFERS.try_lock().ok().and_then(|mut spares| spares.pop());
+        let buffer = spare.filter(|it| it.len() >= wanted).unwrap_or_else(|| vec![0; wanted.next_power_of_two()]);
+        let mut copied = Copied { address, length: 0, buffer };
+        copied.length = self.file.read_at(&mut copied.buffer[..wanted], address).ok().filter(|&length| length > 0)?;
+        Some(copied)
     }
 }

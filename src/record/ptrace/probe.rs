@@ -3,12 +3,12 @@
 //! A stop wakes a sleeping thread. The kernel resumes most system calls afterwards, but some, such as `epoll_wait`,
 //! fail with `EINTR`. So a sleeping thread is stopped only if the walk needs a register that /proc does not show.
 
-use std::fs::File;
 use std::io;
+use std::sync::Arc;
 
 use super::memory::{Extent, Snapshot};
 use super::process::Process;
-use super::status::{self, Blocked, Status};
+use super::status::{self, Blocked, Status, ThreadFile};
 use super::tracer::{Request, Tracer};
 use crate::dump::{Stack, Thread};
 use crate::record::processes::Processes;
@@ -53,9 +53,12 @@ struct LastStop {
 pub(super) struct Probe {
     pub(super) tid: u32,
     extent: Extent,
-    /// Kept open, since they are read at every tick.
-    status_file: Option<File>,
-    schedstat_file: Option<File>,
+    status: ThreadFile,
+    statm: ThreadFile,
+    schedstat: ThreadFile,
+    syscall: ThreadFile,
+    comm: Arc<ThreadFile>,
+    last_mapped_pages: Option<u64>,
     last_status: Option<Status>,
     last_schedstat: Option<Vec<u8>>,
     stopping: Option<Stopping>,
@@ -75,8 +78,12 @@ impl Probe {
         Self {
             tid,
             extent: Extent { bytes: FIRST_STACK_BYTES, interrupted_sp: None },
-            status_file: status::open(tid, "status"),
-            schedstat_file: status::open(tid, "schedstat"),
+            status: ThreadFile::new(tid, "status"),
+            statm: ThreadFile::new(tid, "statm"),
+            schedstat: ThreadFile::new(tid, "schedstat"),
+            syscall: ThreadFile::new(tid, "syscall"),
+            comm: Arc::new(ThreadFile::new(tid, "comm")),
+            last_mapped_pages: None,
             last_status: None,
             last_schedstat: None,
             stopping: None,
@@ -85,13 +92,21 @@ impl Probe {
     }
 
     fn status(&self) -> Option<Status> {
-        self.status_file.as_ref().map_or_else(|| Status::of(self.tid), Status::read)
+        self.status.read(Status::parse)
     }
 
-    pub(super) fn check(&mut self) -> Change {
-        // This file costs a tenth of `status`. A kernel that keeps no such counts lacks it, or shows zeros.
-        if self.last_status.is_none_or(|status| !status.is_running()) {
-            let counts = self.schedstat_file.as_ref().and_then(status::read).filter(|it| !it.starts_with(b"0 "));
+    /// `has_new_tasks` says that a thread may have been started anywhere since the last check.
+    pub(super) fn check(&mut self, has_new_tasks: bool) -> Change {
+        if let Some(status) = self.last_status.filter(Status::is_running) {
+            // If it runs on in an unchanged process, `status` would say nothing new, at five times the cost.
+            let pages = status::mapped_pages(&self.statm);
+            let is_unchanged = pages.is_some() && pages == std::mem::replace(&mut self.last_mapped_pages, pages);
+            if is_unchanged && !has_new_tasks && status::is_running(&self.syscall) {
+                return Change::Ran(status);
+            }
+        } else {
+            // This file costs a tenth of `status`. A kernel that keeps no such counts lacks it, or shows zeros.
+            let counts = self.schedstat.read(|text| (!text.starts_with(b"0 ")).then(|| text.to_vec()));
             if counts.is_some() && counts == self.last_schedstat {
                 return Change::Nothing;
             }
@@ -118,9 +133,10 @@ impl Probe {
     pub(super) fn look(&mut self, mut status: Status, tools: &mut Tools) -> io::Result<Option<Thread>> {
         let (mut blocked, mut stack) = (None, Stack::UNKNOWN);
         for _ in 0..MAX_ATTEMPTS {
-            blocked = if status.is_running() { None } else { Blocked::of(self.tid, tools.process.target()) };
+            let parse = |text: &[u8]| Blocked::parse(text, tools.process.target());
+            blocked = if status.is_running() { None } else { self.syscall.read(parse) };
             let Some(asleep) = &mut blocked else { break };
-            let mut snapshot = tools.process.memory.snapshot(status::comm(self.tid), asleep.registers, self.extent);
+            let mut snapshot = tools.process.memory.snapshot(status::name(&self.comm), asleep.registers, self.extent);
             let before = std::mem::replace(&mut status, self.status().unwrap_or_default());
             if !status.has_slept_since(&before) {
                 blocked = None;
@@ -147,7 +163,12 @@ impl Probe {
 
     fn ask(&mut self, stopping: Stopping, tools: &Tools) -> io::Result<()> {
         self.stopping = Some(stopping);
-        tools.tracer.request(Request { tid: self.tid, memory: tools.process.memory.clone(), extent: self.extent })
+        tools.tracer.request(Request {
+            tid: self.tid,
+            comm: self.comm.clone(),
+            memory: tools.process.memory.clone(),
+            extent: self.extent,
+        })
     }
 
     /// `None` if the thread has been asked to stop once more.
@@ -178,7 +199,7 @@ impl Probe {
     pub(super) fn give_up(&mut self, tools: &Tools) -> Option<Thread> {
         let Stopping { status, blocked, stack, .. } = self.stopping.take()?;
         (self.last_status, self.last_schedstat) = (None, None);
-        Some(self.thread(status::comm(self.tid), status.state, blocked, stack, tools))
+        Some(self.thread(status::name(&self.comm), status.state, blocked, stack, tools))
     }
 
     /// `None` if another copy would give more. The extent or the mappings have been brought up to date for that.

@@ -2,26 +2,30 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use super::memory::{Memory, Snapshot};
 use super::refusal;
 use super::status::Status;
 use crate::dump::Stack;
 use crate::record::processes::Processes;
-use crate::record::procfs;
+use crate::record::{clock, procfs};
 use crate::{Stop, Target};
 
 /// A library can be swapped for one of the same size, which only the mappings show. So they are read again whenever
 /// that keeps the time spent on reading them below one part in this many.
-const REREADING_RATIO: u32 = 200;
-const LONGEST_REREADING_INTERVAL: Duration = Duration::from_secs(1);
+const REREADING_RATIO: u64 = 500;
+const LONGEST_REREADING_INTERVAL: u64 = clock::SECOND;
 
 pub(super) struct Process {
     pub(super) pid: u32,
     pub(super) memory: Arc<Memory>,
     code_size: u64,
-    next_reading: Instant,
+    next_reading: u64,
+}
+
+/// When to read the mappings again, after a reading that has just ended.
+fn next_reading(began: u64) -> u64 {
+    began + ((clock::now() - began) * REREADING_RATIO).min(LONGEST_REREADING_INTERVAL)
 }
 
 impl Process {
@@ -37,9 +41,11 @@ impl Process {
             return Err(refusal::kernel_thread(pid));
         }
         refusal::check_for_tracer(tid)?;
+        let began = clock::now();
         let memory = Memory::open(tid, None).map_err(|error| refusal::explain(pid, &error))?;
+        let next_reading = next_reading(began);
         processes.read_process(pid);
-        Ok(Self { pid, memory: Arc::new(memory), code_size: status.code_size, next_reading: Instant::now() })
+        Ok(Self { pid, memory: Arc::new(memory), code_size: status.code_size, next_reading })
     }
 
     pub(super) fn target(&self) -> Target {
@@ -47,18 +53,18 @@ impl Process {
     }
 
     /// Reads the mappings again if they may have changed. `status` is that of `tid`, which has run.
-    pub(super) fn keep_up(&mut self, tid: u32, status: &Status, processes: &mut Processes) {
+    pub(super) fn keep_up(&mut self, tid: u32, status: &Status, now: u64, processes: &mut Processes) {
         let has_new_size = std::mem::replace(&mut self.code_size, status.code_size) != status.code_size;
-        if has_new_size || Instant::now() >= self.next_reading {
+        if has_new_size || now >= self.next_reading {
             self.read_mappings(tid, processes);
         }
     }
 
     /// Says whether the code has changed. A process that has just ended keeps its last mappings.
     pub(super) fn read_mappings(&mut self, tid: u32, processes: &mut Processes) -> bool {
-        let began = Instant::now();
+        let began = clock::now();
         let Ok(memory) = Memory::open(tid, Some(&self.memory)) else { return false };
-        self.next_reading = began + (began.elapsed() * REREADING_RATIO).min(LONGEST_REREADING_INTERVAL);
+        self.next_reading = next_reading(began);
         let has_changed = memory.code_hash != self.memory.code_hash;
         if self.memory.is_stale() {
             processes.exec(self.pid);

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use super::status::{self, Status};
+use super::status::{self, Status, ThreadFile};
 use crate::text::printable;
 
 /// Another fpwalk traces a thread for well under a millisecond. A debugger stays.
@@ -39,7 +39,7 @@ pub(super) fn check_for_tracer(tid: u32) -> io::Result<()> {
         }
         thread::sleep(TRACER_CHECK_INTERVAL);
     }
-    let name = printable(status::comm(tracer));
+    let name = printable(status::name(&ThreadFile::new(tracer, "comm")));
     Err(io::Error::other(format!("{tid} already has another tracer, {name} (process {tracer}); detach that first")))
 }
 

@@ -1,30 +1,85 @@
 //! What /proc says about a thread without stopping it.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::AsRawFd;
+use std::sync::OnceLock;
 
+use crate::record::procfs;
 use crate::{Registers, Target};
 
 /// Holds all of /proc/PID/status, unless the process is in hundreds of groups.
 const FILE_BYTES: usize = 4096;
 
 /// A thread's file. Those in /proc/TID itself describe the whole process, and cost time for each of its threads.
-pub(super) fn open(tid: u32, name: &str) -> Option<File> {
-    File::open(format!("/proc/{tid}/task/{tid}/{name}")).ok()
+fn open(tid: u32, name: &str) -> io::Result<File> {
+    File::open(format!("/proc/{tid}/task/{tid}/{name}"))
 }
 
-/// The present contents of a small file of /proc. One system call reads it, and the file can be read again.
-pub(super) fn read(file: &File) -> Option<Vec<u8>> {
-    let mut buffer = [0; FILE_BYTES];
-    let length = file.read_at(&mut buffer, 0).ok()?;
-    Some(buffer[..length].to_vec())
+/// Parses the present contents of a small file of /proc. One system call reads it, and the file can be read again.
+pub(super) fn read<T>(file: &File, parse: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+    let mut buffer = [MaybeUninit::<u8>::uninit(); FILE_BYTES];
+    // SAFETY: the call writes no more than the buffer holds, and says how many of its bytes it has written.
+    parse(unsafe {
+        let length = libc::pread(file.as_raw_fd(), buffer.as_mut_ptr().cast(), FILE_BYTES, 0);
+        buffer.get(..usize::try_from(length).ok()?)?.assume_init_ref()
+    })
 }
 
-/// Empty if the thread has ended.
-pub(super) fn comm(tid: u32) -> Vec<u8> {
-    let mut name = open(tid, "comm").as_ref().and_then(read).unwrap_or_default();
-    name.pop();
-    name
+/// A file of a thread that is opened when it is first read, and then kept open.
+pub(super) struct ThreadFile {
+    tid: u32,
+    name: &'static str,
+    file: OnceLock<Option<File>>,
+}
+
+impl ThreadFile {
+    pub(super) fn new(tid: u32, name: &'static str) -> Self {
+        Self { tid, name, file: OnceLock::new() }
+    }
+
+    /// `None` if the thread has ended, or the kernel lacks the file.
+    pub(super) fn read<T>(&self, parse: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        if let Some(kept) = self.file.get() {
+            return read(kept.as_ref()?, parse);
+        }
+        let file = match open(self.tid, self.name) {
+            Ok(file) => file,
+            Err(error) => {
+                if error.kind() == io::ErrorKind::NotFound {
+                    self.file.get_or_init(|| None);
+                }
+                return None;
+            }
+        };
+        let parsed = read(&file, parse);
+        if can_spare(&file) {
+            self.file.get_or_init(|| Some(file));
+        }
+        parsed
+    }
+}
+
+/// Whether half of the descriptors are still free, however many threads there are. The kernel gives out the lowest.
+fn can_spare(file: &File) -> bool {
+    // SAFETY: the call has no pointers.
+    file.as_raw_fd() as libc::c_long <= unsafe { libc::sysconf(libc::_SC_OPEN_MAX) } / 2
+}
+
+/// The name in a thread's `comm`. It is empty if the thread has ended.
+pub(super) fn name(comm: &ThreadFile) -> Vec<u8> {
+    comm.read(|text| Some(text.split_last()?.1.to_vec())).unwrap_or_default()
+}
+
+/// Whether a thread's `syscall` file says that it is on a CPU, or ready for one.
+pub(super) fn is_running(syscall: &ThreadFile) -> bool {
+    syscall.read(|text| Some(text.starts_with(b"running"))) == Some(true)
+}
+
+/// The number of pages that a process has mapped, from `statm`.
+pub(super) fn mapped_pages(statm: &ThreadFile) -> Option<u64> {
+    statm.read(|text| procfs::number(procfs::words(text).next()?, 10))
 }
 
 /// The fields of /proc/PID/status that matter here.
@@ -48,12 +103,12 @@ pub(super) struct Status {
 impl Status {
     /// `None` if there is no such thread.
     pub(super) fn of(tid: u32) -> Option<Self> {
-        Self::read(&open(tid, "status")?)
+        read(&open(tid, "status").ok()?, Self::parse)
     }
 
-    pub(super) fn read(file: &File) -> Option<Self> {
+    pub(super) fn parse(text: &[u8]) -> Option<Self> {
         let mut status = Self::default();
-        for line in read(file)?.split(|&byte| byte == b'\n') {
+        for line in text.split(|&byte| byte == b'\n') {
             let Some(colon) = memchr::memchr(b':', line) else { continue };
             let value = line[colon + 1..].trim_ascii_start();
             let digits = value.iter().take_while(|byte| byte.is_ascii_digit());
@@ -100,12 +155,8 @@ pub(super) struct Blocked {
 }
 
 impl Blocked {
-    pub fn of(tid: u32, target: Target) -> Option<Self> {
-        Self::parse(str::from_utf8(&read(&open(tid, "syscall")?)?).ok()?, target)
-    }
-
-    fn parse(line: &str, target: Target) -> Option<Self> {
-        let mut words = line.split_ascii_whitespace();
+    pub fn parse(line: &[u8], target: Target) -> Option<Self> {
+        let mut words = str::from_utf8(line).ok()?.split_ascii_whitespace();
         let system_call = words.next()?.parse().ok();
         let value =
             |word: &str| Some(u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()? & target.arch.word_mask());

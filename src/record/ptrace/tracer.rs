@@ -5,13 +5,13 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::Duration;
 use std::{io, mem, ptr, thread};
 
 use libc::{c_int, c_void, pid_t};
 
 use super::memory::{Extent, Memory, Snapshot};
-use super::status;
+use super::status::{self, ThreadFile};
 
 const HELPER_STACK_BYTES: usize = 64 << 10;
 /// More than any architecture's `elf_gregset_t`.
@@ -20,6 +20,7 @@ const NT_PRSTATUS: usize = 1;
 
 pub(super) struct Request {
     pub tid: u32,
+    pub comm: Arc<ThreadFile>,
     pub memory: Arc<Memory>,
     pub extent: Extent,
 }
@@ -36,6 +37,8 @@ struct Queues {
     answers: VecDeque<Answer>,
     /// The helpers that are free, less the requests that they have yet to take.
     spare_helpers: usize,
+    /// Whether anyone waits for an answer. To wake nobody would still take a system call.
+    is_awaited: bool,
 }
 
 #[derive(Default)]
@@ -70,11 +73,18 @@ impl Tracer {
         Ok(())
     }
 
-    /// The next answer, if one comes before the deadline.
-    pub(super) fn answer(&self, deadline: Instant) -> Option<Answer> {
-        let patience = deadline.saturating_duration_since(Instant::now());
-        let waited = self.0.answered.wait_timeout_while(self.0.lock(), patience, |queues| queues.answers.is_empty());
-        waited.ok()?.0.answers.pop_front()
+    /// The next answer that has come already.
+    pub(super) fn answer(&self) -> Option<Answer> {
+        self.0.lock().answers.pop_front()
+    }
+
+    /// The next answer, if one comes within so long.
+    pub(super) fn await_answer(&self, patience: Duration) -> Option<Answer> {
+        let mut queues = self.0.lock();
+        queues.is_awaited = true;
+        let (mut queues, _) = self.0.answered.wait_timeout_while(queues, patience, |it| it.answers.is_empty()).ok()?;
+        queues.is_awaited = false;
+        queues.answers.pop_front()
     }
 }
 
@@ -90,8 +100,11 @@ fn serve(shared: &Shared) {
         let mut queues = shared.lock();
         queues.answers.push_back(Answer { tid: request.tid, snapshot });
         queues.spare_helpers += usize::from(!must_retire);
+        let is_awaited = queues.is_awaited;
         drop(queues);
-        shared.answered.notify_one();
+        if is_awaited {
+            shared.answered.notify_one();
+        }
         if must_retire {
             return;
         }
@@ -106,7 +119,7 @@ fn stop_and_copy(request: &Request) -> io::Result<Snapshot> {
     let mut buffer = libc::iovec { iov_base: regset.as_mut_ptr().cast(), iov_len: regset.len() };
     ptrace(libc::PTRACE_GETREGSET as _, tid, NT_PRSTATUS, (&raw mut buffer).cast())?;
     let registers = request.memory.target.registers_of_regset(&regset[..buffer.iov_len]).unwrap_or_default();
-    let snapshot = request.memory.snapshot(status::comm(request.tid), registers, request.extent);
+    let snapshot = request.memory.snapshot(status::name(&request.comm), registers, request.extent);
     ptrace(libc::PTRACE_DETACH as _, tid, 0, ptr::without_provenance_mut(signal as usize))?;
     Ok(snapshot)
 }

@@ -1,7 +1,7 @@
 //! `fpwalk record --wall`: a look at each thread at every tick of a clock, whether it runs or waits.
 
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::children::{self, Children};
 use super::probe::{Change, Probe, Tools};
@@ -20,7 +20,9 @@ const DEFAULT_FREQUENCY: u64 = 99;
 const SHORTEST_INTERVAL: u64 = clock::MILLISECOND;
 const LONGEST_INTERVAL: u64 = 3600 * clock::SECOND;
 /// At the end, the threads that were asked to stop get this long to do so.
-const LAST_PATIENCE: Duration = Duration::from_millis(50);
+const LAST_PATIENCE: u64 = 50 * clock::MILLISECOND;
+/// A stopped thread's copy is walked at the next tick if that is this near, which saves waking up for it.
+const LONGEST_WALK_DELAY: u64 = 20 * clock::MILLISECOND;
 
 struct SampledThread {
     probe: Probe,
@@ -39,7 +41,7 @@ struct SampledProcess {
 
 pub(in crate::record) struct WallSampler<'a> {
     scope: &'a Scope,
-    interval: Duration,
+    interval: u64,
     /// False where this stands in for perf events, which sample only running threads.
     keeps_waiting: bool,
     remark: Remark<'a>,
@@ -47,8 +49,9 @@ pub(in crate::record) struct WallSampler<'a> {
     processes: Vec<SampledProcess>,
     children: Children,
     command: Option<u32>,
-    next_tick: Instant,
+    next_tick: u64,
     last_tick: u64,
+    last_poll: u64,
     has_remarked: bool,
 }
 
@@ -57,14 +60,14 @@ impl SampledThread {
         Self { probe: Probe::new(tid), last: None, unsampled: 0 }
     }
 
-    fn store(&mut self, keeps_waiting: bool, recorder: &mut Recorder) -> io::Result<()> {
+    fn store(&mut self, time: u64, keeps_waiting: bool, recorder: &mut Recorder) -> io::Result<()> {
         let period = std::mem::take(&mut self.unsampled);
         let is_wanted = |thread: &&Thread| period > 0 && (keeps_waiting || thread.state == b'R');
         let Some(thread) = self.last.as_ref().filter(is_wanted) else { return Ok(()) };
         if !thread.name.is_empty() {
             recorder.processes.name_thread(thread.pid, thread.tid, &thread.name);
         }
-        recorder.add_thread_sample(&thread.to_sample(clock::now(), period), &thread.stack.frames, thread.stack.stop)
+        recorder.add_thread_sample(&thread.to_sample(time, period), &thread.stack.frames, thread.stack.stop)
     }
 }
 
@@ -100,15 +103,16 @@ impl<'a> WallSampler<'a> {
         header.add_event(event);
         Self {
             scope: &options.scope,
-            interval: Duration::from_nanos(interval),
+            interval,
             keeps_waiting: options.wall,
             remark,
             tracer: Tracer::default(),
             processes: Vec::new(),
             children: Children::new(),
             command: None,
-            next_tick: Instant::now(),
+            next_tick: 0,
             last_tick: 0,
+            last_poll: 0,
             has_remarked: false,
         }
     }
@@ -143,11 +147,11 @@ impl<'a> WallSampler<'a> {
         }
     }
 
-    fn tick(&mut self, recorder: &mut Recorder) -> io::Result<()> {
-        let now = clock::now();
+    fn tick(&mut self, now: u64, recorder: &mut Recorder) -> io::Result<()> {
         let elapsed = now - std::mem::replace(&mut self.last_tick, now);
-        let new_processes = if self.follows_new_tasks() { self.children.new_processes() } else { Vec::new() };
-        for (pid, parent) in new_processes {
+        let new_processes = self.follows_new_tasks().then(|| self.children.new_processes()).flatten();
+        let has_new_tasks = new_processes.is_some();
+        for (pid, parent) in new_processes.unwrap_or_default() {
             let is_command = Some(pid) == self.command && *self.scope == Scope::Command;
             if (is_command || self.index_of(parent).is_some())
                 && let Err(refusal) = self.add(pid, recorder)
@@ -156,19 +160,25 @@ impl<'a> WallSampler<'a> {
             }
         }
         for index in 0..self.processes.len() {
-            self.sample_process(index, elapsed, recorder)?;
+            self.sample_process(index, elapsed, has_new_tasks, recorder)?;
         }
         self.processes.retain(|sampled| !sampled.threads.is_empty());
         Ok(())
     }
 
-    fn sample_process(&mut self, index: usize, elapsed: u64, recorder: &mut Recorder) -> io::Result<()> {
+    fn sample_process(
+        &mut self,
+        index: usize,
+        elapsed: u64,
+        has_new_tasks: bool,
+        recorder: &mut Recorder,
+    ) -> io::Result<()> {
         let (follows_new_tasks, sampled) = (self.follows_new_tasks(), &mut self.processes[index]);
         let (mut next, mut may_have_new_threads) = (0, false);
         let mut may_look_for_threads = follows_new_tasks;
         while let Some(thread) = sampled.threads.get_mut(next) {
             thread.unsampled += elapsed;
-            match (!thread.probe.is_stopping()).then(|| thread.probe.check()) {
+            match (!thread.probe.is_stopping()).then(|| thread.probe.check(has_new_tasks)) {
                 None => next += 1,
                 Some(Change::Ended) => {
                     recorder.thread_exited(sampled.threads.remove(next).probe.tid)?;
@@ -180,13 +190,13 @@ impl<'a> WallSampler<'a> {
                         (sampled.thread_count, thread.last) = (status.threads, None);
                         if self.keeps_waiting || status.is_running() {
                             let (process, processes) = (&mut sampled.process, &mut recorder.processes);
-                            process.keep_up(thread.probe.tid, &status, processes);
+                            process.keep_up(thread.probe.tid, &status, self.last_tick, processes);
                             let mut tools = Tools { process, tracer: &self.tracer, processes };
                             thread.last = thread.probe.look(status, &mut tools)?;
                         }
                     }
                     if !thread.probe.is_stopping() {
-                        thread.store(self.keeps_waiting, recorder)?;
+                        thread.store(self.last_tick, self.keeps_waiting, recorder)?;
                     }
                     next += 1;
                 }
@@ -194,6 +204,16 @@ impl<'a> WallSampler<'a> {
             if next == sampled.threads.len() && may_have_new_threads && std::mem::take(&mut may_look_for_threads) {
                 sampled.add_new_threads();
             }
+        }
+        Ok(())
+    }
+
+    /// Takes answers until no thread is stopping, or the deadline has come.
+    fn await_answers(&mut self, deadline: u64, recorder: &mut Recorder) -> io::Result<()> {
+        while self.processes.iter().flat_map(|sampled| &sampled.threads).any(|thread| thread.probe.is_stopping())
+            && let Some(answer) = self.tracer.await_answer(Duration::from_nanos(deadline.saturating_sub(clock::now())))
+        {
+            self.take(answer, recorder)?;
         }
         Ok(())
     }
@@ -210,7 +230,7 @@ impl<'a> WallSampler<'a> {
         };
         thread.last = seen;
         if !thread.probe.is_stopping() {
-            thread.store(self.keeps_waiting, recorder)?;
+            thread.store(self.last_tick, self.keeps_waiting, recorder)?;
         }
         if let Some(error) = refusal.filter(|error| error.kind() == io::ErrorKind::PermissionDenied) {
             self.note_refusal(tid, || refusal::explain(tid, &error));
@@ -224,7 +244,8 @@ impl Sampler for WallSampler<'_> {
         if let Scope::Processes(ids) | Scope::Threads(ids) = self.scope {
             ids.iter().try_for_each(|&id| self.add(id, recorder))?;
         }
-        (self.next_tick, self.last_tick) = (Instant::now() + self.interval, clock::now());
+        self.last_tick = clock::now();
+        self.next_tick = self.last_tick + self.interval;
         Ok(())
     }
 
@@ -234,34 +255,47 @@ impl Sampler for WallSampler<'_> {
     }
 
     fn poll(&mut self, recorder: &mut Recorder, timeout: u64) -> io::Result<Progress> {
-        let deadline = self.next_tick.min(Instant::now() + Duration::from_nanos(timeout));
-        while let Some(answer) = self.tracer.answer(deadline) {
+        let deadline = self.next_tick.min(self.last_poll + timeout);
+        if self.interval > LONGEST_WALK_DELAY {
+            self.await_answers(deadline, recorder)?;
+        }
+        sleep_until(deadline);
+        while let Some(answer) = self.tracer.answer() {
             self.take(answer, recorder)?;
         }
-        if deadline == self.next_tick {
-            self.tick(recorder)?;
+        let now = clock::now();
+        self.last_poll = now;
+        if now >= self.next_tick {
+            self.tick(now, recorder)?;
             // Ticks that were missed are not made up for. The next sample stands for their time.
-            self.next_tick = (self.next_tick + self.interval).max(Instant::now() + self.interval / 2);
+            self.next_tick = (self.next_tick + self.interval).max(now + self.interval / 2);
         }
-        let has_ended = self.command.is_some_and(children::has_exited)
+        // A command that was sampled at this very tick is still there.
+        let may_have_exited = |&pid: &u32| self.last_tick != now || self.index_of(pid).is_none();
+        let has_ended = self.command.filter(may_have_exited).is_some_and(children::has_exited)
             || self.processes.is_empty() && *self.scope != Scope::Command;
         Ok(if has_ended { Progress::TasksEnded } else { Progress::Sampling })
     }
 
     fn stop(&mut self, recorder: &mut Recorder) -> io::Result<()> {
-        let deadline = Instant::now() + LAST_PATIENCE;
-        while self.processes.iter().flat_map(|sampled| &sampled.threads).any(|thread| thread.probe.is_stopping())
-            && let Some(answer) = self.tracer.answer(deadline)
-        {
-            self.take(answer, recorder)?;
-        }
+        self.await_answers(clock::now() + LAST_PATIENCE, recorder)?;
         for SampledProcess { process, threads, .. } in &mut self.processes {
             for thread in threads {
                 let tools = Tools { process, tracer: &self.tracer, processes: &mut recorder.processes };
                 thread.last = thread.probe.give_up(&tools).filter(|seen| !seen.stack.frames.is_empty());
-                thread.store(self.keeps_waiting, recorder)?;
+                thread.store(self.last_tick, self.keeps_waiting, recorder)?;
             }
         }
         Ok(())
+    }
+}
+
+/// A signal ends the sleep early. Unlike std's waits, this takes one system call where the clock has no vDSO.
+fn sleep_until(time: u64) {
+    // SAFETY: zeros are a valid timespec, and the call only reads it.
+    unsafe {
+        let mut end: libc::timespec = std::mem::zeroed();
+        (end.tv_sec, end.tv_nsec) = ((time / clock::SECOND) as _, (time % clock::SECOND) as _);
+        libc::clock_nanosleep(libc::CLOCK_MONOTONIC, libc::TIMER_ABSTIME, &raw const end, std::ptr::null_mut());
     }
 }
