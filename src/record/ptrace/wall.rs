@@ -186,6 +186,13 @@ impl<'a> WallSampler<'a> {
                 }
                 Some(change) => {
                     if let Change::Ran(status) = change {
+                        // Of a time without ticks, each half is likeliest to have been as at its nearer end.
+                        let missed = elapsed.saturating_sub(self.interval);
+                        if missed > self.interval && thread.last.is_some() {
+                            let later = std::mem::replace(&mut thread.unsampled, missed / 2) - missed / 2;
+                            thread.store(self.last_tick, self.keeps_waiting, recorder)?;
+                            thread.unsampled = later;
+                        }
                         may_have_new_threads |= status.threads != sampled.thread_count;
                         (sampled.thread_count, thread.last) = (status.threads, None);
                         if self.keeps_waiting || status.is_running() {
@@ -267,7 +274,7 @@ impl Sampler for WallSampler<'_> {
         self.last_poll = now;
         if now >= self.next_tick {
             self.tick(now, recorder)?;
-            // Ticks that were missed are not made up for. The next sample stands for their time.
+            // Ticks that were missed are not made up for. The samples before and after stand for their time.
             self.next_tick = (self.next_tick + self.interval).max(now + self.interval / 2);
         }
         // A command that was sampled at this very tick is still there.
