@@ -11,11 +11,11 @@ select_board() {
     case $arch in
     riscv64) suite=trixie kernel_package=linux-image-riscv64 machine=(-M virt -m 512) ;;
     arm64) suite=bookworm kernel_package=linux-image-arm64 machine=(-M virt -cpu cortex-a53 -m 512) console=ttyAMA0 ;;
-    # Debian has no kernel for an ARMv5 machine that qemu emulates, so ARMv5 programs run on the ARMv7 one.
-    armv7 | armv5)
-        suite=bookworm kernel_package=linux-image-armmp port=armhf board=$cache/boards/armv7 console=ttyAMA0
+    armv7)
+        suite=bookworm kernel_package=linux-image-armmp port=armhf console=ttyAMA0
         machine=(-M "virt,highmem=off" -cpu cortex-a15 -m 512)
         ;;
+    armv5) suite=bookworm kernel_package='' port=armel machine=(-M versatilepb -cpu arm926 -m 256) console=ttyAMA0 ;;
     mipsel) suite=bookworm kernel_package=linux-image-4kc-malta machine=(-M malta -cpu 24Kf -m 256 -vga none) ;;
     mips) suite='' kernel_package='' machine=(-M malta -cpu 24Kf -m 256 -vga none) ;;
     *) die "no board '$arch': choose riscv64, arm64, armv7, armv5, mipsel or mips" ;;
@@ -34,7 +34,7 @@ packaged_busybox() {
     debian_extract busybox-static '*/bin/busybox' >out
 }
 
-# Debian has no big-endian mips port, so that board's kernel and BusyBox are built from Debian's source.
+# Debian has no big-endian mips port, and no kernel for an ARMv5 machine of qemu's. They are built from its source.
 # built_kernel [CONFIG...] adds the options of those files to the board's own.
 # shellcheck disable=SC2120
 built_kernel() {
@@ -44,11 +44,18 @@ built_kernel() {
     echo "Building the $arch kernel, which takes several minutes."
     debian_use bookworm "$(dpkg --print-architecture)"
     debian_extract linux-source-6.1 './usr/src/linux-source-6.1.tar.xz' | tar -xJ --strip-components=1
-    local make=(make -s "-j$jobs" ARCH=mips "CROSS_COMPILE=$triple-")
-    cat "$top/qemu/malta-kernel.config" "$@" >options
+    local name=malta kernel_arch=mips
+    [ "$arch" != armv5 ] || name=versatile kernel_arch=arm
+    local make=(make -s "-j$jobs" "ARCH=$kernel_arch" "CROSS_COMPILE=$triple-")
+    cat "$top/qemu/$name-kernel.config" "$@" >options
     "${make[@]}" KCONFIG_ALLCONFIG=options allnoconfig
-    "${make[@]}" vmlinux
-    "$triple-strip" -o out vmlinux
+    if [ $name = versatile ]; then
+        "${make[@]}" zImage versatile-pb.dtb
+        cat arch/arm/boot/{zImage,dts/versatile-pb.dtb} >out
+    else
+        "${make[@]}" vmlinux
+        "$triple-strip" -o out vmlinux
+    fi
 }
 
 built_busybox() {
@@ -71,10 +78,11 @@ newer_qemu() {
 
 # fetch_board gets what the selected board needs, and sets `emulator` to the command that runs it.
 fetch_board() {
-    local origin=built
-    [ -z "$suite" ] || origin=packaged
-    [ -n "${KERNEL:-}" ] || once "$board/kernel" "${origin}_kernel"
-    once "$board/busybox" "${origin}_busybox"
+    local kernel_origin=built busybox_origin=built
+    [ -z "$kernel_package" ] || kernel_origin=packaged
+    [ -z "$suite" ] || busybox_origin=packaged
+    [ -n "${KERNEL:-}" ] || once "$board/kernel" "${kernel_origin}_kernel"
+    once "$board/busybox" "${busybox_origin}_busybox"
     case $arch in
     mips*)
         # Debian 12's qemu 7.2 hangs on Malta when it counts instructions, so Debian 13's runs beside it.

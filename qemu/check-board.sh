@@ -34,8 +34,15 @@ for build in fp bare stock; do
     fpwalk script -i $build.data >$build.board.txt
     fpwalk report -i $build.data >$build.report.txt
 done
+sleep 9 &
+sleep 1
+fpwalk stack $! >stack.txt
 END
 "$top/qemu/boot.sh" "$arch" "$root" "$out/job" "$out"
+
+if ! grep -q ': sleeping in ' "$out/stack.txt" || grep -q 'stop:' "$out/stack.txt"; then
+    die "$out/stack.txt is not the whole stack of BusyBox's sleep"
+fi
 
 failed=
 printf '%-8s %-5s %-8s %8s %8s %13s %11s\n' board build "read on" samples exact bytes/sample "memory/KiB"

@@ -37,7 +37,8 @@ else
     echo "The maze is left out, since there is no $lab."
 fi
 copy_libraries "$root/usr/glibc/hang" "/usr/$triple" "$root"
-install -D "${DEVICE_FPWALK:-$top/target/micro/$arch/fpwalk}" "$root/usr/bin/fpwalk"
+# OpenWrt runs sstrip on whatever it packages.
+stock_install "${DEVICE_FPWALK:-$top/target/micro/$arch/fpwalk}" "$root/usr/bin/fpwalk"
 "$triple-gcc" -O2 -o "$root/usr/bin/measure" "$top/tests/record/measure.c"
 
 # Malta's kernel polls the real-time clock for seconds as it boots, and fewer instructions a second shorten that.
@@ -81,6 +82,10 @@ check_hangs() {
     # Such a thread can't be stopped, so its return address is unknown if it is only in a register.
     expect vfork 'uninterruptible:( launch main| launch \(unknown-register\)| \(unknown-register\))'
     expect epoll 'sleeping: plain_event_loop main'
+    local result milliseconds
+    read -r result milliseconds < <(tail -n 1 "$build.nap.said")
+    verdict "a sleep of 1000 ms" "$milliseconds ms" [ $((result == 0 && milliseconds >= 1000 && milliseconds < 1100)) = 1 ]
+    verdict "signals lost or added" "$(tail -n 1 "$build.signals.said")" [ "$(tail -n 1 "$build.signals.said")" = 0 ]
     verdict "printed on the board" "" [ "$(grep -c 'sleeping in futex' "$build.board.txt")" = 2 ]
 }
 
@@ -122,4 +127,6 @@ done
 found=$(named stack --core core | outline) || true
 verdict "core file" "$found" grep -qx 'crashed: store_result faulty_handler serve main; stopped: wait_for_work bystander' <<<"$found"
 [ "$arch" != mips ] || verdict "plain record" "$(head -n 1 plain.log)" grep -q 'thread_leaf' <<<"$(named script -i plain.data)"
+# Debian's kernels have Yama.
+[ -z "$kernel_package" ] || verdict Yama "$(cat yama.log)" grep -q 'Yama forbids' yama.log
 [ -z "$failed" ] || die "some checks failed: see $out"
