@@ -10,7 +10,7 @@ trap 'if [ -n "$pid" ]; then kill "$pid"; fi; rm -rf "$work"' EXIT
 cd "$work"
 unset DEBUGINFOD_URLS
 
-# compare TITLE NAME COMMAND... prints each command's median time, and its ratio to the first's.
+# compare TITLE NAME COMMAND... prints each command's median time and mean CPU time, and their ratios to the first's.
 compare() {
     local arguments=()
     echo "$1"
@@ -20,8 +20,9 @@ compare() {
         shift 2
     done
     hyperfine -N --warmup 1 --runs "${RUNS:-10}" --export-csv times.csv "${arguments[@]}" >/dev/null 2>&1
-    awk -F, 'NR == 2 { first = $4 }
-        NR > 1 { printf "  %-10s %9.1f ms %7.2fx   CPU %9.1f ms\n", $1, 1000 * $4, $4 / first, 1000 * ($5 + $6) }' times.csv
+    awk -F, 'NR == 2 { first = $4; first_cpu = $5 + $6 }
+        NR > 1 { printf "  %-10s %9.1f ms %7.3fx   CPU %9.1f ms %7.3fx\n", $1, 1000 * $4, $4 / first, 1000 * ($5 + $6),
+            ($5 + $6) / first_cpu }' times.csv
 }
 
 eu-stack --version | sed -n 1p
@@ -51,14 +52,33 @@ wait $pid
 pid=
 sed 's/^/  /' stops
 
-compare "A busy program, 100 frames deep" alone "./stacks 400000 deep" \
-    wall "$fpwalk record --wall -q -o wall.data -- ./stacks 400000 deep"
+# On one CPU, all of fpwalk's time is taken from the program. The CPU times show that under any load.
+compare "A busy program, 100 frames deep, on one CPU" alone "taskset -c 0 ./stacks 1000000 deep" \
+    wall "taskset -c 0 $fpwalk record --wall -q -o wall.data -- ./stacks 1000000 deep"
 
-echo "A warm backtrace()"
-compile=(gcc -O2 "$top/benches/stack/backtrace.c")
-"${compile[@]}" -DBACKTRACE=backtrace -o with-fpwalk "$library/libfpwalk-execinfo.a"
-"${compile[@]}" -DBACKTRACE=backtrace -o with-glibc
-"${compile[@]}" -DBACKTRACE=unw_backtrace -o with-libunwind -lunwind
-for depth in 4 32; do
-    for peer in fpwalk glibc libunwind; do printf '  %-10s %s\n' $peer "$("./with-$peer" $depth)"; done
+# backtrace_with PEER BUILD makes the program PEER.BUILD.
+backtrace_with() {
+    local source=("$top/benches/stack/backtrace.c" -O2 -DBACKTRACE=backtrace) library_flags=()
+    case $1 in
+    fpwalk) library_flags=(-u backtrace "$library/libfpwalk-execinfo.a") ;;
+    libunwind) source[2]=-DBACKTRACE=unw_backtrace library_flags=("-Wl,--no-as-needed" -lunwind) ;;
+    esac
+    case $2 in
+    frame-pointers) source+=(-fno-omit-frame-pointer) ;;
+    library) gcc "${source[@]}" -fPIC -shared -o "$1.so" && source=("./$1.so") ;;
+    esac
+    gcc -o "$1.$2" "${source[@]}" "${library_flags[@]}"
+}
+
+printf 'A warm backtrace(), in ns %21s %9s %9s %9s\n' frames fpwalk glibc libunwind
+for build in plain frame-pointers library; do
+    for peer in fpwalk glibc libunwind; do backtrace_with $peer $build; done
+    for stacks in same varied; do
+        for depth in 4 32; do
+            for peer in fpwalk glibc libunwind; do "./$peer.$build" $depth $stacks; done |
+                awk -v what="$build, $stacks stacks" '{ times = times sprintf(" %9d", $4) }
+                    NR > 1 && $1 != frames { print "the peers find different numbers of frames"; exit 1 }
+                    { frames = $1 } END { printf "  %-38s %6d%s\n", what, frames, times }'
+        done
+    done
 done
