@@ -7,13 +7,19 @@ PKG_VERSION:=0.1.0
 PKG_RELEASE:=1
 PKG_LICENSE:=MIT Apache-2.0
 
-include $(INCLUDE_DIR)/package.mk
-
 # A feed's folder is a link, so the tree is found from where this file really is.
 FPWALK_TREE:=$(realpath $(CURDIR))/../../../..
-# The ARMv5 build runs on every 32-bit Arm board.
+# The ARMv5 build runs on later 32-bit Arm boards too.
 FPWALK_ARCH:=$(patsubst aarch64,arm64,$(patsubst arm,armv5,$(ARCH)))
+FPWALK_BINARY:=$(FPWALK_TREE)/target/micro/$(FPWALK_ARCH)/fpwalk
 FPWALK_SERVICE:=$(FPWALK_TREE)/tools/packaging/service
+# ARMv4 and release 1 of MIPS32 lack instructions that the binaries use.
+FPWALK_OLD_CPU:=$(filter arm920t fa526 mips32,$(call qstrip,$(CONFIG_CPU_TYPE)))
+
+# A new `make micro` builds the package again.
+PKG_FILE_DEPENDS:=$(wildcard $(FPWALK_BINARY)) $(FPWALK_SERVICE)
+
+include $(INCLUDE_DIR)/package.mk
 
 define Package/fpwalk
   SECTION:=devel
@@ -30,7 +36,8 @@ define Package/fpwalk-service
 endef
 
 define Build/Compile
-	$(CP) $(FPWALK_TREE)/target/micro/$(FPWALK_ARCH)/fpwalk $(PKG_BUILD_DIR)/
+	$(if $(FPWALK_OLD_CPU),@echo 'fpwalk does not run on $(FPWALK_OLD_CPU)' >&2; false)
+	$(CP) $(FPWALK_BINARY) $(PKG_BUILD_DIR)/
 endef
 
 define Package/fpwalk/install

@@ -3,9 +3,10 @@ DESCRIPTION = "The static binary that 'make micro' has built in fpwalk's tree. I
 LICENSE = "MIT | Apache-2.0"
 LIC_FILES_CHKSUM = "file://LICENSE-MIT;md5=c27bfab390171277e2bf1092a29be635"
 
-# The ARMv5 build runs on every 32-bit Arm board.
+# The ARMv5 build runs on later 32-bit Arm boards too.
 FPWALK_ARCH = "${@{'aarch64': 'arm64', 'arm': 'armv5'}.get(d.getVar('TARGET_ARCH'), d.getVar('TARGET_ARCH'))}"
 COMPATIBLE_HOST = "(aarch64|arm|mips|mipsel|mips64el|riscv64|x86_64)-.*linux.*"
+COMPATIBLE_HOST:armv4 = "null"
 
 FILESEXTRAPATHS:prepend = "${FPWALK_TREE}/target/micro/${FPWALK_ARCH}:${FPWALK_TREE}/tools/packaging/service:${FPWALK_TREE}:"
 # The default S is ${BP} in the folder that files are unpacked into, whether a release calls that WORKDIR or UNPACKDIR.
@@ -27,7 +28,6 @@ SYSTEMD_SERVICE:${PN}-service = "fpwalk.service"
 INITSCRIPT_PACKAGES = "${PN}-service"
 INITSCRIPT_NAME:${PN}-service = "fpwalk"
 
-INHIBIT_DEFAULT_DEPS = "1"
 INHIBIT_PACKAGE_STRIP = "1"
 INHIBIT_PACKAGE_DEBUG_SPLIT = "1"
 INHIBIT_SYSROOT_STRIP = "1"
