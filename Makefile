@@ -31,9 +31,9 @@ test: ## Install the Debian packages that the tests need, and run them
 	@$(INSTALL_PACKAGES) test
 	$(CARGO) test --locked
 
-test-c-library: ## Run the C library's tests for the other architectures, under qemu-user
+test-c-library: ## Run the C libraries' tests for the other architectures, under qemu-user
 	@$(INSTALL_PACKAGES) test
-	$(CARGO) test --locked --test it embedding:: -- --ignored
+	$(CARGO) test --locked --test it -- --ignored embedding:: execinfo::
 
 test-slow: agreement ## Run every test that `make test` leaves out; needs root and Node.js 24
 	@$(INSTALL_PACKAGES) test

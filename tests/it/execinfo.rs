@@ -15,6 +15,7 @@ const OWN_FUNCTIONS: [&str; 9] =
 /// tests/programs/execinfo.c, with neither frame pointers nor unwind tables.
 struct Program {
     folder: tempfile::TempDir,
+    /// With its own flags.
     compiler: &'static str,
     /// The toolchain's triple and qemu's name for the machine.
     cross: Option<(&'static str, &'static str)>,
@@ -44,8 +45,9 @@ impl Program {
     }
 
     fn compile(&self, source: &str, output: &str, flags: &[&str]) {
-        let mut compiler = Command::new(self.compiler);
-        compiler.current_dir(root()).args([
+        let mut words = self.compiler.split(' ');
+        let mut compiler = Command::new(words.next().unwrap());
+        compiler.args(words).current_dir(root()).args([
             "-O2",
             "-fno-asynchronous-unwind-tables",
             "-fno-unwind-tables",
@@ -126,12 +128,21 @@ fn preloaded_into_glibc() {
     Program::build("", "gcc", None, true).check();
 }
 
+/// musl has no `backtrace` to link against.
+#[test]
+fn preloaded_into_musl() {
+    Program::build("", "musl-gcc -Wl,--unresolved-symbols=ignore-all", None, true).check();
+}
+
 macro_rules! slow_to_build {
-    ($($name:ident: $arch:literal $triple:literal $machine:literal,)*) => {$(
+    ($($name:ident: $arch:literal $triple:literal $machine:literal $($flags:literal)?,)*) => {$(
         #[test]
         #[ignore = "builds Rust's core for another target: run with --ignored"]
         fn $name() {
-            Program::build($arch, concat!($triple, "-gcc"), Some(($triple, $machine)), false).check();
+            for preloads in [false, true] {
+                let compiler = concat!($triple, "-gcc" $(, " ", $flags)?);
+                Program::build($arch, compiler, Some(($triple, $machine)), preloads).check();
+            }
         }
     )*};
 }
@@ -140,5 +151,8 @@ slow_to_build! {
     on_riscv64: "riscv64" "riscv64-linux-gnu" "riscv64",
     on_arm64: "arm64" "aarch64-linux-gnu" "aarch64",
     on_mips: "mips" "mips-linux-gnu" "mips",
+    on_mips16: "mips" "mips-linux-gnu" "mips" "-mips16 -minterlink-mips16",
+    on_mips64el: "mips64el" "mips64el-linux-gnuabi64" "mips64el",
     on_armv7: "armv7" "arm-linux-gnueabihf" "arm",
+    on_armv5: "armv5" "arm-linux-gnueabi" "arm",
 }
