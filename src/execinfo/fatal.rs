@@ -109,7 +109,7 @@ unsafe extern "C" fn report(signal: c_int, info: *const libc::siginfo_t, context
     // SAFETY: the registers are those of the interrupted frame, which has not returned.
     let stop = unsafe {
         live::walk(&registers, |frame| {
-            out.write_frame(frame.address as usize);
+            out.write_frame(frame.address as usize, frame.lookup_address == frame.address);
             frames += 1;
             if frames < MAX_FRAMES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })

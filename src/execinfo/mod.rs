@@ -51,7 +51,7 @@ unsafe extern "C" fn backtrace_symbols(addresses: *const usize, count: c_int) ->
     let addresses = unsafe { array(addresses, count) };
     let table_size = size_of_val(addresses);
     let mut size = table_size + addresses.len();
-    addresses.iter().for_each(|&address| describe(address, b" ", &mut |text| size += text.len()));
+    addresses.iter().for_each(|&address| describe(address, false, b" ", &mut |text| size += text.len()));
     // SAFETY: any size may be asked for.
     let block = unsafe { libc::calloc(size + 1, 1) }.cast::<u8>();
     if block.is_null() {
@@ -62,7 +62,7 @@ unsafe extern "C" fn backtrace_symbols(addresses: *const usize, count: c_int) ->
     for (index, &address) in addresses.iter().enumerate() {
         // SAFETY: the table has a slot for each address, and `used` is at most `size`.
         unsafe { block.cast::<*mut u8>().add(index).write(block.add(used)) };
-        describe(address, b" ", &mut |text| {
+        describe(address, false, b" ", &mut |text| {
             let length = text.len().min(size - used);
             // SAFETY: that many bytes are left in the block.
             unsafe { block.add(used).copy_from_nonoverlapping(text.as_ptr(), length) };
@@ -77,5 +77,5 @@ unsafe extern "C" fn backtrace_symbols(addresses: *const usize, count: c_int) ->
 unsafe extern "C" fn backtrace_symbols_fd(addresses: *const usize, count: c_int, descriptor: c_int) {
     let mut writer = LineWriter::new(descriptor);
     // SAFETY: the header asks for the addresses.
-    unsafe { array(addresses, count) }.iter().for_each(|&address| writer.write_frame(address));
+    unsafe { array(addresses, count) }.iter().for_each(|&address| writer.write_frame(address, false));
 }

@@ -23,11 +23,15 @@ pub(super) fn write_number(number: usize, radix: usize, out: &mut dyn FnMut(&[u8
 }
 
 /// `FILE(FUNCTION+0xOFFSET)`, the separator, and `[0xADDRESS]`. With no function, the offset is from the file's base.
-pub(super) fn describe(address: usize, separator: &[u8], out: &mut dyn FnMut(&[u8])) {
-    if let Some(info) = look_up(address) {
+/// `is_pc` says that the address is known to be no return address.
+pub(super) fn describe(address: usize, is_pc: bool, separator: &[u8], out: &mut dyn FnMut(&[u8])) {
+    // A Thumb or MIPS16 function's address has its mode bit set, so its first byte would count to the one before.
+    let mode_mask = crate::live::target().map_or(0, |target| target.arch.mode_mask as usize);
+    if let Some(info) = look_up(address | mode_mask) {
         // Where one function begins as another ends, this may be the return address of that one's last call.
-        let is_ambiguous = info.dli_saddr.addr() == address
-            && look_up(address.wrapping_sub(1)).is_some_and(|before| !before.dli_sname.is_null());
+        let is_ambiguous = !is_pc
+            && info.dli_saddr.addr() & !mode_mask == address & !mode_mask
+            && look_up((address & !mode_mask).wrapping_sub(1)).is_some_and(|before| !before.dli_sname.is_null());
         // SAFETY: the dynamic linker gives strings, and the address of the file's mapped ELF header.
         let (file, function, is_fixed) = unsafe {
             let function = (!info.dli_sname.is_null() && !is_ambiguous).then(|| CStr::from_ptr(info.dli_sname));
@@ -41,8 +45,6 @@ pub(super) fn describe(address: usize, separator: &[u8], out: &mut dyn FnMut(&[u
         // addr2line wants the address itself for a program that is not position-independent.
         if let Some(start) = function.map(|_| info.dli_saddr).or((!is_fixed).then_some(info.dli_fbase)) {
             out(b"+0x");
-            // A Thumb or MIPS16 function's address has its mode bit set.
-            let mode_mask = crate::live::target().map_or(0, |target| target.arch.mode_mask as usize);
             write_number(address.wrapping_sub(start.addr() & !mode_mask), 16, out);
         }
         out(b")");
@@ -77,8 +79,8 @@ impl LineWriter {
         }
     }
 
-    pub fn write_frame(&mut self, address: usize) {
-        describe(address, b"", &mut |text| self.write(text));
+    pub fn write_frame(&mut self, address: usize, is_pc: bool) {
+        describe(address, is_pc, b"", &mut |text| self.write(text));
         self.write(b"\n");
     }
 }

@@ -68,7 +68,11 @@ impl Program {
             }
             None => Command::new(self.folder.path().join("program")),
         };
-        command.envs(self.preloaded.iter().map(|library| ("LD_PRELOAD", library)));
+        match (&self.preloaded, self.cross) {
+            (Some(library), None) => _ = command.env("LD_PRELOAD", library),
+            (Some(library), Some(_)) => _ = command.env("QEMU_SET_ENV", format!("LD_PRELOAD={}", library.display())),
+            (None, _) => {}
+        }
         command.current_dir(self.folder.path()).env("FPWALK_CATCH", catch).args(arguments).output().unwrap()
     }
 
