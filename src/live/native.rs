@@ -29,14 +29,18 @@ pub(super) fn entry_point() -> u64 {
     }
 }
 
-/// What the register loader stores, with the pc at this call.
+/// What the register loader stores, with the pc at this call. The call is behind no branch, or the compiler could move
+/// it out of line, and two such pcs would not enclose the code between them.
 #[inline(always)]
 pub(crate) fn raw_registers() -> [u64; Registers::COUNT] {
-    let mut slots = [0; Registers::COUNT];
-    if let Some(native) = native() {
-        // SAFETY: a loader writes only the slots of perf's register numbers, and there is one for each of those.
-        unsafe { (native.regs_load)(slots.as_mut_ptr()) };
+    #[inline(never)]
+    fn loader() -> unsafe extern "C" fn(*mut u64) {
+        extern "C" fn load_none(_: *mut u64) {}
+        native().map_or(load_none, |native| native.regs_load)
     }
+    let mut slots = [0; Registers::COUNT];
+    // SAFETY: a loader writes only the slots of perf's register numbers, and there is one for each of those.
+    unsafe { loader()(slots.as_mut_ptr()) };
     slots
 }
 
