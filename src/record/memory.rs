@@ -10,9 +10,9 @@ use crate::maps::Vma;
 
 /// When this much more of mapped files is resident than after the last time, they give their pages back.
 const FILE_PAGE_BUDGET: usize = 1536 << 10;
-/// The same when all that is resident is over `TIGHT`, and the rows are not the reason.
+/// The same when all else that is resident is over `TIGHT`, and the rows are not the reason.
 const TIGHT_FILE_PAGE_BUDGET: usize = 384 << 10;
-const TIGHT: usize = 6656 << 10;
+const TIGHT: usize = 5632 << 10;
 /// How far the heap may grow before the walker's rows are forgotten: at first, and for the largest programs.
 const FIRST_HEAP_BUDGET: usize = 4 << 20;
 const LAST_HEAP_BUDGET: usize = 20 << 20;
@@ -28,8 +28,9 @@ pub(super) struct Memory {
     /// The heap's size without any rows.
     empty_heap: usize,
     heap_budget: usize,
-    /// The bytes of the heap that have a limit of their own.
-    pub(super) set_aside: usize,
+    /// The bytes of the heap that have a limit of their own, now and at the last check.
+    set_aside: usize,
+    checked_set_aside: usize,
     last_reset: u64,
     last_size: usize,
     walks_until_check: u32,
@@ -44,6 +45,7 @@ impl Memory {
             empty_heap: 0,
             heap_budget: FIRST_HEAP_BUDGET,
             set_aside: 0,
+            checked_set_aside: 0,
             last_reset: 0,
             last_size: 0,
             walks_until_check: 0,
@@ -61,6 +63,14 @@ impl Memory {
         Some((of_files * page_size(), (all.saturating_sub(of_files) * page_size()).saturating_sub(self.set_aside)))
     }
 
+    /// Says how many bytes of the heap are no rows. They can grow a long way between two walks.
+    pub(super) fn set_aside(&mut self, bytes: usize) {
+        self.set_aside = bytes;
+        if bytes > self.checked_set_aside + TIGHT_FILE_PAGE_BUDGET {
+            self.check();
+        }
+    }
+
     /// Call it for each walk. It checks often while the memory grows, and seldom while it doesn't.
     pub(super) fn check_if_due(&mut self) -> bool {
         self.walks_until_check = self.walks_until_check.saturating_sub(1);
@@ -70,12 +80,15 @@ impl Memory {
     /// Gives back the pages of mapped files if there are too many. The result says whether the heap is too large.
     pub(super) fn check(&mut self) -> bool {
         let Some((of_files, heap)) = self.resident() else { return false };
-        let has_grown = std::mem::replace(&mut self.last_size, of_files + heap) + NOTICEABLE_GROWTH < of_files + heap;
-        let is_tight = of_files + heap + self.set_aside > TIGHT && heap < FIRST_HEAP_BUDGET;
+        self.checked_set_aside = self.set_aside;
+        let size = of_files + heap + self.set_aside;
+        let has_grown = std::mem::replace(&mut self.last_size, size) + NOTICEABLE_GROWTH < size;
+        let is_tight = self.fixed_file_pages + heap + self.set_aside > TIGHT && heap < FIRST_HEAP_BUDGET;
         self.walks_until_check = match (has_grown, is_tight) {
             (true, true) => 1,
             (false, false) => WALKS_PER_CHECK,
-            _ => WALKS_PER_CHECK / 4,
+            (false, true) => WALKS_PER_CHECK / 16,
+            (true, false) => WALKS_PER_CHECK / 4,
         };
         if of_files > self.fixed_file_pages + if is_tight { TIGHT_FILE_PAGE_BUDGET } else { FILE_PAGE_BUDGET } {
             self.release_file_pages();

@@ -190,7 +190,7 @@ impl PerfEvents {
     /// Moves samples out of each ring that is filling up. Without their padding, many times as many fit.
     fn make_room(&mut self, recorder: &Recorder) {
         for index in 0..self.counters.cpus.len() {
-            while self.counters.cpus[index].samples.ring.unread_bytes() > self.counters.ring_bytes / 2
+            while self.counters.cpus[index].samples.ring.unread_bytes() > self.counters.ring_bytes / 3
                 && self.backlog_bytes + recorder.deferred_bytes() < MAX_BACKLOG_BYTES
                 && self.move_to_backlog(index)
             {}

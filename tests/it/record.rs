@@ -16,11 +16,12 @@ use crate::tools::{root, run};
 /// The programs of tests/record. `fp` has frame pointers, and `cfi` only tables.
 static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("record");
-    let builds: [(&str, &str, &[&str]); 6] = [
+    let builds: [(&str, &str, &[&str]); 7] = [
         ("fp/stacks", "stacks.c", &["-fno-omit-frame-pointer"]),
         ("cfi/stacks", "stacks.c", &["-fomit-frame-pointer", "-Wl,--build-id=none"]),
         ("cases", "cases.c", &["-static", "-fno-stack-clash-protection"]),
         ("cases-no-id", "cases.c", &["-static", "-Wl,--build-id=none"]),
+        ("fp/cases", "cases.c", &["-fno-omit-frame-pointer"]),
         ("measure", "measure.c", &[]),
         ("mock.so", "kernel-mock.c", &["-shared", "-fPIC"]),
     ];
@@ -211,6 +212,11 @@ fn lost_samples_are_counted() {
     let stalled = "kill -STOP $PPID; $P/fp/stacks 20000; kill -CONT $PPID; $P/fp/stacks 20000";
     assert_says(&shell.ok(&format!("$F record -q -m 64K -F 2500 sh -c '{stalled}'")), &["lost ", "raise -m"]);
     assert_says(&shell.ok("$F script >/dev/null"), &["lost"]);
+    for reader in ["report", "doctor || true", "flame -o - | grep -i lost"] {
+        assert_says(&shell.ok(&format!("({{ $F {reader}; }} 2>/dev/null)")), &["lost"]);
+    }
+    let said = shell.ok(&format!("$F record -q -m 64K -e cpu-clock -c 400000 sh -c '{stalled}'"));
+    assert!(said.contains("raise -c") && !said.contains("-F"), "{said}");
 }
 
 #[test]

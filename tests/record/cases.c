@@ -1,6 +1,7 @@
 /* Programs that are hard on a recorder: cases MODE MILLISECONDS, of CPU time. */
 #define _GNU_SOURCE
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +63,21 @@ SEPARATE void read_clock(void)
             gettimeofday(&now, NULL);
 }
 
+SEPARATE void handler(int number)
+{
+    leaf();
+    _exit(number != SIGSEGV);
+}
+
+/* Goes on in a handler on another stack. */
+SEPARATE void fault(volatile int *nowhere)
+{
+    static char other_stack[65536];
+    sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack}, NULL);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
+    sum += *nowhere;
+}
+
 SEPARATE int talk(void)
 {
     return write(1, "hello\n", 6) != 6 || usleep(10000);
@@ -98,6 +114,8 @@ int main(int argc, char **argv)
         wide();
     } else if (!strcmp(argv[1], "clock"))
         read_clock();
+    else if (!strcmp(argv[1], "altstack"))
+        fault(NULL);
     else if (!strcmp(argv[1], "churn"))
         churn();
     else

@@ -155,7 +155,7 @@ impl Recorder {
         let mut restored = std::mem::take(&mut self.deferred.restored);
         let Some(note) = self.deferred.backlog.pop(pid, &mut restored) else { return Ok(false) };
         self.deferred.walks += 1;
-        self.processes.memory.set_aside = self.deferred.backlog.bytes;
+        self.processes.memory.set_aside(self.deferred.backlog.bytes);
         // The fields end before the size of the stack's copy. With a size of 0 they are a whole sample.
         restored.fields.extend_from_slice(&[0; size_of::<u64>() / WORD]);
         let raw = Raw { kind: PERF_RECORD_SAMPLE, misc: note.misc, body: bytemuck::cast_slice(&restored.fields) };
@@ -178,7 +178,7 @@ impl Recorder {
     pub(super) fn tend_deferred(&mut self, now: u64, is_urgent: bool) -> io::Result<bool> {
         let deferred = &mut self.deferred;
         deferred.allowance = 0;
-        self.processes.memory.set_aside = deferred.backlog.bytes;
+        self.processes.memory.set_aside(deferred.backlog.bytes);
         let Some(oldest) = deferred.oldest_time() else { return Ok(true) };
         let has_time = deferred.has_time();
         let is_overdue = now.saturating_sub(oldest) > deferred.max_age;

@@ -85,6 +85,13 @@ fn the_copy_of_the_stack_grows_when_a_stack_needs_it() {
 }
 
 #[test]
+fn the_kernels_chain_leads_from_a_sigaltstack_to_the_interrupted_stack() {
+    let shell = Shell::new();
+    shell.ok("$F record -e cpu-clock:u $P/fp/cases altstack 200");
+    assert!(shell.share(";main;fault;", "") >= 85 && shell.share(";handler;leaf", "") >= 85);
+}
+
+#[test]
 fn no_larger_copy_is_advised_where_it_ends_at_an_untouched_page() {
     let said = Shell::new().ok("$F record -e cpu-clock:u $P/cases untouched 200");
     assert_says(&said, &["-fstack-clash-protection"]);
