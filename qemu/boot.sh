@@ -39,7 +39,7 @@ timeout --foreground -s KILL "${BOOT_SECONDS:-900}" "${emulator[@]}" "${machine[
 tr -d '\r' <"$work/console" >"$work/text"
 sed '/^--- files ---$/,$d' "$work/text" >"$out/console.log"
 if grep -qx -- '--- end ---' "$work/text"; then
-    sed '1,/^--- files ---$/d; /^--- end ---$/,$d' "$work/text" | base64 -d | tar -xzm --no-same-owner -C "$out"
+    sed '0,/^--- files ---$/d; /^--- end ---$/,$d' "$work/text" | base64 -d | tar -xzm --no-same-owner -C "$out"
     [ "$(cat "$out/status")" != 0 ] || exit 0
 fi
 tail -n 30 "$out/console.log" >&2

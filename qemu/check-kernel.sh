@@ -1,6 +1,6 @@
 #!/bin/bash
 # check-kernel.sh BOARD FPWALK HOST-FPWALK: tries on a board what a test on the host must not touch: CPU hotplug,
-# sysctls, tracefs and the init script. On arm64 it also tries a 32-bit task and the PMU.
+# sysctls, tracefs and the init script. On arm64 it also tries a 32-bit task and the PMU. Malta has one CPU.
 set -euo pipefail
 # shellcheck source=qemu/common.sh
 . "$(dirname "$0")/common.sh"
@@ -35,12 +35,8 @@ if [ "$(uname -m)" = aarch64 ]; then
 fi
 
 mount -t tracefs tracefs /sys/kernel/tracing
-fpwalk record -e sched:sched_switch,syscalls:sys_enter_write -o trace.data sh -c 'echo one; sleep 0.1; echo two'
-
-online=/sys/devices/system/cpu/cpu1/online
-echo 0 >$online
-fpwalk record -e cpu-clock:u -o late-cpu.data sh -c "echo 1 >$online; taskset 2 cases plain 200"
-fpwalk record -e cpu-clock:u -a -o replugged.data sh -c "echo 0 >$online; echo 1 >$online; sleep 3; taskset 2 cases plain 200"
+fpwalk record -e sched:sched_switch,syscalls:sys_enter_write -o trace.data cases talk 0
+fpwalk record -e page-faults:u -c 1 -d -o faults.data cases wide 1
 
 /etc/init.d/S90fpwalk start
 sleep 1
@@ -48,10 +44,18 @@ cases plain 1000
 /etc/init.d/S90fpwalk stop
 cp /var/lib/fpwalk/perf.data.* service.data
 END
-CPUS=2 "$top/qemu/boot.sh" "$arch" "$root" "$out/job" "$out"
+"$top/qemu/boot.sh" "$arch" "$root" "$out/job" "$out"
+
+# This has a boot of its own, since two processors run by the host's clock, and a loaded host leaves them few samples.
+cat >"$out/hotplug-job" <<'END'
+online=/sys/devices/system/cpu/cpu1/online
+echo 0 >$online
+fpwalk record -e cpu-clock:u -o late-cpu.data sh -c "echo 1 >$online; taskset 2 cases plain 2000"
+fpwalk record -e cpu-clock:u -a -o replugged.data sh -c "echo 0 >$online; echo 1 >$online; sleep 3; taskset 2 cases plain 2000"
+END
+[[ $arch == mips* ]] || CPUS=2 "$top/qemu/boot.sh" "$arch" "$root" "$out/hotplug-job" "$out/hotplug"
 
 # expect LEAST FILE PATTERN [FLAG...]: at least so many of the file's samples have a folded stack that matches.
-# Two processors run by the host's clock, so a loaded host leaves few samples. Each fault would leave none.
 expect() {
     local found
     found=$("$host" folded -i "$out/$2" --symfs "$root" --weight samples "${@:4}" 2>/dev/null |
@@ -60,14 +64,28 @@ expect() {
     echo "ok   $2: $found samples in $3"
 }
 
+# shows FILE PATTERN [FLAG...]: `script` prints a line that matches.
+shows() {
+    "$host" script -i "$out/$1" --symfs "$root" "${@:3}" >"$out/$1.txt"
+    grep -Eq "$2" "$out/$1.txt" || die "$out/$1.txt has no line with $2"
+    echo "ok   $1: $(grep -Eo -m1 "$2" "$out/$1.txt")"
+}
+
 grep -q 'perf_event_paranoid is 3.*CAP_SYS_ADMIN' "$out/paranoid-3.log" || die "$out/paranoid-3.log names no remedy"
-expect 1 user.data 'main;outer;leaf'
+expect 100 user.data 'main;outer;leaf'
 if [ "$arch" = arm64 ]; then
-    expect 1 compat.data 'main;read_clock;.*(vdso|gettimeofday)'
-    expect 1 pmu.data 'main;outer;leaf'
+    expect 100 compat.data 'main;read_clock;.*(vdso|gettimeofday)'
+    expect 20 pmu.data 'main;outer;leaf'
 fi
-expect 2 trace.data 'write' --event syscalls:sys_enter_write
-expect 1 trace.data 'nanosleep.*schedule' --event sched:sched_switch
-expect 1 late-cpu.data 'main;outer;leaf'
-expect 1 replugged.data 'main;outer;leaf'
-expect 1 service.data 'main;outer;leaf'
+expect 1 trace.data 'main;talk;.*write' --event syscalls:sys_enter_write
+expect 1 trace.data 'main;talk;.*nanosleep' --event sched:sched_switch
+shows trace.data 'sys_enter_write: fd: 0x0*1, buf: 0x[0-9a-f]+, count: 0x0*6'
+shows trace.data 'sched_switch: prev_comm=cases prev_pid=[0-9]+ prev_prio=120 prev_state=S ==> next_comm=[^ ]+'
+# The frame of `wide` has 20,000 bytes.
+expect 4 faults.data ';wide '
+shows faults.data '^ *[0-9a-f]{8,} +[0-9a-f]+ wide' -G -F addr,ip,sym
+expect 10 service.data 'main;outer;leaf'
+if [[ $arch != mips* ]]; then
+    expect 5 hotplug/late-cpu.data 'main;outer;leaf'
+    expect 5 hotplug/replugged.data 'main;outer;leaf'
+fi

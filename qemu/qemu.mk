@@ -25,7 +25,7 @@ boards: ## Record on real kernels under qemu-system, and check the stacks
 boards: $(addprefix board-,$(BOARDS))
 
 kernel-checks: ## Try CPU hotplug, tracepoints, an ordinary user and the init script on real kernels
-kernel-checks: kernel-checks-riscv64 kernel-checks-arm64
+kernel-checks: $(addprefix kernel-checks-,riscv64 arm64 mipsel)
 
 kernel-checks-%: mini-% build
 	@$(INSTALL_PACKAGES) board-$* armv7
