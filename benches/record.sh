@@ -1,5 +1,6 @@
 #!/bin/bash
 # record.sh BOARD [FPWALK]: what recording costs Debian's redis and sqlite3 on an emulated board, from a cold start.
+# On riscv64 it fails if a figure misses its limit, and on other boards it only says so.
 # FPWALK is the binary for that board. LOADS and RECORDERS choose among the rows. The files stay in target/bench-record.
 set -euo pipefail
 # shellcheck source=qemu/common.sh
@@ -18,11 +19,12 @@ install_programs "$root" sqlite3 sqlite3
 [[ $recorders != *perf* ]] || install_perf "$root"
 install "${2:-$top/target/mini/$arch/fpwalk}" "$root/usr/bin/fpwalk"
 
+# The loads take about 10 s. LENGTH=N makes redis's N times as long.
 # The recorder's child. It notes when the work began and ended, and in between nothing else happens.
 cat >"$root/load" <<'END'
 read -r began _ </proc/uptime
 case $1 in
-redis) redis-benchmark -s /tmp/redis -n 8000 -c 4 -P 4 -q lrange list 0 99 ;;
+redis) redis-benchmark -s /tmp/redis -n $((8000 * $2)) -c 4 -P 4 -q lrange list 0 99 ;;
 sqlite) sqlite3 :memory: "create table t(k integer primary key, v text); create index i on t(v);
     with recursive n(x) as (select 1 union all select x + 1 from n where x < 60000)
     insert into t select x, printf('%x', x * 2654435761 % 1000003) from n;
@@ -33,7 +35,7 @@ echo "$began $ended" >/tmp/times
 END
 
 {
-    echo "loads='$loads' recorders='$recorders'"
+    echo "loads='$loads' recorders='$recorders' length=${LENGTH:-1}"
     cat <<'END'
 redis-server --port 0 --unixsocket /tmp/redis --save '' >/dev/null &
 server=$!
@@ -54,7 +56,7 @@ for load in $loads; do
         esac
         # Sampling has begun when the load does. The recorder's peak memory is read as it runs, without its child's.
         read -r launched _ </proc/uptime
-        $command sh /load $load >$load.$recorder.log 2>&1 &
+        $command sh /load $load $length >$load.$recorder.log 2>&1 &
         pid=$!
         (while sleep 0.5; do
             while read -r name value _; do [ "$name" != VmHWM: ] || echo "$value" >/tmp/peak; done </proc/$pid/status
@@ -74,12 +76,16 @@ ICOUNT_SHIFT=3 BOOT_SECONDS=${BOOT_SECONDS:-1800} "$top/qemu/boot.sh" "$arch" "$
 format='%-8s %-7s %-14s %6s %9s %8s %9s %6s %11s\n'
 # shellcheck disable=SC2059
 printf "$format" board load recorder kept before/s after/s complete lost memory/KiB
+: >"$out/misses"
 while read -r load recorder launched began ended finished peak; do
     [ "$recorder" != none ] || alone=$(awk "BEGIN { print $ended - $began }")
     log=$out/$load.$recorder.log
-    complete=$(sed -n 's/.* \([0-9.]*%\) with a complete stack.*/\1/p' "$log")
+    samples=$(sed -n 's/.*wrote \([0-9]*\) sample.*/\1/p' "$log")
+    complete=$(sed -n 's/.* \([0-9.]*\)% with a complete stack.*/\1/p' "$log")
     lost=$(sed -n 's/.*lost \([0-9]*\) .*/\1/p' "$log")
-    awk -v format="$format" "BEGIN { printf format, \"$arch\", \"$load\", \"$recorder\",
-        sprintf(\"%.1f%%\", 100 * $alone / ($ended - $began)), $began - $launched, $finished - $ended,
-        \"${complete:--}\", ${lost:-0}, $peak }"
+    awk -v format="$format" -v misses="$out/misses" -v row="$arch $load $recorder" -v alone="$alone" -v peak="$peak" \
+        -v times="$launched $began $ended $finished" -v samples="${samples:-0}" -v complete="$complete" -v lost="${lost:-0}" \
+        -f "$top/benches/record.awk"
 done <"$out/rows"
+cat "$out/misses"
+[ ! -s "$out/misses" ] || [ "$arch" != riscv64 ] || die "the recorder misses these limits"
