@@ -36,7 +36,7 @@ mips-recording: mini-mips ## Make the tests' big-endian recording again, under q
 	qemu/record-fixture.sh
 
 bench-record: ## Measure what recording costs redis and sqlite3 on the riscv64, arm64 and mipsel boards, beside perf
-bench-record: $(addprefix bench-record-,riscv64 arm64 mipsel)
+bench-record: $(addprefix bench-record-,arm64 mipsel riscv64)
 
 bench-record-%: mini-%
 	@$(INSTALL_PACKAGES) board-$*
