@@ -29,9 +29,11 @@ fn shrink(assembly: &str, isa: &'static Isa) -> Result<String, String> {
         frames::share(&mut program.functions);
         (0..ROUNDS).for_each(|_| program.narrow_calls());
     }
+    let first_routine = program.functions.len();
     for _ in 0..ROUNDS {
         repeats::outline(&mut program);
     }
+    repeats::fall_through(&mut program, first_routine);
     if isa.has_delay_slots {
         delay::fill_slots(&mut program);
     }

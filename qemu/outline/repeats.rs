@@ -8,6 +8,8 @@ use std::collections::{BinaryHeap, HashMap};
 use crate::insn::{ALL, Flow, Insn, Isa, LINK, Registers};
 use crate::program::{Function, Line, Program};
 
+/// A routine's name is this, and its index among the functions.
+const PREFIX: &str = "outlined.";
 const LONGEST_RUN: usize = 64;
 
 /// The lines of all functions, end to end.
@@ -25,8 +27,8 @@ struct Text<'a> {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Repeat {
-    /// In instructions.
-    saving: isize,
+    /// The instructions that it saves, times its length: a short run that is taken first spoils many long ones.
+    worth: usize,
     length: usize,
     starts: Vec<usize>,
 }
@@ -81,7 +83,7 @@ impl<'a> Text<'a> {
         if !is_tail(last) && !self.is_callable(starts[0], length) {
             return None;
         }
-        let (mut chosen, mut saving, mut free_from) = (Vec::new(), 0, 0);
+        let (mut chosen, mut saving, mut free_from) = (Vec::new(), 0_usize, 0);
         for &start in starts {
             let end = start + length;
             let keeps_link = !is_tail(last) && self.live[start] & LINK != 0;
@@ -99,8 +101,8 @@ impl<'a> Text<'a> {
                 (saving, free_from) = (saving + length - cost, end);
             }
         }
-        let saving = saving as isize - (length + usize::from(last.flow == Flow::Next)) as isize;
-        (saving > 0).then_some(Repeat { saving, length, starts: chosen })
+        let saving = saving.saturating_sub(length + usize::from(last.flow == Flow::Next));
+        (saving > 0).then_some(Repeat { worth: saving * length, length, starts: chosen })
     }
 
     /// Splits the places at which equal runs start by one more instruction, again and again.
@@ -138,18 +140,18 @@ impl<'a> Text<'a> {
     }
 }
 
-/// Takes the repeat that saves most, then the best of what is left, and so on.
+/// Takes the repeat that is worth most, then the best of what is left, and so on.
 pub fn outline(program: &mut Program) {
     let mut text = Text::of(program);
     let (mut repeats, mut routines, mut calls) = (text.repeats(), Vec::new(), HashMap::new());
     while let Some(stale) = repeats.pop() {
         let Some(repeat) = text.assess(stale.length, &stale.starts) else { continue };
-        if repeat.saving < stale.saving {
+        if repeat.worth < stale.worth {
             repeats.push(repeat);
             continue;
         }
         let Repeat { length, starts, .. } = repeat;
-        let name = format!("outlined.{}", program.functions.len() + routines.len());
+        let name = format!("{PREFIX}{}", program.functions.len() + routines.len());
         let is_jumped_to = text.run(starts[0], length).next_back().is_some_and(is_tail);
         let call = text.transfer(if is_jumped_to { text.isa.jump } else { text.isa.call }, &name);
         routines.push(text.routine(&name, starts[0], length));
@@ -168,4 +170,20 @@ pub fn outline(program: &mut Program) {
         index += 1;
     }
     program.functions.extend(routines);
+}
+
+/// Puts a routine right behind one that ends in a jump to it, and drops the jump. `first` is the first routine's index.
+pub fn fall_through(program: &mut Program, first: usize) {
+    let functions = &mut program.functions;
+    for index in first..functions.len() {
+        while let Some(Line::Insn(Insn { flow: Flow::Jump(name), .. })) = functions[index].lines.last()
+            && let Some(next) = name.strip_prefix(PREFIX).and_then(|number| number.parse::<usize>().ok())
+            && next != index
+            && !functions[next].lines.is_empty()
+        {
+            let lines = std::mem::take(&mut functions[next].lines);
+            functions[index].lines.pop();
+            functions[index].lines.extend(lines);
+        }
+    }
 }
