@@ -4,7 +4,7 @@ SAMPLY ?= samply
 .PHONY: bench bench-large
 
 bench: build ## Time script, folded and report beside PERF=perf and SAMPLY=samply, on recordings made here
-	@$(INSTALL_PACKAGES) bench
+	@$(INSTALL_PACKAGES) bench cross board-arm64
 	$(CARGO) build --release --locked --example repeat
 	benches/commands/run.sh $(FPWALK) $(PERF) $(SAMPLY)
 

@@ -1,6 +1,7 @@
 #!/bin/sh
-# run.sh FPWALK PERF SAMPLY: records four workloads on this machine, times the three tools on them, and prints
-# Markdown tables. Recordings stay in target/bench; with KEEP=1, those that are there are used again.
+# run.sh FPWALK PERF SAMPLY: records four workloads on this machine and one on a board, times the three tools on them,
+# and prints Markdown tables. Recordings stay in target/bench; with KEEP=1, those that are there are used again.
+# FIELD names a folder of archives with short recordings from boards, and BASELINE an earlier fpwalk to compare with.
 set -eu
 
 [ $# -eq 3 ] || { echo "usage: $0 FPWALK PERF SAMPLY" >&2; exit 2; }
@@ -15,6 +16,7 @@ repeat=target/release/examples/repeat
 work=$PWD/target/bench
 # The samples of two processors for this long: about 850,000 chains, or 100,000 stack dumps.
 duration=${DURATION:-17}
+field=${FIELD:-../shared/field}
 mkdir -p "$work"
 
 note() { echo "$*" >&2; }
@@ -55,24 +57,59 @@ ratio() { awk -v ours="$1" -v theirs="$2" 'BEGIN { printf " %.1f× |", theirs / 
 samples() { "$fpwalk" info "$1" 2>/dev/null | awk '$1 == "samples" { print $2; exit }'; }
 size() { echo $(($(wc -c <"$1") / 1000000)); }
 
+# compare NAME [ROOT]: ROOT holds the recorded files, if they are not this machine's.
 compare() {
-    data=$work/$1.data
+    data=$work/$1.data symfs=${2:+--symfs $2}
     peers=$(printf '| %s | %s | %s MB |' "$1" "$(samples "$data")" "$(size "$data")")
-    measure 3 "$perf script --no-inline -i $data"
+    measure 3 "$perf script --no-inline -i $data $symfs"
     perf_script=$seconds peers=$peers$(cell)
-    measure 3 "$perf report --stdio --no-inline -i $data"
+    measure 3 "$perf report --stdio --no-inline -i $data $symfs"
     perf_report=$seconds peers=$peers$(cell)
     measure 3 "$samply import --save-only -o $work/samply.json $data"
     fastest=$(printf '%s\n' "$perf_script" "$perf_report" "$seconds" | sort -g | head -n 1) peers=$peers$(cell)
     measure 5 "cat $data"
     printf '%s %.2f s |\n' "$peers" "$seconds" >>"$work/peers.md"
-    measure 5 "$fpwalk script $data"
+    measure 5 "$fpwalk script $data $symfs"
     ours="| $1 |$(cell)$(ratio "$seconds" "$perf_script")"
     for command in folded report; do
-        measure 5 "$fpwalk $command $data"
+        measure 5 "$fpwalk $command $data $symfs"
         ours=$ours$(cell)$(ratio "$seconds" "$fastest")
     done
     echo "$ours" >>"$work/ours.md"
+    against "$1" "taskset -c 0 $fpwalk" >>"$work/cores.md"
+    [ -z "${BASELINE:-}" ] || against "$1" "$BASELINE" >>"$work/baseline.md"
+}
+
+# against NAME OTHER: a row with the times of OTHER and of fpwalk on `data`, for each command.
+against() {
+    printf '| %s |' "$1"
+    for command in script folded report; do
+        measure 3 "$2 $command $data $symfs"
+        other=$seconds
+        measure 3 "$fpwalk $command $data $symfs"
+        printf ' %.2f s, %.2f s |' "$other" "$seconds"
+    done
+    echo
+}
+
+# from_cold BOARD PROGRAM: a row for one of the short recordings.
+from_cold() {
+    input="-i $work/field/$1/$2.stack.data --symfs $work/field/$1/sysroot"
+    measure 20 "$perf script --no-inline $input"
+    theirs=$seconds
+    measure 20 "$fpwalk script $input"
+    awk -v name="$1 $2" -v ours="$seconds" -v theirs="$theirs" \
+        'BEGIN { printf "| %s | %.0f ms | %.0f ms | %.1f× |\n", name, 1000 * ours, 1000 * theirs, theirs / ours }'
+}
+
+short_recordings() {
+    [ -d "$field" ] || { echo "NOT RUN: the short recordings from boards. They need $field." && return; }
+    mkdir -p "$work/field"
+    for archive in "$field"/*.tar.xz; do tar -C "$work/field" -xf "$archive"; done
+    printf '| Recording | script | perf script | against perf script |\n|---|--:|--:|--:|\n'
+    for data in "$work"/field/*/python.stack.data "$work"/field/*/openssl.stack.data "$work"/field/*/7zip.stack.data; do
+        from_cold "$(basename "$(dirname "$data")")" "$(basename "$data" .stack.data)"
+    done
 }
 
 # peak INPUT: the peak memory of `folded`. A pipe has no date to prove the host's files by, so they are named.
@@ -99,10 +136,17 @@ record maze-fp 25000 fp "$work/maze"
 record maze-dwarf 3000 dwarf "$work/maze"
 record cargo-fp 25000 fp cargo build --release --offline --jobs 2 --target-dir "$work/cargo"
 record cargo-dwarf 3000 dwarf cargo build --release --offline --jobs 2 --target-dir "$work/cargo"
+if [ -z "${KEEP:-}" ] || [ ! -s "$work/board/perf.data" ]; then
+    note "recording clang-format on the arm64 board"
+    benches/commands/board.sh "$work/board"
+fi
+"$repeat" "$work/board/perf.data" 20 >"$work/clang-format-arm64.data"
 sync
 
-rm -f "$work/peers.md" "$work/ours.md"
+rm -f "$work"/*.md
 for name in maze-fp cargo-fp maze-dwarf cargo-dwarf; do compare $name; done
+compare clang-format-arm64 "$work/board/root"
+short_recordings >"$work/short.md"
 for name in maze-fp cargo-fp maze-dwarf cargo-dwarf; do grow $name; done >"$work/growth.md"
 measure 20 "$fpwalk script -i tests/demo/perf.data --symfs tests/demo/sysroot"
 
@@ -117,9 +161,16 @@ $(cat "$work/peers.md")
 |---|--:|--:|--:|--:|--:|--:|
 $(cat "$work/ours.md")
 
+$(cat "$work/short.md")
+
+| One processor, two | script | folded | report |
+|---|--:|--:|--:|
+$(cat "$work/cores.md")
+
 | Recording | Peak memory of folded | Size at ten times | From a file | From a pipe |
 |---|--:|--:|--:|--:|
 $(cat "$work/growth.md")
 
 \`script\` on the riscv64 demo recording, with kernel symbols, start to end: $(awk "BEGIN { printf \"%.0f\", 1000 * $seconds }") ms
 EOF
+[ -z "${BASELINE:-}" ] || printf '\n| The baseline, this build | script | folded | report |\n|---|--:|--:|--:|\n%s\n' "$(cat "$work/baseline.md")"

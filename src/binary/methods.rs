@@ -44,19 +44,20 @@ impl Binary {
         {
             return from_tables;
         }
-        match code::read(code, pc, function) {
-            Ok(layout) => {
-                let is_vouched = layout.origin == Origin::FrameRecord || !tables_are_exact;
-                let from_tables = if is_vouched { None } else { self.fill_from_tables(pc, Effort::Near) };
-                let from_code = || self.fill_from_code(code, pc, function, &layout, effort);
-                // Other addresses of the tables' range may have a frame record, which comes first.
-                from_tables.map_or_else(from_code, |(_, row)| for_one_pc(row))
-            }
+        let layout = code::read(code, pc, function);
+        let asks_tables = match &layout {
+            Ok(layout) => layout.origin != Origin::FrameRecord && tables_are_exact,
             // The function has given up its frame, as `longjmp` does, which its tables don't say.
-            Err(Stop::UnknownRegister) => for_one_pc(Row::new(Next::Stop(Stop::UnknownRegister))),
-            Err(stop) => {
-                for_one_pc(self.fill_from_tables(pc, Effort::Near).map_or(Row::new(Next::Stop(stop)), |(_, row)| row))
-            }
+            Err(stop) => *stop != Stop::UnknownRegister,
+        };
+        // Other addresses of the tables' range may have a frame record, which comes first.
+        if asks_tables && let Some((_, row)) = self.fill_from_tables(pc, Effort::Near) {
+            return for_one_pc(row);
+        }
+        let has_record = layout.is_ok_and(|layout| layout.origin == Origin::FrameRecord);
+        match if has_record { layout } else { code::or_as_cold_part(layout, code, pc, function) } {
+            Ok(layout) => self.fill_from_code(code, pc, function, &layout, effort),
+            Err(stop) => for_one_pc(Row::new(Next::Stop(stop))),
         }
     }
 

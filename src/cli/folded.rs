@@ -7,6 +7,7 @@ use super::destination::Destination;
 use super::input::InputArgs;
 use super::view::{self, StackArgs};
 use crate::output::folded::{self, Unit};
+use crate::summary::Detail;
 use crate::summary::labels::Root;
 
 const EXAMPLES: &str = "\
@@ -36,7 +37,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result {
     let destination = Destination::new(&args.output, &args.input.files())?;
     let mut session = args.input.open()?;
-    let summary = args.stacks.summarize(&mut session, args.root.detail())?;
+    let summary = args.stacks.summarize(&mut session, Detail { full_names: true, ..args.root.detail() })?;
     if summary.samples() == 0 {
         return destination.write_view(|_| Ok(()));
     }

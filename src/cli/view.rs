@@ -37,7 +37,8 @@ pub(super) struct StackArgs {
 impl StackArgs {
     /// Reads the recording, and warns if many of its stacks are bad.
     pub(super) fn summarize(&self, session: &mut Session, detail: Detail) -> Result<Summary> {
-        let detail = Detail { max_stack: self.max_stack.map(usize::from), full_names: self.full_names, ..detail };
+        let detail = Detail { max_stack: self.max_stack.map(usize::from), ..detail };
+        let detail = Detail { full_names: detail.full_names || self.full_names, ..detail };
         let summary = Summary::collect(session, detail)?;
         if let Some(warning) = summary.warning() {
             remark(format_args!("warning: {}: {warning}; {DOCTOR} says why, and what to do", summary.name));

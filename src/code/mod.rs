@@ -86,11 +86,20 @@ pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Resul
         let layout = read(code, Pc::interrupted(call), function)?;
         return Ok(Layout { calls: None, ..layout });
     }
-    let layout = match function {
+    match function {
         Some(function) => known::read(code, pc, function),
         None => stripped::read(code, pc, stripped::Wanted::Layout),
-    };
-    // In a cold part there is no prologue, and the way to a return may run on into another function's cold part.
+    }
+}
+
+/// A last try where [`read`] has left a doubt, which searches much code. In a cold part there is no prologue, and the
+/// way to a return may run on into another function's cold part.
+pub(crate) fn or_as_cold_part(
+    layout: Result<Layout, Stop>,
+    code: &Code<'_>,
+    pc: Pc,
+    function: Option<Function>,
+) -> Result<Layout, Stop> {
     let is_in_doubt = matches!(layout, Err(Stop::UnknownLayout) | Ok(Layout { is_unconfirmed: true, .. }));
     let may_be_cold = is_in_doubt && function.is_none_or(|function| function.is_fragment);
     may_be_cold.then(|| cold::read(code, pc, function)).flatten().map_or(layout, Ok)
@@ -111,6 +120,7 @@ pub(crate) fn rule_from_sp(code: &Code<'_>, pc: Pc, function: Option<Function>) 
 pub(crate) fn first_pass(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<Next, Stop> {
     Ok(match classify(code, pc, function)? {
         PcKind::Settled(next) => next,
-        PcKind::InFunction(pc) => read(code, pc, function).map_or_else(Next::Stop, |it| Next::Rule(it.rule, it.origin)),
+        PcKind::InFunction(pc) => or_as_cold_part(read(code, pc, function), code, pc, function)
+            .map_or_else(Next::Stop, |it| Next::Rule(it.rule, it.origin)),
     })
 }

@@ -21,6 +21,8 @@ const TRAMPOLINE_MAPPINGS: [&[u8]; 2] = [b"[uprobes]", b"[uprobes-trampoline]"];
 /// What /proc/PID/maps calls the page of the kernel's helpers. No MMAP record announces it.
 const HELPER_MAPPING: &[u8] = b"[vectors]";
 const RECENT_SLOTS: usize = 1 << 14;
+const RECENT_MAPPINGS: usize = 256;
+const NEARBY_BITS: u32 = 20;
 
 static NOT_CODE: Row = Row::refused(Stop::NotCode);
 
@@ -75,8 +77,8 @@ pub(crate) struct Locations {
     rows: Vec<Option<Arc<Row>>>,
     ids: FxHashMap<Key, LocationId>,
     recent: Box<[Recent; RECENT_SLOTS]>,
-    /// The mapping that was found last, with the version of its address space. The next address is often in it too.
-    last_mapping: Option<(u64, Mapping)>,
+    /// Mappings that were found lately, with the versions of their address spaces. Nearby addresses share a slot.
+    recent_mappings: [Option<(u64, Mapping)>; RECENT_MAPPINGS],
     binaries: Binaries,
 }
 
@@ -87,7 +89,7 @@ impl Locations {
         let unused = vec![Recent { address: 0, tag: u64::MAX, location: LocationId(0) }; RECENT_SLOTS];
         let recent = unused.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
         let (ids, binaries) = (FxHashMap::default(), Binaries::new(use_tables));
-        Self { locations: vec![missing], rows: vec![None], ids, recent, last_mapping: None, binaries }
+        Self { locations: vec![missing], rows: vec![None], ids, recent, recent_mappings: [None; _], binaries }
     }
 
     #[inline]
@@ -134,8 +136,10 @@ impl Locations {
         let holds_pc = |&(version, mapping): &(u64, Mapping)| {
             version == space.mappings.version() && mapping.executable && (mapping.start..mapping.end).contains(&address)
         };
-        let mapping = self.last_mapping.filter(holds_pc).map(|(_, it)| it).or_else(|| mapping_of(space, pc, objects));
-        self.last_mapping = mapping.map(|mapping| (space.mappings.version(), mapping));
+        let slot = Pc::interrupted(address >> NEARBY_BITS ^ space.mappings.version()).hash_below(RECENT_MAPPINGS);
+        let recent = &mut self.recent_mappings[slot];
+        let mapping = recent.filter(holds_pc).map(|(_, it)| it).or_else(|| mapping_of(space, pc, objects));
+        *recent = mapping.map(|mapping| (space.mappings.version(), mapping));
         let executable = mapping.is_some_and(|mapping| mapping.executable);
         let pc = Pc { address: mapping.map_or(0, |mapping| mapping.offset_of(pc.address)), ..pc };
         let kinds = u32::from(pc.after_call) << 2 | u32::from(space.kernel) << 1 | u32::from(executable);
