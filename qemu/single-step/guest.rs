@@ -19,7 +19,7 @@ const SIGTRAP_REPLY: [&[u8]; 2] = [b"T05", b"S05"];
 /// Registers by perf's numbers.
 #[derive(Clone, Copy, PartialEq)]
 pub struct State {
-    pub registers: [u64; 33],
+    pub registers: [u64; 37],
     pub pc: u64,
     pub sp: u64,
 }
@@ -128,7 +128,7 @@ impl Guest {
         let digits = self.request("g")?;
         let digit = |byte: u8| char::from(byte).to_digit(16).unwrap_or(0) as u8;
         let bytes: Vec<u8> = digits.chunks_exact(2).map(|pair| digit(pair[0]) << 4 | digit(pair[1])).collect();
-        let mut registers = [0; 33];
+        let mut registers = [0; 37];
         for (perf, register) in registers.iter_mut().enumerate().filter(|(perf, _)| family.perf_mask >> perf & 1 == 1) {
             let value = (family.gdb_number)(perf).and_then(|number| bytes.chunks_exact(width).nth(number));
             *register = self.machine.decode(value.ok_or("the stub sent too few registers")?);

@@ -68,6 +68,22 @@ const X86_64: Family = Family {
 const X86_32: Family =
     Family { gdb_number: |perf| [0, 3, 1, 2, 6, 7, 5, 4, 8].get(perf).copied(), perf_mask: 0x1ff, ..X86_64 };
 
+/// The stub's 32 floating-point registers lie between r31 and the pc, and each takes the room of two.
+const POWERPC: Family = Family {
+    gdb_number: |perf| match perf {
+        0..32 => Some(perf),
+        32 => Some(96),
+        35 => Some(100),
+        36 => Some(99),
+        _ => None,
+    },
+    perf_mask: 0x19_ffff_ffff,
+    pc: 32,
+    sp: 1,
+    link: Some(36),
+    ..ARM64
+};
+
 pub struct Machine {
     pub name: &'static str,
     pub family: &'static Family,
@@ -226,3 +242,5 @@ pub const AMD64: Machine =
     Machine { name: "x86_64", family: &X86_64, triple: "x86_64-linux-gnu", uname: "x86_64", qemu: "x86_64", ..RISCV64 };
 pub const I386: Machine =
     Machine { name: "i386", family: &X86_32, triple: "i686-linux-gnu", uname: "i686", qemu: "i386", ..MIPSEL };
+pub const PPC32: Machine =
+    Machine { name: "powerpc", family: &POWERPC, triple: "powerpc-linux-gnu", uname: "ppc", qemu: "ppc", ..MIPSEB };

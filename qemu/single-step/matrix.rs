@@ -78,6 +78,11 @@ impl Build {
         Build { other_libc: Some(format!("musl.sh {debian}")), ..build }
     }
 
+    fn uclibc(machine: &'static Machine) -> Build {
+        let build = Build::new(machine, Compiler::Gcc, "Os", false).whole("uclibc", NO_TABLES);
+        Build { other_libc: Some(format!("uclibc.sh {}", machine.name)), ..build }
+    }
+
     /// A program that was built elsewhere, and still has its symbols.
     pub fn given(machine: &'static Machine, program: &Path, arguments: &[String]) -> Result<Build> {
         let file_name = program.file_name().unwrap_or_default().display();
@@ -161,7 +166,7 @@ fn flags_for_libc(script_and_arguments: &str) -> Result<Vec<String>> {
     let mut flags = vec![format!("-isystem{folder}/include")];
     flags.extend(plain.map(String::from));
     flags.extend(["crt1.o", "crti.o", "libc.a"].map(|file| format!("{folder}/lib/{file}")));
-    flags.extend(["-lgcc".into(), "-Wl,--end-group".into(), format!("{folder}/lib/crtn.o")]);
+    flags.extend(["-lgcc".into(), "-lgcc_eh".into(), "-Wl,--end-group".into(), format!("{folder}/lib/crtn.o")]);
     Ok(flags)
 }
 
@@ -181,11 +186,11 @@ pub fn all() -> Vec<Build> {
     cross(&[&RISCV64, &AARCH64, &MIPSEB], &[Gcc, Clang], &["O0", "O1", "O2", "O3", "Os"]);
     cross(&[&RISCV32, &MIPS64EL, &ARM32, &THUMB, &AMD64, &I386], &[Gcc, Clang], &["O0", "O2", "Os"]);
     cross(&[&MIPSEL, &MIPS_N32, &MIPS_R6, &MIPS64_R6], &[Gcc, Clang], &["O2"]);
-    cross(&[&MIPS16], &[Gcc], &["O0", "O2", "Os"]);
+    cross(&[&MIPS16, &PPC32], &[Gcc], &["O0", "O2", "Os"]);
     cross(&[&MICROMIPS, &ARMV5, &THUMB1], &[Gcc, Clang], &["O2", "Os"]);
     cross(&[&RISCV32_ZCMP, &RISCV64_ZCMP], &[Clang], &["Os"]);
 
-    for machine in [&RISCV64, &AARCH64, &MIPSEB, &MIPS64EL, &THUMB, &AMD64, &I386] {
+    for machine in [&RISCV64, &AARCH64, &MIPSEB, &MIPS64EL, &THUMB, &AMD64, &I386, &PPC32] {
         builds.push(Build::new(machine, Gcc, "O2", true).whole("dynamic", "-Wl,-z,lazy"));
         builds.push(Build::new(machine, Gcc, "O2", false).whole("static", "-static"));
     }
@@ -209,6 +214,8 @@ pub fn all() -> Vec<Build> {
         Build::musl(&MIPS16EL, "bookworm mipsel"),
         Build::musl(&ARMV5, "bookworm armel"),
         Build::musl(&THUMB1, "bookworm armel"),
+        Build::uclibc(&ARMV5),
+        Build::uclibc(&MIPSEL),
     ]);
     builds.extend([true, false].map(Build::rust_with_std));
     builds.extend([&RISCV64, &AARCH64, &MIPSEB].map(Build::rust_library));
