@@ -2,6 +2,7 @@
 # boot.sh BOARD ROOT JOB OUT: boots BOARD from an initramfs of BusyBox and the folder ROOT, runs the
 # shell script JOB there, and puts the files that it writes into the folder OUT. Fails if JOB does.
 # KERNEL names another kernel, CPUS the number of processors, and ICOUNT_SHIFT=N makes an instruction take 2^N ns.
+# MEMORY gives the board that many MiB.
 set -euo pipefail
 # shellcheck source=qemu/common.sh
 . "$(dirname "$0")/common.sh"
@@ -30,7 +31,7 @@ timing=(-icount "shift=${ICOUNT_SHIFT:-2},sleep=off" -rtc clock=vm)
 [ "${CPUS:-1}" = 1 ] || timing=()
 mkdir -p "$out"
 touch "$work/console"
-timeout --foreground -s KILL "${BOOT_SECONDS:-900}" "${emulator[@]}" "${machine[@]}" -smp "${CPUS:-1}" \
+timeout --foreground -s KILL "${BOOT_SECONDS:-900}" "${emulator[@]}" "${machine[@]}" -smp "${CPUS:-1}" ${MEMORY:+-m "$MEMORY"} \
     "${timing[@]}" -nic none -display none -monitor none -no-reboot \
     -serial "file:$work/console" -kernel "${KERNEL:-$board/kernel}" -initrd "$work/initramfs" \
     -append "console=$console quiet panic=-1 cryptomgr.notests" </dev/null 2>"$out/qemu.log" ||

@@ -19,4 +19,4 @@ echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 perf record -q --no-buildid-cache -e cpu-clock:u -F 4000 -g -o perf.data -- \
     sh -c 'for style in LLVM GNU Google Mozilla WebKit; do clang-format-14 --style=$style /input.c; done >/dev/null'
 END
-"$top/qemu/boot.sh" arm64 "$out/root" "$out/job" "$out"
+MEMORY=1024 "$top/qemu/boot.sh" arm64 "$out/root" "$out/job" "$out"

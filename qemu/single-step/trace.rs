@@ -139,13 +139,13 @@ impl Tracer<'_> {
         let Some(after) = self.guest.step(&self.state)? else { return Ok(false) };
         self.shadow.follow(&self.state, &after, &self.guest)?;
         self.state = after;
-        if self.machine.uname == "aarch64" {
+        if matches!(self.machine.uname, "aarch64" | "ppc") {
             self.leave_exclusive_loop()?;
         }
         Ok(true)
     }
 
-    /// arm64's exclusive store never succeeds while it is stepped, so its loop comes round with nothing changed.
+    /// An exclusive store never succeeds while it is stepped, so its loop comes round with nothing changed.
     fn leave_exclusive_loop(&mut self) -> Result<()> {
         if let Some(start) = self.recent.iter().position(|recent| *recent == self.state) {
             let last = self.recent.drain(..).skip(start).map(|recent| recent.pc).max().unwrap_or(self.state.pc);
