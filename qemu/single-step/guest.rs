@@ -13,6 +13,7 @@ use crate::{Result, delay_slots};
 
 /// Where qemu keeps guest address 0 in its own address space.
 pub const GUEST_BASE: u64 = 1 << 40;
+pub const ARM_HELPERS: u64 = 0xffff_0000;
 const PATIENCE: Duration = Duration::from_secs(60);
 const SIGTRAP_REPLY: [&[u8]; 2] = [b"T05", b"S05"];
 
@@ -103,6 +104,11 @@ impl Guest {
 
     /// Runs the next instruction and its delay slot.
     pub fn step(&mut self, before: &State) -> Result<Option<State>> {
+        // qemu does the work of arm's kernel helpers itself, and a step over one would run the next instruction too.
+        if let Some(link) = self.machine.family.link.filter(|_| self.machine.qemu == "arm" && before.pc >= ARM_HELPERS)
+        {
+            return self.run_to(before.registers[link] & !self.machine.family.mode_bit, None).map(Some);
+        }
         let (state, family) = (self.resume("s")?, self.machine.family);
         let is_compressed = before.registers[family.pc] & family.mode_bit != 0;
         if let Some(distance @ (2 | 4)) = state.map(|after| after.pc.wrapping_sub(before.pc))

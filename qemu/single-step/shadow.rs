@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use crate::Result;
-use crate::guest::{Guest, State};
+use crate::guest::{ARM_HELPERS, Guest, State};
 use crate::machine::Machine;
 
 /// The longest instruction of x86-64; elsewhere a call and its delay slot take 8 bytes at most.
@@ -145,6 +145,8 @@ impl Shadow {
         Ok(links.into_iter().find_map(|(register, kind)| {
             let pc = self.address_in(after, register?);
             let is_set = pc != self.address_in(before, register?) || self.known_calls.contains(&before.pc);
+            // Code that calls one of the kernel's helpers sets lr with an instruction of its own.
+            let is_set = is_set || (self.machine.qemu == "arm" && after.pc >= ARM_HELPERS);
             (is_set && calls(pc, LONGEST_LINKING_CALL)).then_some(ShadowFrame { kind, pc, sp: after.sp })
         }))
     }

@@ -23,7 +23,10 @@ build() {
         "KERNEL_HEADERS=\"$PWD/kernel\"" 'DEVEL_PREFIX="/"' 'UCLIBC_EXTRA_CFLAGS="-fno-pie"' "${options[@]}" >.config
     local make=(make -s "-j$jobs" "ARCH=$port" "CROSS_COMPILE=$triple-" "PREFIX=$PWD/out")
     "${make[@]}" olddefconfig
-    "${make[@]}" install_dev
+    "${make[@]}" install_dev >build.log 2>&1 || die "uClibc-ng did not build: see $PWD/build.log"
+    # Its start-up code needs two variables that only a build with a dynamic loader has.
+    echo 'unsigned _dl_pagesize, _dl_tls_static_size = 2048;' | "$triple-gcc" -fno-pie -xc -c -o loader.o -
+    "$triple-ar" rs out/lib/libc.a loader.o
     cp -r kernel/. out/include
 }
 

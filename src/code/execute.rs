@@ -75,7 +75,9 @@ impl State {
     }
 
     fn note_stack_switch(&mut self, new_sp: Value) {
-        self.history.switched_stack |= !self.is_in_stack(new_sp);
+        // A shared epilogue is handed the caller's sp in a frame pointer.
+        let is_handed = matches!(new_sp, Value::Initial(register, 0) if self.arch.frame_pointers.contains(&register));
+        self.history.switched_stack |= !self.is_in_stack(new_sp) && !is_handed;
     }
 
     fn move_sp(&mut self, value: Value) {
@@ -160,7 +162,8 @@ impl State {
     fn is_part_of_frame(&self, from: u8, value: Value) -> bool {
         match value {
             Value::Initial(register, 0) if self.is_preserved(register) => true,
-            Value::Initial(register, 0) if Some(register) == self.arch.resolver_link => {
+            // powerpc's return address passes through that register, whichever one held it at the start.
+            Value::Initial(register, 0) if [register, from].map(Some).contains(&self.arch.resolver_link) => {
                 !self.from_entry && !self.history.called
             }
             // APCS prologues store the caller's sp, and those that realign the stack store the sp from before.
@@ -176,7 +179,9 @@ impl State {
     fn save(&mut self, value: Value, address: Value) {
         let is_in_stack = self.is_in_stack(address);
         // This may be the prologue's save, through an address that was formed before the start.
-        if value == Value::Initial(self.arch.return_register(), 0) && !self.from_entry && !is_in_stack {
+        let may_be_link =
+            |register| register == self.arch.return_register() || Some(register) == self.arch.resolver_link;
+        if matches!(value, Value::Initial(register, 0) if may_be_link(register)) && !self.from_entry && !is_in_stack {
             (self.history.guessed, self.has_changed) = (true, true);
         }
         let Value::Initial(base, offset) = address else { return };

@@ -159,6 +159,13 @@ fn may_be_lazy_binding(state: &State, layout: &Layout) -> bool {
     }
 }
 
+/// The layout at a return address, if the function keeps its own in its frame and not where the back chain has it. glibc's
+/// lazy binding does so on powerpc.
+pub(super) fn in_own_frame(code: &Code<'_>, pc: Pc) -> Option<Layout> {
+    let (rule, _) = ToExit::find(code, pc, 0..u64::MAX, Horizon::BeforeCalls(INSTRUCTIONS_TO_CHECK)).found?;
+    Some(Layout { record: None, ..Layout::new(code.target.arch, rule) }).filter(Layout::saves_in_own_frame)
+}
+
 /// Whether the function has given up its stack or its return address, as `longjmp` does.
 fn has_left_its_frame(state: &State, exit: &ToExit) -> bool {
     let surely_returns = matches!(exit.found, Some((_, Trust::Certain)));

@@ -46,6 +46,20 @@ impl Layout {
         Self { rule, origin, record, pointer_intact, prologue: None, is_unconfirmed: false, calls: None }
     }
 
+    /// Follows the back chain where one is in place. `alloca` moves it along with sp, so it holds on every path.
+    pub(super) fn by_back_chain(self, arch: &Arch) -> Self {
+        let is_usable = |record: &&Record| arch.saves_link_in_caller && record.return_address.is_some();
+        match self.record.filter(is_usable).filter(|_| !self.saves_in_own_frame()) {
+            Some(record) => Self { rule: record.rule(arch), origin: Origin::FrameRecord, ..self },
+            None => self,
+        }
+    }
+
+    pub(super) fn saves_in_own_frame(&self) -> bool {
+        let Rule { cfa, return_address, .. } = self.rule;
+        matches!((cfa, return_address), (Source::Register(a, top), Source::Memory(b, slot)) if a == b && slot < top)
+    }
+
     pub(super) fn saves_return_address(&self) -> bool {
         matches!(self.rule.return_address, Source::Memory(..))
     }

@@ -78,7 +78,8 @@ impl Function {
 pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<Layout, Stop> {
     let arch = code.target.arch;
     if let Some(back_chain) = arch.unchecked_record.filter(|_| pc.after_call && arch.saves_link_in_caller) {
-        return Ok(Layout { origin: Origin::FrameRecord, ..Layout::new(arch, back_chain.rule(arch)) });
+        let by_record = Layout { origin: Origin::FrameRecord, ..Layout::new(arch, back_chain.rule(arch)) };
+        return Ok(known::in_own_frame(code, pc).unwrap_or(by_record));
     }
     // A helper that the decoder takes as part of its call leaves the frame as it was before the call.
     let linking = pc.after_call.then(|| code.call_before(pc.address)).flatten();
@@ -86,10 +87,11 @@ pub(crate) fn read(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Resul
         let layout = read(code, Pc::interrupted(call), function)?;
         return Ok(Layout { calls: None, ..layout });
     }
-    match function {
+    let layout = match function {
         Some(function) => known::read(code, pc, function),
         None => stripped::read(code, pc, stripped::Wanted::Layout),
-    }
+    };
+    layout.map(|layout| layout.by_back_chain(arch))
 }
 
 /// A last try where [`read`] has left a doubt, which searches much code. In a cold part there is no prologue, and the

@@ -237,14 +237,20 @@ impl Search<'_> {
         let is_preserved = |register| register == arch.return_register() || arch.frame_pointers.contains(&register);
         effect.written() & self.used != 0
             || match *effect {
-                // It may finish a frame record.
+                // It may finish a frame record, or hand the caller's sp to an epilogue that other functions share.
                 Effect::Add { to, from, .. } => {
-                    (from == arch.sp || self.used >> from & 1 == 1) && arch.records.iter().any(|it| it.pointer == to)
+                    let is_from_frame = from == arch.sp || self.used >> from & 1 == 1;
+                    (is_from_frame && arch.records.iter().any(|it| it.pointer == to))
+                        || (is_preserved(to) && to != arch.return_register() && arch.callee_saved >> to & 1 == 0)
+                }
+                // powerpc saves its return address by way of another register.
+                Effect::Store { from, .. } if Some(from) == arch.resolver_link => {
+                    matches!(self.rule.return_address, Source::Register(..))
                 }
                 Effect::Load { to, base, offset } => is_preserved(to) && self.is_slot(base, offset),
                 Effect::Store { from, base, offset } => {
                     let is_saved_now = sources(&self.rule).any(|source| source == Source::Register(from, 0));
-                    is_preserved(from) && (is_saved_now && base == arch.sp || self.is_slot(base, offset))
+                    (is_saved_now && base == arch.sp) || (is_preserved(from) && self.is_slot(base, offset))
                 }
                 _ => false,
             }

@@ -18,7 +18,7 @@ use super::state::State;
 use super::to_exit::{Horizon, ToExit, Trust};
 use crate::Stop;
 use crate::abi::Pc;
-use crate::descriptor::{Code, Effect, Flow};
+use crate::descriptor::{Arch, Code, Effect, Flow};
 use crate::walk::{Rule, Source};
 
 /// This many prologues are followed to the pc before giving up.
@@ -67,7 +67,9 @@ pub(super) fn read(code: &Code<'_>, pc: Pc, wanted: Wanted) -> Result<Layout, St
         Some((rule, trust)) if is_frameless(arch, &rule) && has_switched_stack(code, pc, trust) => {
             Err(Stop::UnknownRegister)
         }
-        Some((rule, Trust::Certain)) if is_frameless(arch, &rule) => Ok(Layout::new(arch, rule)),
+        Some((rule, Trust::Certain)) if is_frameless(arch, &rule) || is_shared_epilogue(arch, &rule) => {
+            Ok(Layout::new(arch, rule))
+        }
         Some((rule, trust @ (Trust::Certain | Trust::Likely))) => match Layout::new(arch, rule) {
             _ if wanted == Wanted::Prologue => by_earlier_prologue(code, &mut entry, pc, exit, LONGEST_FUNCTION),
             layout if trust.is_enough(code, pc) && !layout.may_have_frame_pointer(arch, exit.overwritten_pointers) => {
@@ -82,6 +84,12 @@ pub(super) fn read(code: &Code<'_>, pc: Pc, wanted: Wanted) -> Result<Layout, St
             _ => by_earlier_prologue(code, &mut entry, pc, exit, LONGEST_FUNCTION),
         },
     }
+}
+
+/// Whether a rule counts from a register that no prologue sets, as in powerpc's `_restgpr_30_x`. Functions with frames
+/// of any size jump there, so none of them can confirm it.
+fn is_shared_epilogue(arch: &Arch, rule: &Rule) -> bool {
+    matches!(rule.cfa, Source::Register(base, 0) if base != arch.sp && arch.callee_saved >> base & 1 == 0)
 }
 
 /// Whether the pc is in the last instructions of a `longjmp`. They look like a leaf's, but sp is already the target's.

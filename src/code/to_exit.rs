@@ -6,7 +6,7 @@ use super::explore::{Event, Limits, MOST_INSTRUCTIONS, explore};
 use super::locate::loaded_plus;
 use super::pushed::is_aligned_for_call;
 use super::returns::Callees;
-use super::state::State;
+use super::state::{Slot, State};
 use super::value::{FIRST_UNKNOWN_SP, Value};
 use crate::abi::Pc;
 use crate::descriptor::{Arch, Code};
@@ -150,8 +150,10 @@ impl ToExit {
     fn note_first_call(&mut self, state: &State) {
         let arch = state.arch;
         let keeps_pointer = arch.frame_pointers.first().is_some_and(|&pointer| state.is_intact(pointer));
+        // powerpc's may have left the link register before the pc.
+        let is_return_address = |slot: &Slot| matches!(slot.value, Value::Initial(it, 0) if it != arch.sp && !arch.frame_pointers.contains(&it));
         let (in_body, before_prologue) = match (arch.link, state.sp_offset()) {
-            (Some(link), Some(0)) => (!state.is_saved(link), false),
+            (Some(_), Some(0)) => (!state.slots().any(is_return_address), false),
             (Some(link), _) => (false, state.saves_of(link).any(|slot| slot.offset < 0 || arch.saves_link_in_caller)),
             (None, Some(offset)) => {
                 (!is_aligned_for_call(arch, offset), offset < 0 && is_aligned_for_call(arch, offset))

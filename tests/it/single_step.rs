@@ -40,6 +40,12 @@ fn x86_code_that_pushes_arguments_or_has_cold_parts_is_read_without_tables() {
 }
 
 #[test]
+fn powerpc_code_with_shared_epilogues_or_alloca_has_no_false_frame() {
+    assert_no_false_frames("powerpc.gcc.Os.fp", 1, |_| [99.0; 3]);
+    assert_no_false_frames("powerpc.gcc.O2.fp.dynamic", 1, |_| [99.0, 98.0, 98.0]);
+}
+
+#[test]
 fn a_handler_is_not_the_caller_of_a_thrower_that_mips_calls_through_the_got() {
     assert_no_false_frames("mips.gcc.O2.nofp.c++", 1, |_| [98.0; 3]);
 }

@@ -1,7 +1,7 @@
 //! Decodes 32-bit powerpc instructions into their effects on a frame.
 
 use super::opcodes::*;
-use super::regs::{CTR, LINK, R0, SCRATCH};
+use super::regs::{CTR, LINK, R0, R11, SCRATCH};
 use crate::descriptor::{Code, Flow, Insn, bits, displaced, signed};
 
 const LENGTH: u8 = 4;
@@ -95,6 +95,7 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
         SC => PLAIN.clobber(R0).clobber(3).flow(Flow::Syscall),
         B => branch(word, address, word.target(address, 26)),
         BC => conditional_branch(word, address),
+        XL_FORM if ends_stub(code, word, address) => PLAIN.flow(Flow::TailCall),
         XL_FORM => branch_to_register(word),
         X_FORM => return on_registers(word),
         _ => return None,
@@ -114,6 +115,7 @@ fn conditional_branch(word: Word, address: u64) -> Insn {
     let target = word.target(address, 16);
     match (word.is_unconditional(), word.links()) {
         // `bcl 20,31` reads the pc too, and may skip a constant. The processor knows that it is no call.
+        (true, true) if target == address.wrapping_add(LENGTH.into()) => PLAIN.clobber(LINK),
         (true, true) => PLAIN.clobber(LINK).flow(Flow::Jump(target)),
         (true, false) => PLAIN.flow(Flow::Jump(target)),
         (false, true) => conditional(PLAIN.flow(Flow::Call(Some(target)))),
@@ -129,6 +131,14 @@ fn branch_to_register(word: Word) -> Insn {
         _ => return PLAIN,
     };
     if word.is_unconditional() { insn } else { conditional(insn) }
+}
+
+/// `lwz r11, ...; mtctr r11; bctr`, with which every PLT stub ends. A `switch` adds its table's address in between.
+fn ends_stub(code: &Code<'_>, jump: Word, address: u64) -> bool {
+    let before = |count: u64| code.u32(address.wrapping_sub(count * u64::from(LENGTH))).map(Word);
+    (jump.extended_opcode(), jump.links(), jump.is_unconditional()) == (BCCTR, false, true)
+        && before(1).is_some_and(|it| (it.opcode(), it.extended_opcode(), it.rt()) == (X_FORM, MTSPR, R11))
+        && before(2).is_some_and(|it| (it.opcode(), it.rt()) == (LWZ, R11))
 }
 
 fn conditional(mut insn: Insn) -> Insn {
