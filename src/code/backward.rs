@@ -176,11 +176,6 @@ fn start_of_frame_size(code: &Code<'_>, opening: u64) -> Option<u64> {
     find(code, opening, PROLOGUE_LENGTH, sets_size).find(|&at| code.runs_to(at, opening, 0))
 }
 
-/// Whether the instruction at `address` is more than filling.
-pub(super) fn may_start_function(code: &Code<'_>, address: u64) -> bool {
-    code.decode(address).is_some_and(|insn| !insn.is_padding && insn.flow != Flow::Trap && !insn.effects().is_empty())
-}
-
 /// The first instruction from `address` on that does not merely align the code.
 pub(super) fn skip_padding(code: &Code<'_>, address: u64) -> u64 {
     let next = |&at: &u64| at.checked_add(code.decode(at).filter(|insn| insn.is_padding)?.span());

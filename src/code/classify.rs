@@ -70,13 +70,14 @@ fn in_signal_trampoline(code: &Code<'_>, pc: Pc, function: Option<Function>) -> 
         return None;
     }
     let at_start = pc.after_call || function.is_some_and(|function| function.start == pc.address);
+    let opens_frame = |at| code.decode(at).is_some_and(|insn| backward::opens_frame(code.target.arch.sp, &insn));
     let farthest = if at_start { 0 } else { LONGEST_TRAMPOLINE };
     (0..=farthest).step_by(code.instruction_set(pc.address).alignment.into()).find_map(|distance| {
         let start = pc.address.checked_sub(distance)?;
         let frame = (code.target.arch.signal_frame)(code, start)?;
         let end = if distance == 0 { u64::MAX } else { end_of_system_call(code, start)? };
         // In stripped code, the end of the system call can be the first instruction of the next function too.
-        let is_ambiguous = pc.address == end && function.is_none() && backward::may_start_function(code, end);
+        let is_ambiguous = pc.address == end && function.is_none() && opens_frame(end);
         (pc.address <= end).then_some(if is_ambiguous { Next::Stop(Stop::UnknownLayout) } else { Next::Signal(frame) })
     })
 }

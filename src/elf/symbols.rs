@@ -21,6 +21,8 @@ const MAX_NESTED: usize = 16;
 const STRETCH: usize = 16;
 /// A name is seldom read twice, and reading it maps all its neighbours. They are let go after this many.
 const RESIDENT_NAMES: u16 = 128;
+/// Measuring reads the names in order, and lets them go after this many.
+const MEASURED_AT_ONCE: usize = 16 << 10;
 /// Names can share their bytes, so longer ones are measured only when they are looked up.
 const MEASURED_BYTES: usize = 2048;
 /// In a measure, above the length.
@@ -53,6 +55,10 @@ fn is_boundary(name: &[u8]) -> bool {
     name.starts_with(b"__start_") || name.starts_with(b"__stop_") || matches!(name, b"_ftext" | b"_etext" | b"etext")
 }
 
+fn leading_underscores(name: &[u8]) -> u8 {
+    name.iter().take(u8::MAX.into()).take_while(|&&byte| byte == b'_').count() as u8
+}
+
 /// The name that `strings` start with.
 fn unversioned(strings: &[u8]) -> &[u8] {
     let name = string_at(strings, 0);
@@ -74,6 +80,8 @@ struct Entry {
     name: u32,
     /// The name's length and `COLD_PART`, or 0 if unknown. With it, a look-up reads no name.
     measure: u16,
+    /// How many the name starts with, if it is measured.
+    underscores: u8,
     /// Which of the string tables holds the name.
     strings: u8,
     mode: u8,
@@ -159,6 +167,7 @@ impl Table {
             size: u32::try_from(symbol.size).unwrap_or(0),
             name: symbol.name,
             measure: 0,
+            underscores: 0,
             strings: (self.strings.len() - 1) as u8,
             mode: (value as u8 | u8::from(is_marked)) & mode_mask,
             kind,
@@ -180,6 +189,7 @@ impl Table {
             size: u32::try_from(function.end - function.start).unwrap_or(0),
             name: function.name_offset,
             measure: 0,
+            underscores: 0,
             strings,
             mode: 0,
             kind: Kind::Function,
@@ -208,6 +218,7 @@ impl Table {
                 size,
                 name,
                 measure: 0,
+                underscores: 0,
                 strings,
                 mode: 0,
                 kind,
@@ -226,7 +237,8 @@ impl Table {
         };
         let spelling = |entry: &Entry| {
             let name = self.name(entry);
-            (Reverse(name.iter().take_while(|&&byte| byte == b'_').count()), name.len(), Reverse(entry.name))
+            let underscores = if entry.measure == 0 { leading_underscores(name) } else { entry.underscores };
+            (Reverse(underscores), name.len(), Reverse(entry.name))
         };
         standing(first).cmp(&standing(second)).then_with(|| spelling(first).cmp(&spelling(second)))
     }
@@ -295,7 +307,11 @@ impl Table {
             let strings = self.strings_from(entry);
             let name = unversioned(&strings[..strings.len().min(MEASURED_BYTES)]);
             if name.len() < MEASURED_BYTES {
-                self.entries[index].measure = name.len() as u16 | cold.find(name).map_or(0, |_| COLD_PART);
+                let measure = name.len() as u16 | cold.find(name).map_or(0, |_| COLD_PART);
+                self.entries[index] = Entry { measure, underscores: leading_underscores(name), ..*entry };
+            }
+            if index % MEASURED_AT_ONCE == MEASURED_AT_ONCE - 1 {
+                self.release_names();
             }
         }
     }
@@ -303,8 +319,12 @@ impl Table {
     /// Call it for each name that is read.
     pub(super) fn limit_resident_names(&self) {
         if self.names_read.fetch_add(1, Ordering::Relaxed) % RESIDENT_NAMES == RESIDENT_NAMES - 1 {
-            self.strings.iter().for_each(|(bytes, range)| bytes.release(range.clone()));
+            self.release_names();
         }
+    }
+
+    fn release_names(&self) {
+        self.strings.iter().for_each(|(bytes, range)| bytes.release(range.clone()));
     }
 
     fn symbol(&self, index: usize) -> Symbol<'_> {

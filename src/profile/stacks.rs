@@ -52,6 +52,13 @@ impl Machine {
             chain.truncate(chain.len() - 2);
             chain.extend(deferred.into_iter().flat_map(|user| [PERF_CONTEXT_USER].iter().chain(user)));
         }
+        // riscv starts a tracepoint's chain with the return address in its first record, and then reads that record.
+        if event.is_tracepoint()
+            && self.method != Method::Raw
+            && matches!(chain[..], [PERF_CONTEXT_KERNEL, pc, caller, ..] if pc == caller)
+        {
+            chain.remove(1);
+        }
         let ip = sample.ip.or_else(|| chain.iter().copied().find(|&entry| entry < PERF_CONTEXT_MAX)).unwrap_or(0);
         if self.method == Method::Raw {
             context.take_untouched(chain, (ip, in_kernel), frames);

@@ -17,6 +17,8 @@ use crate::{ByteOrder, Function, Origin, Region, Stop, Target};
 
 pub(super) type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 pub(super) type Fde<'a> = FrameDescriptionEntry<Slice<'a>>;
+/// Gives the value of an expression, which may start with a value on its stack.
+type Evaluator<'a> = &'a dyn Fn(&gimli::UnwindExpression<usize>, Option<Source>) -> Option<Source>;
 /// The addresses of each description, and its offset in the section. Sorted.
 type Index = Vec<(Range<u64>, usize)>;
 
@@ -200,13 +202,7 @@ impl Cfi {
     }
 
     /// Where the caller's value of a register is.
-    fn source(
-        &self,
-        number: u8,
-        rule: &RegisterRule<usize>,
-        cfa: Source,
-        evaluate: &dyn Fn(&gimli::UnwindExpression<usize>, Option<Source>) -> Option<Source>,
-    ) -> Option<Source> {
+    fn source(&self, number: u8, rule: &RegisterRule<usize>, cfa: Source, evaluate: Evaluator<'_>) -> Option<Source> {
         let (base, bias) = if let Source::Register(base, bias) = cfa { (base, bias) } else { (Rule::CFA, 0) };
         let from_cfa = |offset: i64| bias.checked_add(offset.try_into().ok()?);
         let pushed_cfa = Some(Source::Register(base, bias));
