@@ -11,7 +11,7 @@ mod table;
 #[cfg(all(test, feature = "dwarf"))]
 mod tests;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 #[cfg(feature = "doctor")]
 pub(crate) use survey::{FunctionFacts, survey};
@@ -29,12 +29,16 @@ use crate::{Function, Origin, Stop, Target};
 const THROWERS: [&str; 4] =
     ["_Unwind_RaiseException", "_Unwind_Resume", "_Unwind_Resume_or_Rethrow", "_Unwind_ForcedUnwind"];
 
+type RuleFromSp = (Pc, Option<(Rule, Origin)>);
+
 pub(crate) struct Binary {
     pub image: Arc<Image>,
     pub target: Target,
     #[cfg(feature = "dwarf")]
     pub tables: Option<Tables>,
     rows: RowTable,
+    /// A sleeping thread is walked without its frame pointers each time that it has run. Threads sleep in few places.
+    rules_from_sp: Mutex<Vec<RuleFromSp>>,
 }
 
 impl Binary {
@@ -52,6 +56,7 @@ impl Binary {
             #[cfg(feature = "dwarf")]
             tables: tables.then(|| Tables::new(target)),
             rows: RowTable::default(),
+            rules_from_sp: Mutex::default(),
         })
     }
 
@@ -154,6 +159,16 @@ impl Binary {
 
     /// A rule for `pc` that needs no frame pointer's value.
     pub fn rule_from_sp(&self, pc: Pc) -> Option<(Rule, Origin)> {
+        let mut known = self.rules_from_sp.lock().ok()?;
+        if let Some(&(_, rule)) = known.iter().find(|&&(at, _)| at == pc) {
+            return rule;
+        }
+        let rule = self.read_rule_from_sp(pc);
+        known.push((pc, rule));
+        rule
+    }
+
+    fn read_rule_from_sp(&self, pc: Pc) -> Option<(Rule, Origin)> {
         let inside = self.target.arch.lookup_address(pc);
         if let Some(Next::Rule(rule, origin)) = self.next_by_pclntab(pc) {
             return Some((rule, origin));
