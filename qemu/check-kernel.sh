@@ -79,6 +79,8 @@ if [ "$arch" = arm64 ]; then
 fi
 expect 1 trace.data 'main;talk;.*write' --event syscalls:sys_enter_write
 expect 1 trace.data 'main;talk;.*nanosleep' --event sched:sched_switch
+! "$host" folded -i "$out/trace.data" --event sched:sched_switch 2>/dev/null | grep '__schedule;__schedule' ||
+    die "$out/trace.data has a kernel frame twice"
 shows trace.data 'sys_enter_write: fd: 0x0*1, buf: 0x[0-9a-f]+, count: 0x0*6'
 shows trace.data 'sched_switch: prev_comm=cases prev_pid=[0-9]+ prev_prio=120 prev_state=S ==> next_comm=[^ ]+'
 # The frame of `wide` has 20,000 bytes.

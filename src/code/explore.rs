@@ -16,6 +16,7 @@ use crate::descriptor::{Code, Delay, Effect, Flow, Insn, JumpTable, signed};
 pub(super) const MOST_INSTRUCTIONS: u32 = 32 * 1024;
 /// A loop that probes the stack page by page is no longer than this.
 const LONGEST_PROBE_LOOP: u64 = 32;
+const LITERAL_SIZE: u64 = 4;
 
 /// What a path has come to. The visitor also gets the path's state.
 #[derive(Clone, Copy)]
@@ -91,6 +92,7 @@ struct Explorer<'a> {
     /// Helpers that build their caller's frame are shared, so their code may run more than once.
     in_millicode: bool,
     sp_at_start_of_path: Option<i32>,
+    last_literal: Option<u64>,
 }
 
 /// Shows `visit` every event on the paths from `start`, where `state` holds. It must not start another pass, for the
@@ -108,6 +110,7 @@ pub(super) fn explore(code: &Code<'_>, start: u64, state: &mut State, limits: Li
         worklist: &mut worklist,
         in_millicode: false,
         sp_at_start_of_path: None,
+        last_literal: None,
     };
     let mut next = Some(start);
     while let Some(address) = next
@@ -223,7 +226,8 @@ impl Explorer<'_> {
         ControlFlow::Continue(match insn.flow {
             Flow::Next | Flow::Syscall => Some(next),
             Flow::Literal(literal) => {
-                self.mark_data(literal, size_of::<u32>() as u64);
+                self.mark_data(literal, LITERAL_SIZE);
+                self.last_literal = Some(literal);
                 Some(next)
             }
             Flow::Jump(target) if self.limits.into_tail_calls => {
@@ -262,7 +266,9 @@ impl Explorer<'_> {
                 self.report(Event::Indirect { follows_sp_move })?;
                 if self.limits.past_indirect_jumps && self.is_inside(next) {
                     (self.state.history.guessed, self.state.has_changed) = (true, true);
-                    self.worklist.push(next, self.state, Priority::Last);
+                    // A stub's one constant follows its jump.
+                    let skipped = if self.last_literal == Some(arch.code_address(next)) { LITERAL_SIZE } else { 0 };
+                    self.worklist.push(next.wrapping_add(skipped), self.state, Priority::Last);
                 }
                 None
             }

@@ -142,3 +142,9 @@ fn the_instruction_after_a_signal_trampoline_may_be_the_next_function() {
     let source = "mov $173,%eax; int $0x80; pc: push %ebx; pop %ebx; ret";
     assert_eq!(i386(source).stripped(), Err(Stop::UnknownLayout));
 }
+
+#[test]
+fn a_stub_that_jumps_through_its_constant_has_no_frame() {
+    // musl's `__aeabi_read_tp`.
+    arm("pc: ldr r0,1f; add r0,r0,pc; ldr r0,[r0]; bx r0; 1: .word 0x43ac0; push {r7,lr}; pop {r7,pc}").assert_leaf(0);
+}
