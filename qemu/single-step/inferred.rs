@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 /// An unnamed function that was never stepped is taken to start at most this far before its call.
 const UNSEEN_REACH: u64 = 256;
+/// The address of `[missing]`, which may stand for no frame at all.
+const MISSING: u64 = 0;
 
 pub struct History {
     /// The number of the sample of each stack.
@@ -49,7 +51,8 @@ impl History {
                 truth.get(depth + 1) == found.get(index + 1) && self.stands_for(found[index], truth, depth)
             };
             // In a recursion several fit, and the one at the frame's own depth comes first.
-            if let Some(depth) = (index..truth.len()).chain(1..index.min(truth.len())).find(fits) {
+            let own_depth = found[..index].iter().filter(|&&address| address != MISSING).count();
+            if let Some(depth) = (own_depth..truth.len()).chain(1..own_depth.min(truth.len())).find(fits) {
                 found[index] = truth[depth];
             }
         }

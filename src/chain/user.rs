@@ -186,7 +186,9 @@ fn follow(repair: &mut Repair<'_>, arch: &Arch, mut frame: StackFrame, mut recor
             Err(stop) => return stop,
         };
         // A landing pad may follow a call too, but not a call of the unwinder.
-        if role == Role::Thrower && called_by(repair, found).is_none() {
+        if role == Role::Thrower
+            && (called_by(repair, found).is_none() || !repair.lookup.may_call_thrower_at(found.location))
+        {
             return Stop::Trampoline;
         }
         // Each record stands for a frame, and only the last one's can be named.

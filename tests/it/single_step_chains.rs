@@ -30,3 +30,12 @@ fn no_repaired_chain_has_a_false_frame_or_a_silent_gap() {
         assert!(chain >= floors[0] && spliced >= floors[1], "short stacks in {name}:\n{printed}");
     }
 }
+
+#[test]
+fn a_chain_that_is_spliced_on_below_a_thrower_does_not_go_on_at_the_handler() {
+    let mut harness = Command::new(example("single-step"));
+    harness.current_dir(root()).args(["--views", "spliced", "--without-records", "x86_64.gcc.O2.nofp.c++"]);
+    harness.args(["--fpwalk", env!("CARGO_BIN_EXE_fpwalk")]);
+    let printed = String::from_utf8(run(&mut harness, "the packages of `make test`")).unwrap();
+    assert!(printed.lines().any(|row| row.starts_with("| x86_64 |") && row.ends_with("| 0 |")), "{printed}");
+}
