@@ -319,12 +319,13 @@ impl Processes {
         }
     }
 
-    /// Opens the files that were read from /proc, while the process is there to lead to them.
+    /// Opens and identifies a process's files, while it is there to lead to them and to keep them from being written.
     pub(super) fn open_files(&mut self, pid: u32, tid: u32) {
         let Some(process) = self.processes.get_mut(&pid).filter(|it| it.opened != it.latest) else { return };
         process.opened = process.latest;
         for mapping in process.mappings.iter() {
             self.files.open(&mapping.file, Sighting { tid, start: mapping.start, end: mapping.end, time: None });
+            mapping.file.identity();
         }
     }
 

@@ -47,7 +47,7 @@ fn an_ordinary_user_records_or_is_told_the_setting() {
 fn a_program_that_is_overwritten_keeps_its_stacks_and_never_gets_the_later_ones_names() {
     for program in ["cases", "cases-no-id"] {
         let shell = Shell::new();
-        let runs = format!("for n in 1 2 3 4; do cp $P/{program} job; ./job plain 60; cp $P/fp/stacks job; done");
+        let runs = format!("for n in 1 2 3 4; do cp $P/{program} job; ./job plain 150; cp $P/fp/stacks job; done");
         shell.ok(&format!("$F record -e cpu-clock:u sh -c '{runs}'"));
         assert_eq!(shell.ok("$F folded --comms job 2>/dev/null | grep -c -e main -e leaf || true"), "0\n");
         shell.ok(&format!("cp $P/{program} job; mkdir -p root$PWD; mv job root$PWD"));
