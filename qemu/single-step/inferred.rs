@@ -47,10 +47,14 @@ impl History {
     /// Gives each inferred frame in `found` the address of the true frame that it stands for, if there is one.
     pub fn settle(&self, found: &mut [u64], is_inferred: &[bool], truth: &[u64]) {
         for index in (0..found.len()).rev().filter(|&index| is_inferred[index]) {
+            // In a recursion the next caller alone fits at several depths, so all up to the next gap must.
+            let callers = found[index + 1..].split(|&address| address == MISSING).next().unwrap_or_default();
             let fits = |&depth: &usize| {
-                truth.get(depth + 1) == found.get(index + 1) && self.stands_for(found[index], truth, depth)
+                truth.get(depth + 1) == found.get(index + 1)
+                    && truth[depth + 1..].starts_with(callers)
+                    && self.stands_for(found[index], truth, depth)
             };
-            // In a recursion several fit, and the one at the frame's own depth comes first.
+            // If several still fit, the one at the frame's own depth comes first.
             let own_depth = found[..index].iter().filter(|&&address| address != MISSING).count();
             if let Some(depth) = (own_depth..truth.len()).chain(1..own_depth.min(truth.len())).find(fits) {
                 found[index] = truth[depth];
@@ -73,5 +77,13 @@ mod tests {
             history.settle(&mut found, &[false, true, false], &[0x500, 0x208, 0x904]);
             assert_eq!(found, [0x500, settled, 0x904]);
         }
+    }
+
+    #[test]
+    fn after_a_gap_in_a_recursion_the_callers_tell_the_depth() {
+        let history = History::new("", "204 work+0x4 (/program@0x204)\n234 work+0x34 (/program@0x234)\n");
+        let mut found = [0x500, 0, 0x200, 0x234, 0x904];
+        history.settle(&mut found, &[false, false, true, false, false], &[0x500, 0x204, 0x234, 0x234, 0x904]);
+        assert_eq!(found, [0x500, 0, 0x234, 0x234, 0x904]);
     }
 }
