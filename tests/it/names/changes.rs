@@ -62,7 +62,8 @@ fn a_replaced_plugin_lends_no_names_to_the_samples_of_the_earlier_one() {
         board.run("gcc", &[&source, "-shared", "-fPIC", &format!("-DWORK={name}"), "-o", name], "gcc");
     }
     board.copy("first", "plugin.so");
-    board.perf_record(&["./host", "./plugin.so", "cp later new && mv new plugin.so"]);
+    // File times are as coarse as the kernel's tick. A file written within a tick of its mapping is not trusted.
+    board.perf_record(&["./host", "./plugin.so", "cp later new && mv new plugin.so && sleep 0.2"]);
     // On another machine, only the recording itself can tell.
     let mut elsewhere = fs::read(board.path("perf.data")).unwrap();
     let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
