@@ -87,6 +87,7 @@ impl Program {
         let FileFlags::Elf { e_flags, .. } = file.flags() else { panic!("no ELF file") };
         let machine = match file.architecture() {
             Architecture::Arm => object::elf::EM_ARM,
+            Architecture::PowerPc => object::elf::EM_PPC,
             Architecture::X86_64 => object::elf::EM_X86_64,
             _ => object::elf::EM_MIPS,
         };

@@ -64,6 +64,13 @@ fn saves_link(code: &Code<'_>, insn: &Insn) -> bool {
     })
 }
 
+/// powerpc can't store its link register, so a prologue there copies it first.
+fn copies_link(code: &Code<'_>, insn: &Insn) -> bool {
+    insn.effects()
+        .iter()
+        .any(|effect| matches!(*effect, Effect::Add { from, .. } if Some(from) == code.target.arch.link))
+}
+
 fn is_in_entry_point(binary: &Binary, code: &Code<'_>, pc: Pc, symbol: Option<Symbol<'_>>) -> bool {
     let (arch, entry) = (binary.target.arch, binary.image.entry());
     let start = arch.code_address(entry);
@@ -151,7 +158,7 @@ fn is_child_of_clone(code: &Code<'_>, pc: Pc) -> bool {
         code.decode(start).is_some_and(|insn| insn.flow == Flow::Syscall)
             && to_child().last().is_some_and(|(at, insn)| at.wrapping_add(insn.span()) == pc.address)
             && to_child().any(|(_, insn)| matches!(insn.flow, Flow::Branch(_)) || insn.skip != 0)
-            && !to_child().any(|(_, insn)| saves_link(code, &insn))
+            && !to_child().any(|(_, insn)| saves_link(code, &insn) || copies_link(code, &insn))
             && has_no_caller()
     };
     let distances = (0..=SYSCALL_TO_CHILD).step_by(code.instruction_set(pc.address).alignment.into());
@@ -208,6 +215,12 @@ mod tests {
         };
         assert!(mips("jr $31; addiu $sp,16"));
         assert!(!mips("lw $31,12($sp); jr $31; addiu $sp,16"), "its return address is on the stack");
+
+        let powerpc = |child: &str| {
+            is_thread_root("powerpc-linux-gnu", &format!("sc; cmpwi 3,0; beq 1f; blr; 1: {child}; 2: blr"))
+        };
+        assert!(powerpc("mtctr 30; bctrl; here: li 0,1; sc"));
+        assert!(!powerpc("mflr 0; stw 0,4(1); bl 2f; here: b 2f"), "musl's raise follows a leaf with a system call");
 
         let x86 = |call: &str| {
             let source =
