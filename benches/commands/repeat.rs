@@ -6,8 +6,10 @@ use std::{env, fs};
 
 const SAMPLE: u64 = 9;
 const ATTR: u32 = 64;
+const BUILD_ID: u32 = 67;
 const FINISHED_ROUND: u64 = 68;
 const FEATURE: u32 = 80;
+const NO_MISC: [u8; 2] = [0, 0];
 /// About eleven days in nanoseconds, so that each pass starts after the one before has ended.
 const INTERVAL: u64 = 1_000_000_000_000_000;
 
@@ -20,9 +22,12 @@ fn section(file: &[u8], place: usize) -> &[u8] {
     &file[word(file, place) as usize..][..word(file, place + 8) as usize]
 }
 
-fn record(kind: u32, body: &[u8]) -> Vec<u8> {
-    let size = u16::try_from(8 + body.len()).expect("the body fits a record");
-    [&kind.to_le_bytes()[..], &[0, 0], &size.to_le_bytes(), body].concat()
+/// perf 7.2 refuses a record whose size is no multiple of 8.
+fn record(kind: u32, misc: [u8; 2], body: &[u8]) -> Vec<u8> {
+    let size = u16::try_from(8 + body.len().next_multiple_of(8)).expect("the body fits a record");
+    let mut record = [&kind.to_le_bytes()[..], &misc, &size.to_le_bytes(), body].concat();
+    record.resize(size.into(), 0);
+    record
 }
 
 fn header(file: &[u8]) -> Vec<u8> {
@@ -31,14 +36,15 @@ fn header(file: &[u8]) -> Vec<u8> {
     assert_eq!(word(attr, 24) & 0x102c7, 7, "samples must start with ip, tid and time, and have no id or cpu");
     let ids = section(file, word(file, 24) as usize + attr.len() - 16);
     let mut header =
-        [b"PERFILE2", &16u64.to_le_bytes()[..], &record(ATTR, &[&attr[..attr.len() - 16], ids].concat())].concat();
+        [b"PERFILE2", &16u64.to_le_bytes()[..], &record(ATTR, NO_MISC, &[&attr[..attr.len() - 16], ids].concat())]
+            .concat();
     let features = (0..64u64).filter(|number| word(file, 72) >> number & 1 != 0);
     for (index, number) in features.enumerate() {
         let bytes = section(file, (word(file, 40) + word(file, 48)) as usize + 16 * index);
         match number {
             // The table of build ids is a run of records that lack only their type.
-            2 => records(bytes).for_each(|entry| header.extend([&67u32.to_le_bytes(), &entry[4..]].concat())),
-            3..=7 => header.extend(record(FEATURE, &[&number.to_le_bytes(), bytes].concat())),
+            2 => records(bytes).for_each(|entry| header.extend(record(BUILD_ID, [entry[4], entry[5]], &entry[8..]))),
+            3..=7 => header.extend(record(FEATURE, NO_MISC, &[&number.to_le_bytes(), bytes].concat())),
             _ => {}
         }
     }

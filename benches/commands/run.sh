@@ -140,7 +140,8 @@ if [ -z "${KEEP:-}" ] || [ ! -s "$work/board/perf.data" ]; then
     note "recording clang-format on the arm64 board"
     benches/commands/board.sh "$work/board"
 fi
-"$repeat" "$work/board/perf.data" 20 >"$work/clang-format-arm64.data"
+# samply can't read pipe mode, so perf makes a file of it.
+"$repeat" "$work/board/perf.data" 20 | "$perf" inject -f -i - -o "$work/clang-format-arm64.data"
 sync
 
 rm -f "$work"/*.md
