@@ -11,6 +11,8 @@ set -euo pipefail
 . "$top/qemu/stack/stock.sh"
 
 MIN_EXACT_PERCENT=98 MIN_SAMPLES=500 MAX_SAMPLE_BYTES=250 MAX_MEMORY_KIB=8192
+# The kernel's functions for the workload's system calls. Any one alone is too short to be sampled in every run.
+SYSTEM_CALLS='sys_(getppid|tg?kill|(rt_)?sig(return|procmask)|clock_gettime|execve|clone|exit|mmap|mprotect|openat)'
 
 [ $# = 2 ] || die "usage: check-board.sh BOARD HOST-FPWALK"
 select_board "$1"
@@ -54,7 +56,8 @@ for build in fp bare stock; do
         readers="board host"
         grep -qw shapes "$out/$build.report.txt" || die "$out/$build.report.txt lacks the function that calls most others"
     fi
-    grep -q 'getppid.*kernel.kallsyms' "$out/$build.host.txt" || die "$out/$build.host.txt names no kernel frame"
+    grep -Eq "$SYSTEM_CALLS.*kernel.kallsyms" "$out/$build.host.txt" ||
+        die "$out/$build.host.txt names none of the workload's system calls"
     read -r _ _ memory <"$out/$build.cost"
     for reader in $readers; do
         read -r exact samples < <(awk -f "$top/tests/record/exact.awk" "$top/tests/record/stacks.stacks" \
