@@ -369,10 +369,20 @@ impl File {
         Some(start..start + self.slice(strings.offset, strings.size)?.len())
     }
 
+    fn symbol_bytes(&self) -> &[u8] {
+        self.symbol_section().and_then(|table| self.slice(table.offset, table.size)).unwrap_or_default()
+    }
+
+    /// The number of entries in `.symtab`.
+    pub(super) fn symbol_count(&self) -> usize {
+        let entry_size =
+            if self.is_64 { size_of::<elf::Sym64<Endianness>>() } else { size_of::<elf::Sym32<Endianness>>() };
+        self.symbol_bytes().len() / entry_size
+    }
+
     /// Visits the entries of `.symtab`.
     pub(super) fn each_symbol(&self, visit: &mut dyn FnMut(RawSymbol)) {
-        let table = self.symbol_section().and_then(|table| self.slice(table.offset, table.size));
-        self.each_symbol_in(table.unwrap_or_default(), usize::MAX, visit);
+        self.each_symbol_in(self.symbol_bytes(), usize::MAX, visit);
     }
 
     /// Visits the symbols that `table` starts with, and at most `count`.

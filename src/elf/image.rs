@@ -9,6 +9,7 @@ use object::elf;
 use super::dynamic::{Binding, Dynamic, Import};
 use super::file::{RawSymbol, Segment};
 use super::go::{GoFunction, Pclntab};
+use super::plt::{Plt, Stub};
 use super::symbols::Table;
 use super::{BuildId, Bytes, File, Richness, Symbol, exports, plt};
 use crate::abi::Region;
@@ -21,6 +22,7 @@ pub(crate) struct Image {
     slide: Option<u64>,
     dynamic: OnceLock<Option<Dynamic>>,
     imports: OnceLock<Vec<Import>>,
+    plts: OnceLock<Vec<Plt>>,
     pclntab: OnceLock<Option<Pclntab>>,
     symbols: OnceLock<Table>,
     /// By [`Unwind`]. Every new row asks for these, so they are searched for once.
@@ -48,8 +50,8 @@ enum Position {
 
 impl Image {
     pub(crate) fn new(file: File, debug: Option<File>) -> Self {
-        let (dynamic, imports, pclntab, symbols, unwind_sections) = Default::default();
-        Self { file, debug, slide: None, dynamic, imports, pclntab, symbols, unwind_sections }
+        let (dynamic, imports, plts, pclntab, symbols, unwind_sections) = Default::default();
+        Self { file, debug, slide: None, dynamic, imports, plts, pclntab, symbols, unwind_sections }
     }
 
     pub(crate) fn parse(bytes: impl Into<Bytes>) -> io::Result<Self> {
@@ -213,10 +215,9 @@ impl Image {
             let needs_mini = self.richness() < Richness::Symbols;
             let mini = needs_mini.then(|| self.file.mini_debug_info()).flatten();
             let sources: Vec<_> = self.files().chain(&mini).collect();
-            let stubs = self.dynamic().map(|dynamic| plt::stubs(&self.file, dynamic, self.imports()));
             let pclntab = self.pclntab().filter(|_| sources.iter().all(|file| file.symbol_section().is_none()));
-            let table = Table::new(&self.file, &sources, self.dynamic(), pclntab, &stubs.unwrap_or_default());
-            // The symbols and relocations were read from end to end, and won't be again.
+            let table = Table::new(&self.file, &sources, self.dynamic(), pclntab);
+            // The symbols were read from end to end, and won't be again.
             self.release();
             table
         })
@@ -227,9 +228,22 @@ impl Image {
         self.files().for_each(|file| file.bytes.release(0..file.bytes.len()));
     }
 
-    /// The function that covers `address`.
+    /// The function or PLT stub that covers `address`.
     pub(crate) fn symbol_at(&self, address: u64) -> Option<Symbol<'_>> {
-        self.table().at(address)
+        let plts = self.plts.get_or_init(|| plt::locate(&self.file, || self.imports()));
+        let plt = plts.iter().find(|plt| plt.addresses.contains(&address));
+        plt.and_then(|plt| self.stub_in(plt, address)).or_else(|| self.table().at(address))
+    }
+
+    fn stub_in(&self, plt: &Plt, address: u64) -> Option<Symbol<'_>> {
+        let dynamic = self.dynamic()?;
+        let Stub { addresses, binding } = plt.stub_at(&self.file, dynamic, self.imports(), address)?;
+        let name = match binding {
+            Binding::Name(name) => dynamic.string(&self.file, name),
+            Binding::Resolver(resolver) => self.table().ifunc_name(resolver)?,
+        };
+        let (start, size) = (addresses.start, addresses.end - addresses.start);
+        Some(Symbol { start, size, name, mode: 0, is_plt: true, is_label: false, is_cold_part: false })
     }
 
     /// The name of that function, for those who read a great many.
@@ -243,7 +257,7 @@ impl Image {
         self.table().before(address)
     }
 
-    /// Sorted by address, one name for each.
+    /// Sorted by address, one name for each. Stubs that no symbol table lists are left out.
     pub(crate) fn symbols(&self) -> impl ExactSizeIterator<Item = Symbol<'_>> {
         self.table().iter()
     }

@@ -11,32 +11,38 @@ use crate::descriptor::Code;
 
 /// No linker's stub is longer, and no PLT header is longer than two of these.
 const MAX_STUB_SIZE: u64 = 32;
-/// Enough for a quarter of a million imports.
-const MAX_PLT_SIZE: u64 = 4 << 20;
+/// How far back stubs are read: an address's own, the one before it, and one that may be seen only in part.
+const STUBS_BEFORE: u64 = 3;
 
 pub(super) struct Stub {
     pub(super) addresses: Range<u64>,
     pub(super) binding: Binding,
 }
 
-pub(super) fn stubs(file: &File, dynamic: &Dynamic, imports: &[Import]) -> Vec<Stub> {
-    let mut stubs = Vec::new();
+/// Addresses that hold stubs.
+pub(super) struct Plt {
+    pub(super) addresses: Range<u64>,
+    /// No section header says where it ends, so other code may follow its stubs.
+    is_guessed: bool,
+}
+
+/// `imports` is asked only if the file has no section headers.
+pub(super) fn locate<'a>(file: &File, imports: impl FnOnce() -> &'a [Import]) -> Vec<Plt> {
     if file.sections.is_empty() {
-        if let Some(plt) = locate_lazy_plt(file, imports) {
-            scan(file, dynamic, imports, plt, true, &mut stubs);
-        }
-    } else {
-        for section in [".plt", ".plt.sec", ".plt.got", ".iplt"].into_iter().filter_map(|name| file.section(name)) {
-            scan(file, dynamic, imports, section.addresses(), false, &mut stubs);
-        }
+        return Vec::from_iter(locate_lazy_plt(file, imports()).map(|addresses| Plt { addresses, is_guessed: true }));
     }
-    // With an implicit GOT, the value of an undefined function is the stub that binds it.
+    let sections = [".plt", ".plt.sec", ".plt.got", ".iplt"].into_iter().filter_map(|name| file.section(name));
+    sections.map(|section| Plt { addresses: section.addresses(), is_guessed: false }).collect()
+}
+
+/// With an implicit GOT, the value of an undefined function is the stub that binds it.
+pub(super) fn listed_stubs(file: &File, dynamic: &Dynamic) -> Vec<(Range<u64>, u32)> {
+    let mut stubs = Vec::new();
     if let Some(got) = implicit_got(file) {
         let is_lazy = |kind, section, other| kind == elf::STT_FUNC && section == elf::SHN_UNDEF && other == 0;
         dynamic.each_symbol(file, &mut |symbol| {
             if symbol.value != 0 && is_lazy(symbol.kind, symbol.section, symbol.other) {
-                let addresses = symbol.value..symbol.value.saturating_add(got.stub_size);
-                stubs.push(Stub { addresses, binding: Binding::Name(symbol.name) });
+                stubs.push((symbol.value..symbol.value.saturating_add(got.stub_size), symbol.name));
             }
         });
     }
@@ -60,27 +66,33 @@ fn locate_lazy_plt(file: &File, imports: &[Import]) -> Option<Range<u64>> {
     Some(start..start.checked_add((jump_slots().count() as u64 + 2) * MAX_STUB_SIZE)?)
 }
 
-/// If `is_guessed`, other code may follow the stubs within `plt`.
-fn scan(file: &File, dynamic: &Dynamic, imports: &[Import], plt: Range<u64>, is_guessed: bool, stubs: &mut Vec<Stub>) {
-    let Some((target, bytes)) = file.target().zip(file.bytes_from(plt.start)) else { return };
-    let size = (plt.end - plt.start).min(bytes.len() as u64).min(MAX_PLT_SIZE);
-    let code = Code { target, region: Region::new(plt.start, &bytes[..size as usize]) };
-    let mut starts: Vec<(u64, u64)> = Vec::new();
-    for address in (plt.start..plt.start + size).step_by(target.arch.linking.stub_alignment) {
-        let Some(slot) = got_slot(&code, dynamic, address) else { continue };
-        if starts.last().is_none_or(|&(_, last)| last != slot) {
-            starts.push((address, slot));
+impl Plt {
+    /// The stub around `address`, which lies in this PLT. A library has thousands, so only its neighbours are read.
+    pub(super) fn stub_at(&self, file: &File, dynamic: &Dynamic, imports: &[Import], address: u64) -> Option<Stub> {
+        let (target, Range { start: first, end }) = (file.target()?, self.addresses.clone());
+        let bytes = file.bytes_from(first)?;
+        let size = (end - first).min(bytes.len() as u64);
+        let code = Code { target, region: Region::new(first, &bytes[..size as usize]) };
+        let alignment = target.arch.linking.stub_alignment;
+        let from = (address - first).saturating_sub(STUBS_BEFORE * MAX_STUB_SIZE).next_multiple_of(alignment as u64);
+        let to = size.min((address - first).saturating_add(MAX_STUB_SIZE + 1));
+
+        let candidates = (from..to).step_by(alignment).map(|offset| first + offset);
+        let mut starts = Vec::from_iter(candidates.filter_map(|at| Some((at, got_slot(&code, dynamic, at)?))));
+        // A stub that opens with a landing pad is recognised both there and after it.
+        starts.dedup_by_key(|&mut (_, slot)| slot);
+        let import = |slot| imports.binary_search_by_key(&slot, |import| import.slot).ok().map(|index| imports[index]);
+        if self.is_guessed {
+            starts.retain(|&(_, slot)| import(slot).is_some_and(|import| import.is_jump_slot));
         }
-    }
-    let import = |slot| imports.binary_search_by_key(&slot, |import| import.slot).ok().map(|index| imports[index]);
-    if is_guessed {
-        starts.retain(|&(_, slot)| import(slot).is_some_and(|import| import.is_jump_slot));
-    }
-    let mut last_size = target.arch.linking.stub_alignment as u64;
-    for (index, &(start, slot)) in starts.iter().enumerate() {
-        let next = starts.get(index + 1).map(|&(next, _)| next).or((!is_guessed).then_some(plt.start + size));
-        last_size = next.map(|next| next - start).filter(|&gap| gap <= MAX_STUB_SIZE).unwrap_or(last_size);
-        let addresses = start..start.saturating_add(last_size);
-        stubs.extend(import(slot).map(|import| Stub { addresses, binding: import.binding }));
+        let index = starts.partition_point(|&(start, _)| start <= address).checked_sub(1)?;
+        let size_of = |index: usize| {
+            let next = starts.get(index + 1).map(|&(next, _)| next).or((!self.is_guessed).then_some(first + size))?;
+            Some(next - starts[index].0).filter(|&gap| gap <= MAX_STUB_SIZE)
+        };
+        // The last stub of a row is as long as those before it.
+        let ((start, slot), size) = (starts[index], (0..=index).rev().find_map(size_of).unwrap_or(alignment as u64));
+        let stub = Stub { addresses: start..start.saturating_add(size), binding: import(slot)?.binding };
+        stub.addresses.contains(&address).then_some(stub)
     }
 }

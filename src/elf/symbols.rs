@@ -8,10 +8,10 @@ use memchr::memmem::Finder;
 use object::elf;
 
 use super::Bytes;
-use super::dynamic::{Binding, Dynamic};
+use super::dynamic::Dynamic;
 use super::file::{File, RawSymbol, string_at};
 use super::go::Pclntab;
-use super::plt::Stub;
+use super::plt;
 use crate::Region;
 use crate::eh_frame_hdr::FrameIndex;
 
@@ -102,18 +102,13 @@ pub(super) struct Table {
 
 impl Table {
     /// `sources` are the files whose `.symtab` describes `file`.
-    pub(super) fn new(
-        file: &File,
-        sources: &[&File],
-        dynamic: Option<&Dynamic>,
-        pclntab: Option<&Pclntab>,
-        stubs: &[Stub],
-    ) -> Self {
+    pub(super) fn new(file: &File, sources: &[&File], dynamic: Option<&Dynamic>, pclntab: Option<&Pclntab>) -> Self {
         let (mut table, mut has_all) = (Self::default(), false);
         for source in sources {
             let Some(strings) = source.symbol_strings() else { continue };
             table.strings.push((source.bytes.clone(), strings));
             let first = table.entries.len();
+            table.entries.reserve_exact(source.symbol_count());
             source.each_symbol(&mut |symbol| table.add(file, source, symbol));
             let added = &mut table.entries[first..];
             let is_full = added.iter().any(|entry| entry.binding == elf::STB_LOCAL && entry.kind == Kind::Function);
@@ -130,9 +125,10 @@ impl Table {
             table.strings.push((file.bytes.clone(), dynamic.strings()));
             // A table that lists static functions lists the exported ones too, unless it is MiniDebugInfo.
             if !has_all {
+                table.entries.reserve_exact(dynamic.symbol_count);
                 dynamic.each_symbol(file, &mut |symbol| table.add(file, file, symbol));
             }
-            table.add_stubs(stubs);
+            table.add_stubs(plt::listed_stubs(file, dynamic));
         }
         table.keep_best_aliases();
         table.close_open_ends(file);
@@ -198,34 +194,21 @@ impl Table {
         }));
     }
 
-    fn add_stubs(&mut self, stubs: &[Stub]) {
-        let mut ifuncs: Vec<_> = self.entries.iter().filter(|entry| entry.kind == Kind::Ifunc).copied().collect();
-        ifuncs.sort_by(|a, b| a.start.cmp(&b.start).then_with(|| self.compare_merit(b, a)));
-        for Stub { addresses, binding } in stubs {
-            let (strings, name) = match *binding {
-                Binding::Name(name) => ((self.strings.len() - 1) as u8, name),
-                Binding::Resolver(address) => {
-                    let entered_at = |entry: &Entry| entry.start | u64::from(entry.mode);
-                    let ifunc = ifuncs.get(ifuncs.partition_point(|entry| entered_at(entry) < address));
-                    let Some(ifunc) = ifunc.filter(|entry| entered_at(entry) == address) else { continue };
-                    (ifunc.strings, ifunc.name)
-                }
-            };
-            let (start, size) = (addresses.start, (addresses.end - addresses.start) as u32);
-            let (kind, binding) = (Kind::Plt, elf::STB_GLOBAL);
-            self.entries.push(Entry {
-                start,
-                size,
-                name,
-                measure: 0,
-                underscores: 0,
-                strings,
-                mode: 0,
-                kind,
-                binding,
-                from_full_table: false,
-            });
-        }
+    /// Their names are in the last string table.
+    fn add_stubs(&mut self, stubs: Vec<(Range<u64>, u32)>) {
+        let strings = (self.strings.len() - 1) as u8;
+        self.entries.extend(stubs.into_iter().map(|(addresses, name)| Entry {
+            start: addresses.start,
+            size: (addresses.end - addresses.start) as u32,
+            name,
+            measure: 0,
+            underscores: 0,
+            strings,
+            mode: 0,
+            kind: Kind::Plt,
+            binding: elf::STB_GLOBAL,
+            from_full_table: false,
+        }));
     }
 
     /// Among the names of one address: sized, typed, strong, global, few underscores, long. perf chooses likewise.
@@ -305,9 +288,13 @@ impl Table {
         for index in 0..self.entries.len() {
             let entry @ Entry { measure: 0, .. } = &self.entries[index] else { continue };
             let strings = self.strings_from(entry);
-            let name = unversioned(&strings[..strings.len().min(MEASURED_BYTES)]);
+            let strings = &strings[..strings.len().min(MEASURED_BYTES)];
+            // Most names have neither a version nor a suffix, and are then read only once.
+            let (stem, rest) = strings.split_at(memchr::memchr3(0, b'@', b'.', strings).unwrap_or(strings.len()));
+            let name = if rest.first() == Some(&0) { stem } else { unversioned(strings) };
             if name.len() < MEASURED_BYTES {
-                let measure = name.len() as u16 | cold.find(name).map_or(0, |_| COLD_PART);
+                let suffixes = Some(&name[stem.len()..]).filter(|suffixes| suffixes.len() >= COLD_SUFFIX.len());
+                let measure = name.len() as u16 | suffixes.and_then(|it| cold.find(it)).map_or(0, |_| COLD_PART);
                 self.entries[index] = Entry { measure, underscores: leading_underscores(name), ..*entry };
             }
             if index % MEASURED_AT_ONCE == MEASURED_AT_ONCE - 1 {
@@ -347,6 +334,12 @@ impl Table {
         let covers = |entry: &Entry| address - entry.start < u64::from(entry.size.max(1));
         let mut nearest = (0..self.count_up_to(address)).rev().take(MAX_NESTED);
         nearest.find(|&index| covers(&self.entries[index])).map(|index| self.symbol(index))
+    }
+
+    /// The name of the ifunc whose resolver is entered at `address`, which carries the mode bit.
+    pub(super) fn ifunc_name(&self, address: u64) -> Option<&[u8]> {
+        let entry = &self.entries[self.count_up_to(address).checked_sub(1)?];
+        (entry.kind == Kind::Ifunc && entry.start | u64::from(entry.mode) == address).then(|| self.name(entry))
     }
 
     pub(super) fn before(&self, address: u64) -> Option<Symbol<'_>> {
