@@ -158,7 +158,7 @@ impl Cfi {
         extent: Extent,
     ) -> Option<Answer> {
         let rows = || Program::new(self.target.arch, &entry.section, &entry.bases, &entry.fde);
-        let (addresses, columns) = rows()?.find(|(addresses, _)| addresses.contains(&address))?;
+        let (addresses, columns) = rows()?.row_at(address)?;
         let next = self.next_by(entry, &columns, address)?;
         let alike = match extent {
             _ if columns.has_expression() => Vec::new(),

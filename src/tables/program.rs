@@ -38,6 +38,8 @@ pub(super) struct Program<'a, 'bytes> {
     initial: Columns,
     columns: Columns,
     remembered: Vec<Columns>,
+    /// Whether an instruction has changed `columns` since the last advance began.
+    has_changed: bool,
     location: u64,
     /// Where the row that is being built starts; `None` after the last.
     row_start: Option<u64>,
@@ -58,6 +60,7 @@ impl<'a, 'bytes> Program<'a, 'bytes> {
             initial: columns.clone(),
             columns,
             remembered: Vec::new(),
+            has_changed: false,
             location: fde.initial_address(),
             row_start: Some(fde.initial_address()),
         };
@@ -79,7 +82,9 @@ impl<'a, 'bytes> Program<'a, 'bytes> {
 
     fn set_cfa(&mut self, new_register: Option<Register>, new_offset: Option<i64>) -> Option<()> {
         let CfaRule::RegisterAndOffset { register, offset } = &mut self.columns.cfa else { return None };
-        (*register, *offset) = (new_register.unwrap_or(*register), new_offset.unwrap_or(*offset));
+        let new = (new_register.unwrap_or(*register), new_offset.unwrap_or(*offset));
+        self.has_changed |= new != (*register, *offset);
+        (*register, *offset) = new;
         Some(())
     }
 
@@ -116,14 +121,19 @@ impl<'a, 'bytes> Program<'a, 'bytes> {
                     }
                     DefCfaExpression { expression } => self.columns.cfa = CfaRule::Expression(expression),
                     RememberState if self.remembered.len() == MOST_REMEMBERED => return None,
-                    RememberState => self.remembered.push(self.columns.clone()),
+                    RememberState => {
+                        self.remembered.push(self.columns.clone());
+                        return Some(());
+                    }
                     RestoreState => self.columns = self.remembered.pop()?,
-                    _ => {}
+                    _ => return Some(()),
                 }
+                self.has_changed = true;
                 return Some(());
             }
         };
         if let Some(column) = self.column(register) {
+            self.has_changed |= self.columns.registers[column] != rule;
             self.columns.registers[column] = rule;
         }
         Some(())
@@ -132,6 +142,7 @@ impl<'a, 'bytes> Program<'a, 'bytes> {
     /// Applies the instructions for the present location, and moves on to the next. That is the FDE's end at last.
     fn advance(&mut self) -> Option<()> {
         let (location, end) = (self.location, self.fde.end_address());
+        self.has_changed = false;
         let next = loop {
             match self.instructions.next().ok()? {
                 None => break end,
@@ -144,6 +155,16 @@ impl<'a, 'bytes> Program<'a, 'bytes> {
         };
         self.location = next.min(end);
         Some(())
+    }
+
+    /// The row that holds `address`. The rows before it are not copied out.
+    pub fn row_at(mut self, address: u64) -> Option<(Range<u64>, Columns)> {
+        while self.location <= address && self.location < self.fde.end_address() {
+            let location = self.location;
+            self.advance()?;
+            self.row_start = if self.has_changed { Some(location) } else { self.row_start };
+        }
+        self.next().filter(|(addresses, _)| addresses.contains(&address))
     }
 }
 
@@ -159,7 +180,7 @@ impl Iterator for Program<'_, '_> {
         while self.location < self.fde.end_address() {
             let end = self.location;
             let has_advanced = self.advance().is_some();
-            if !has_advanced || self.columns != columns {
+            if !has_advanced || self.has_changed {
                 self.row_start = has_advanced.then_some(end);
                 return Some((start..end, columns));
             }
