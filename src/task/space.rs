@@ -44,13 +44,18 @@ impl Tree {
         }
     }
 
-    /// Removes the parts of mappings that lie in `start..end`, which is not empty.
-    fn unmap(&mut self, start: u64, end: u64) {
+    /// Removes the parts of mappings that lie in `start..end`, which is not empty, and puts `new` there.
+    fn replace(&mut self, (start, end): (u64, u64), new: Option<Mapping>) {
         while let Some((_, &old)) = self.by_start.range(..=end - 1).next_back().filter(|(_, old)| old.end > start) {
-            self.by_start.remove_mut(&old.start);
-            self.add(Mapping { end: start, ..old });
             self.add(Mapping { start: end, offset: old.offset_of(end), ..old });
+            // Overwriting an entry costs much less than removing one.
+            if old.start < start || (old.start == start && new.is_some()) {
+                self.add(Mapping { end: start, ..old });
+                break;
+            }
+            self.by_start.remove_mut(&old.start);
         }
+        new.into_iter().for_each(|new| self.add(new));
     }
 }
 
@@ -93,20 +98,19 @@ impl AddressSpace {
 
     /// Adds a mapping of a file. There is no record of an unmap, so it replaces the parts of others that it overlaps.
     pub(crate) fn insert(&mut self, new: Mapping) {
-        if self.insert_anonymous(new) && new.executable {
-            self.files.add(new);
-        }
+        self.replace(new, new.executable);
     }
 
-    /// The same for memory that has no file. Gives false if nothing changes.
-    pub(crate) fn insert_anonymous(&mut self, new: Mapping) -> bool {
-        if new.start >= new.end || self.all.by_start.get(&new.start) == Some(&new) {
-            return false;
+    /// The same for memory that has no file.
+    pub(crate) fn insert_anonymous(&mut self, new: Mapping) {
+        self.replace(new, false);
+    }
+
+    fn replace(&mut self, new: Mapping, is_code_of_file: bool) {
+        if new.start < new.end && self.all.by_start.get(&new.start) != Some(&new) {
+            self.files.replace((new.start, new.end), is_code_of_file.then_some(new));
+            self.all.replace((new.start, new.end), Some(new));
         }
-        self.files.unmap(new.start, new.end);
-        self.all.unmap(new.start, new.end);
-        self.all.add(new);
-        true
     }
 }
 
@@ -129,6 +133,27 @@ mod tests {
         let trimmed = [mapping(100, 110, 1000, 1), mapping(110, 150, 0, 3), mapping(150, 200, 1050, 1)];
         assert!(space.mappings().eq(&trimmed));
         assert_eq!([99, 100, 199, 200].map(|address| space.find(address).is_some()), [false, true, true, false]);
+    }
+
+    #[test]
+    fn each_address_shows_the_last_mapping_over_it() {
+        let (mut random, mut space) = (fastrand::Rng::with_seed(1), AddressSpace::default());
+        let mut due = [None; 40];
+        for object in 0..2000 {
+            let (start, is_file) = (random.u64(..30), random.bool());
+            let new = mapping(start, start + random.u64(..10), 100, object);
+            if is_file {
+                space.insert(new)
+            } else {
+                space.insert_anonymous(new)
+            }
+            (new.start..new.end).for_each(|at| due[at as usize] = Some(((new.object, new.offset_of(at)), is_file)));
+            for (at, due) in (0..).zip(due) {
+                let shown = |mapping: &Mapping| (mapping.object, mapping.offset_of(at));
+                assert_eq!(space.find(at).map(shown), due.map(|due| due.0));
+                assert_eq!(space.find_file(at).map(shown), due.filter(|due| due.1).map(|due| due.0));
+            }
+        }
     }
 
     #[test]
