@@ -179,6 +179,7 @@ fn upper_address(code: &Code<'_>, address: u64, register: u8) -> Option<u64> {
     Some(displaced(address, word.u_immediate()))
 }
 
+#[inline(always)]
 fn jump(link: u8, target: u64) -> Insn {
     match link {
         RA => PLAIN.flow(Flow::Call(Some(target))),
@@ -187,6 +188,7 @@ fn jump(link: u8, target: u64) -> Insn {
     }
 }
 
+#[inline(always)]
 pub fn jump_by_register(insn: Insn, link: u8, target: u8) -> Insn {
     match (link, target) {
         (RA, _) => insn.flow(Flow::Call(None)),

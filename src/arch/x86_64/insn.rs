@@ -12,10 +12,11 @@ const LINUX_SYSTEM_CALL: u8 = 0x80;
 const FIRST_EIGHT_REGISTERS: i32 = 8;
 
 pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
-    Some(effects(code, address, &split(code.region.from(address), true)?))
+    let parts = split(code.region.from(address), true);
+    Some(effects(code, address, parts.as_ref()?))
 }
 
-#[inline]
+#[inline(always)]
 pub fn effects(code: &Code<'_>, address: u64, parts: &Parts) -> Insn {
     let (insn, register, word) = (Insn::new(parts.length), from_encoding(parts.register), code.target.arch.word.into());
     let target = displaced(address.wrapping_add(parts.length.into()), parts.immediate);
@@ -45,21 +46,24 @@ pub fn effects(code: &Code<'_>, address: u64, parts: &Parts) -> Insn {
         NOP if parts.register == 0 => if parts.prefixes.has_rep { insn } else { insn.padding() },
         NOP_RM => insn.padding(),
         MOV_TO_RM | MOV_FROM_RM | LEA | GROUP_1 | GROUP_1_IMM8 if is_on_pointers(code, parts) => {
-            pointer_move(insn, parts).unwrap_or_else(|| insn.clobber_all(written(parts)))
+            pointer_move(insn, parts)
         }
         _ => insn.clobber_all(written(parts)),
     }
 }
 
+#[inline(always)]
 fn push(insn: Insn, register: u8, word: i32) -> Insn {
     insn.store(register, SP, -word).add(SP, SP, -word)
 }
 
+#[inline(always)]
 fn pop(insn: Insn, register: u8, word: i32) -> Insn {
     insn.load(register, SP, 0).add(SP, SP, word)
 }
 
 /// `call`, `jmp` and `push` of a ModRM operand.
+#[inline(always)]
 fn indirect(insn: Insn, parts: &Parts, word: i32) -> Insn {
     match (parts.extension(), parts.operand) {
         (extension::CALL, _) => insn.flow(Flow::Call(None)),
@@ -78,10 +82,10 @@ fn is_on_pointers(code: &Code<'_>, parts: &Parts) -> bool {
 }
 
 /// The moves and additions of whole registers.
-#[inline]
-fn pointer_move(insn: Insn, parts: &Parts) -> Option<Insn> {
+#[inline(always)]
+fn pointer_move(insn: Insn, parts: &Parts) -> Insn {
     let register = from_encoding(parts.register);
-    Some(match (parts.opcode, parts.operand) {
+    match (parts.opcode, parts.operand) {
         // i386 code is aligned with `lea 0(%esi), %esi`.
         (LEA, Operand::Based(base, 0)) if base == parts.register => insn.padding(),
         (LEA, Operand::Based(base, offset)) => insn.add(register, from_encoding(base), offset),
@@ -92,10 +96,10 @@ fn pointer_move(insn: Insn, parts: &Parts) -> Option<Insn> {
         (GROUP_1 | GROUP_1_IMM8, Operand::Register(to)) => match parts.extension() {
             extension::ADD => insn.add(from_encoding(to), from_encoding(to), parts.immediate),
             extension::SUB => insn.add(from_encoding(to), from_encoding(to), parts.immediate.wrapping_neg()),
-            _ => return None,
+            _ => insn.clobber_all(written(parts)),
         },
-        _ => return None,
-    })
+        _ => insn.clobber_all(written(parts)),
+    }
 }
 
 /// The mask of the general registers that any other instruction writes.

@@ -25,9 +25,12 @@ pub const NAMES: [&str; 24] = [
 ];
 
 pub fn from_dwarf(number: u16) -> Option<u8> {
-    [AX, DX, CX, BX, SI, DI, BP, SP, 16, 17, 18, 19, 20, 21, 22, 23, IP].get(usize::from(number)).copied()
+    static NUMBERS: [u8; 17] = [AX, DX, CX, BX, SI, DI, BP, SP, 16, 17, 18, 19, 20, 21, 22, 23, IP];
+    NUMBERS.get(usize::from(number)).copied()
 }
 
+#[inline]
 pub fn from_encoding(number: u8) -> u8 {
-    [AX, CX, DX, BX, SP, BP, SI, DI, 16, 17, 18, 19, 20, 21, 22, 23][usize::from(number & 15)]
+    static NUMBERS: [u8; 16] = [AX, CX, DX, BX, SP, BP, SI, DI, 16, 17, 18, 19, 20, 21, 22, 23];
+    NUMBERS[usize::from(number & 15)]
 }
