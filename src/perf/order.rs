@@ -115,9 +115,11 @@ impl Queue {
         if let Some(Chunk { bytes: Buffer::Read(bytes), .. }) = chunk { bytes } else { vec![0; CHUNK_SIZE] }
     }
 
-    /// Keeps a chunk's buffer for another. A mapped one is unmapped with the last batch that shares it.
+    /// Keeps a chunk's buffer for another. A mapped one is kept until no batch shares it, since unmapping is slow and
+    /// this thread has the time.
     fn recycle(&mut self, chunk: Option<Arc<Chunk>>) {
-        self.spent.extend(chunk.filter(|chunk| matches!(&chunk.bytes, Buffer::Read(bytes) if !bytes.is_empty())));
+        self.spent.extend(chunk.filter(|chunk| !chunk.bytes.is_empty()));
+        self.spent.retain(|chunk| matches!(chunk.bytes, Buffer::Read(_)) || Arc::strong_count(chunk) > 1);
     }
 
     /// Takes the chunk that the latest records lie in.

@@ -74,7 +74,9 @@ impl<'a> Sample<'a> {
             let size = fields.u32()?;
             sample.raw_data = fields.bytes(size.into())?;
             if event.is_off_cpu() && sample.chain.is_none() {
-                sample.read_off_cpu_data(order)?;
+                let chain;
+                (sample.pid, sample.tid, sample.period, chain) = off_cpu_fields(sample.raw_data, order)?;
+                (sample.chain, sample.ip) = (Some(chain), chain.get(1).map(|entry| entry.get(order)));
             }
         }
         if let Some(count) = word(&mut fields, PERF_SAMPLE_BRANCH_STACK)? {
@@ -100,17 +102,6 @@ impl<'a> Sample<'a> {
         }
         sample.parts[2] = fields.rest;
         Some(sample)
-    }
-
-    /// From perf 6.16 on, an off-CPU sample has its thread, period and chain in the raw data.
-    #[cold]
-    fn read_off_cpu_data(&mut self, order: ByteOrder) -> Option<()> {
-        let mut fields = Fields::new(self.raw_data, order);
-        (self.pid, self.tid, self.period) = (fields.u32()?, fields.u32()?, fields.u64()?);
-        let count = fields.u64()?;
-        self.chain = Some(fields.words(count)?);
-        self.ip = self.chain?.get(1).map(|entry| entry.get(order));
-        Some(())
     }
 
     /// Pairs of perf's register index and value.
@@ -150,6 +141,14 @@ impl<'a> Sample<'a> {
         let [.., mark, cookie] = self.chain? else { return None };
         (mark.get(order) == PERF_CONTEXT_USER_DEFERRED).then(|| cookie.get(order))
     }
+}
+
+/// From perf 6.16 on, an off-CPU sample has its pid, tid, period and chain in the raw data.
+#[cold]
+fn off_cpu_fields(raw_data: &[u8], order: ByteOrder) -> Option<(u32, u32, u64, &[U64])> {
+    let mut fields = Fields::new(raw_data, order);
+    let (pid, tid, period, count) = (fields.u32()?, fields.u32()?, fields.u64()?, fields.u64()?);
+    Some((pid, tid, period, fields.words(count)?))
 }
 
 /// The number of words for the times, and for each member.
