@@ -1,9 +1,13 @@
 //! Folded stacks: `root;caller;leaf COUNT`, one line for each distinct stack, sorted.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use crate::summary::labels::{Labels, Paths, Root};
 use crate::summary::{Event, Kind, Stack, Summary, Weight};
+
+/// Text that is written in pieces of this size is not copied into the output's buffer again.
+const PIECE_SIZE: usize = 64 << 10;
 
 /// What the number at the end of a line counts.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -24,10 +28,10 @@ impl Unit {
 pub(crate) fn write(summary: &Summary, event: usize, root: Root, unit: Unit, out: &mut dyn Write) -> io::Result<()> {
     let mut labels = Labels::default();
     let paths = Paths::by_name(summary, root, &mut labels);
-    let fields: Vec<String> = labels.all().iter().map(|label| field(&label.full_text, label.kind)).collect();
+    let fields: Vec<_> = labels.all().iter().map(|label| field(&label.full_text, label.kind)).collect();
 
     // Stacks are sorted and merged by the alphabetical ranks of their fields, not by text.
-    let mut order: Vec<_> = fields.iter().map(String::as_str).zip(0..).collect();
+    let mut order: Vec<_> = fields.iter().map(Cow::as_ref).zip(0..).collect();
     order.sort_unstable_by_key(|&(field, _)| field);
     let (mut sorted, mut ranks) = (Vec::new(), vec![0; fields.len()]);
     for equal in order.chunk_by(|a, b| a.0 == b.0) {
@@ -48,22 +52,24 @@ pub(crate) fn write(summary: &Summary, event: usize, root: Root, unit: Unit, out
     for equal in lines.chunk_by(|a, b| a.0 == b.0) {
         let mut weight = Weight::default();
         equal.iter().for_each(|line| weight += line.1);
-        text.clear();
         for &rank in equal[0].0 {
             text.extend_from_slice(sorted[rank as usize].as_bytes());
             text.push(b';');
         }
         text.pop();
         writeln!(text, " {}", if unit == Unit::Samples { weight.samples } else { weight.period })?;
-        out.write_all(&text)?;
+        if text.len() >= PIECE_SIZE {
+            out.write_all(&text)?;
+            text.clear();
+        }
     }
-    Ok(())
+    out.write_all(&text)
 }
 
 /// The format has no escapes. These substitutions are those of the usual collapsers, so that their lines match ours.
-fn field(text: &str, kind: Kind) -> String {
-    let text = text.replace(';', ":");
-    if kind == Kind::Group { text.replace(' ', "_") } else { text }
+fn field(text: &str, kind: Kind) -> Cow<'_, str> {
+    let text = if text.contains(';') { text.replace(';', ":").into() } else { Cow::from(text) };
+    if kind == Kind::Group { text.replace(' ', "_").into() } else { text }
 }
 
 #[cfg(test)]

@@ -97,6 +97,7 @@ impl Paths {
     }
 
     fn new<'a>(summary: &Summary, root: Root, labels: &mut Labels, file: impl Fn(FunctionId) -> &'a str) -> Self {
+        labels.ids.reserve(summary.functions.len() + summary.threads.len());
         let functions = (0..).zip(&summary.functions).map(|(id, function)| {
             labels.intern(Label {
                 text: function.short_name.clone(),

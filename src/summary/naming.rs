@@ -1,6 +1,6 @@
 //! Gives each function the plainest name that tells it from all others in the profile.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Function;
 use super::shorten::{cut, fold};
@@ -40,7 +40,7 @@ const SHORT: &[Spelling] = &[
 ];
 
 /// Functions with equal identities get one name, even in different files.
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Identity<'a> {
     name: &'a str,
     signature: Option<&'a str>,
@@ -67,21 +67,21 @@ pub(super) enum Matching {
 
 /// Sets `name` and `short_name` of all `functions`. The short name is the full one unless `shorten`.
 pub(super) fn name_all(functions: &mut [&mut Function], matching: Matching, shorten: bool) {
+    // Names are long, so each is hashed once, and then goes by the first function that has it.
+    let mut firsts = FxHashMap::with_capacity_and_hasher(functions.len(), FxBuildHasher);
+    let numbered = functions.iter().enumerate();
+    let first_namesakes: Vec<_> =
+        numbered.map(|(index, it)| *firsts.entry((&it.symbol.name, &it.symbol.signature)).or_insert(index)).collect();
     let mut copies: FxHashMap<_, usize> = FxHashMap::default();
-    for function in functions.iter() {
-        *copies.entry((function.file, &function.symbol.name, &function.symbol.signature)).or_default() += 1;
+    for (function, &first) in functions.iter().zip(&first_namesakes) {
+        *copies.entry((function.file, first)).or_default() += 1;
     }
     let (mut identities, mut indexes) = (Vec::new(), FxHashMap::default());
-    let identify = |Function { file, symbol, .. }: &Function| {
-        let has_namesake = matching == Matching::BySymbol && copies[&(*file, &symbol.name, &symbol.signature)] > 1;
-        symbol.start.filter(|_| has_namesake)
-    };
     let mut identity_of_function = Vec::with_capacity(functions.len());
-    for function in functions.iter() {
-        let (name, signature) = (&function.symbol.name, function.symbol.signature.as_deref());
-        let identity = Identity { name, signature, start: identify(function) };
-        identity_of_function.push(*indexes.entry(identity).or_insert_with_key(|identity: &Identity| {
-            identities.push(identity.clone());
+    for (Function { file, symbol, .. }, &first) in functions.iter().map(|function| &**function).zip(&first_namesakes) {
+        let start = symbol.start.filter(|_| matching == Matching::BySymbol && copies[&(*file, first)] > 1);
+        identity_of_function.push(*indexes.entry((first, start)).or_insert_with(|| {
+            identities.push(Identity { name: &symbol.name, signature: symbol.signature.as_deref(), start });
             identities.len() - 1
         }));
     }
@@ -99,7 +99,7 @@ pub(super) fn name_all(functions: &mut [&mut Function], matching: Matching, shor
 
 /// Names the identities in `group` by the first of `spellings`, and goes on to the others where that is ambiguous.
 fn tell_apart(identities: &[Identity], group: Vec<usize>, spellings: &[Spelling], names: &mut [String]) {
-    let mut by_text: FxHashMap<String, Vec<usize>> = FxHashMap::default();
+    let mut by_text: FxHashMap<String, Vec<usize>> = FxHashMap::with_capacity_and_hasher(group.len(), FxBuildHasher);
     for index in group {
         by_text.entry(identities[index].spell(spellings[0])).or_default().push(index);
     }

@@ -16,12 +16,10 @@ struct Brackets {
     holds_arguments: bool,
 }
 
-/// The length of the operator's name that `text` starts with, such as `operator<<`. Its brackets have no partners.
-fn operator_length(text: &[u8]) -> Option<usize> {
+/// The length of the operator's sign that `text` starts with, such as `<<`. Its brackets have no partners.
+fn sign_length(text: &[u8]) -> Option<usize> {
     const SIGNS: [&str; 12] = ["<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "()", "<", ">"];
-    let rest = text.strip_prefix(b"operator")?;
-    let sign = SIGNS.iter().find(|sign| rest.starts_with(sign.as_bytes()))?;
-    Some(text.len() - rest.len() + sign.len())
+    SIGNS.iter().find(|sign| text.starts_with(sign.as_bytes())).map(|sign| sign.len())
 }
 
 /// All pairs of brackets, in the order in which they open. Brackets without a partner are passed over, unless the name
@@ -30,15 +28,18 @@ fn brackets(name: &str) -> Vec<Brackets> {
     let bytes = name.as_bytes();
     let (mut found, mut open): (Vec<Brackets>, Vec<Brackets>) = (Vec::new(), Vec::new());
     let (mut index, mut end_of_operator) = (0, None);
-    while let Some(&byte) = bytes.get(index) {
-        if byte == b'o'
-            && let Some(length) = operator_length(&bytes[index..])
+    while let Some(distance) =
+        bytes[index..].iter().position(|byte| matches!(byte, b'<' | b'>' | b'(' | b')' | b'{' | b'}' | b'-'))
+    {
+        index += distance;
+        let (before, byte) = (&bytes[..index], bytes[index]);
+        if before.ends_with(b"operator")
+            && let Some(length) = sign_length(&bytes[index..])
         {
             index += length;
             end_of_operator = Some(index);
             continue;
         }
-        let before = &bytes[..index];
         index += 1;
         match byte {
             b'<' | b'(' | b'{' => {
