@@ -39,7 +39,7 @@ pub(crate) struct Findings {
 
 fn start_of(repair: &mut Repair<'_>, frame: StackFrame) -> Option<Entry> {
     *repair.findings.starts.entry(frame.location).or_insert_with(|| {
-        let (object, offset) = repair.lookup.locations.get(frame.location).lookup?;
+        let (object, offset) = repair.lookup.locations.get(frame.location).lookup()?;
         match repair.lookup.in_binary(frame.location) {
             Some((binary, pc)) => Some((object, binary.function_start(pc)?)),
             None => Some((object, repair.lookup.objects.symbol_start(object, offset)?)),
@@ -51,7 +51,7 @@ fn start_of(repair: &mut Repair<'_>, frame: StackFrame) -> Option<Entry> {
 pub(super) fn called_by(repair: &mut Repair<'_>, caller: StackFrame) -> Option<Entry> {
     let (binary, pc) = repair.lookup.in_binary(caller.location)?;
     let (_, target) = binary.code(pc.address)?.call_before(pc.address)?;
-    resolve(repair, (repair.lookup.locations.get(caller.location).lookup?.0, target?))
+    resolve(repair, (repair.lookup.locations.get(caller.location).object?, target?))
 }
 
 /// Whether the link register of a function that has saved it still leads to the caller.
@@ -97,7 +97,7 @@ fn link_may_be_scratch(repair: &mut Repair<'_>, sampled: StackFrame) -> Option<b
 /// Whether two frames are in different files, or in different functions by more than a guess at their starts.
 fn lie_apart(repair: &mut Repair<'_>, first: StackFrame, second: StackFrame) -> bool {
     let [first, second] = [first, second].map(|frame| {
-        let (object, offset) = repair.lookup.locations.get(frame.location).lookup?;
+        let (object, offset) = repair.lookup.locations.get(frame.location).lookup()?;
         let Some((binary, pc)) = repair.lookup.in_binary(frame.location) else {
             return Some((object, repair.lookup.objects.symbol_start(object, offset)));
         };

@@ -39,16 +39,15 @@ fn starts_kernel_thread(name: &[u8]) -> bool {
 }
 
 fn classify(location: &Location, objects: &mut Objects) -> KernelEntry {
-    let Some((object, offset)) = location.lookup else { return KernelEntry::NotCode };
-    let is_trampoline = |name: &[u8]| TRAMPOLINES.iter().any(|trampoline| name == trampoline.as_bytes());
-    // A trampoline is returned to at its first byte.
-    if objects.symbol(object, location.offset_in_object).is_some_and(|named| is_trampoline(named.name)) {
-        KernelEntry::Trampoline
-    } else if objects.symbol(object, offset).is_some_and(|named| starts_kernel_thread(named.name)) {
-        KernelEntry::Root
-    } else {
-        KernelEntry::Ordinary
+    let Some((object, offset)) = location.lookup() else { return KernelEntry::NotCode };
+    // A trampoline is returned to at its first byte. Any other function's first byte follows a call in the one before.
+    match objects.symbol(object, location.offset_in_object) {
+        Some(named) if TRAMPOLINES.iter().any(|it| named.name == it.as_bytes()) => return KernelEntry::Trampoline,
+        Some(named) if named.start <= offset && !starts_kernel_thread(named.name) => return KernelEntry::Ordinary,
+        _ => {}
     }
+    let is_root = objects.symbol(object, offset).is_some_and(|named| starts_kernel_thread(named.name));
+    if is_root { KernelEntry::Root } else { KernelEntry::Ordinary }
 }
 
 #[inline]

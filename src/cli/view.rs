@@ -187,7 +187,7 @@ pub(super) fn samples(session: &Session, summary: &Summary, events: &[usize]) ->
 
 /// Such as `3 files from rootfs/, 1 not found`.
 fn symbols(session: &mut Session, files: &[Status]) -> String {
-    let store = session.machine.objects.store_mut();
+    let store = session.machine.objects.store();
     let mut sources: BTreeMap<String, u64> = BTreeMap::new();
     for (path, _) in files.iter().filter_map(|file| file.search.found.as_ref()) {
         *sources.entry(printable(store.source_of(path))).or_default() += 1;

@@ -142,7 +142,7 @@ impl Tally {
     fn location(&mut self, frame: StackFrame, machine: &mut Machine) -> LocationFacts {
         *self.locations.entry(frame.location).or_insert_with(|| {
             let (location, objects) = (*machine.unwinder.location(frame.location), &mut machine.objects);
-            let naming = location.lookup.map_or(Some(Cause::Unmapped), |(object, offset)| {
+            let naming = location.lookup().map_or(Some(Cause::Unmapped), |(object, offset)| {
                 let (is_missing, is_unverified) = *self.files.entry(object).or_insert_with(|| {
                     let status = objects.status(object);
                     (!status.is_found(), status.is_unverified() && status.kind != Kind::Generated)
@@ -154,12 +154,7 @@ impl Tally {
                 }
             });
             let is_start = !location.kernel && machine.unwinder.is_start_routine(frame.location, objects);
-            LocationFacts {
-                object: location.lookup.map(|(object, _)| object),
-                kernel: location.kernel,
-                naming,
-                is_start,
-            }
+            LocationFacts { object: location.object, kernel: location.kernel, naming, is_start }
         })
     }
 

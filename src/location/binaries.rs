@@ -6,7 +6,7 @@ use crate::binary::Binary;
 use crate::symbols::{ObjectId, Objects};
 
 /// A file that was not asked for during so many requests leaves resident memory.
-const ROUND: u64 = 8192;
+const ROUND: u64 = 2048;
 
 struct Opened {
     binary: Option<Arc<Binary>>,
@@ -26,7 +26,7 @@ impl Binaries {
         Self { opened: Vec::new(), tables, requests: 0 }
     }
 
-    pub fn get(&mut self, object: ObjectId, objects: &mut Objects) -> Option<Arc<Binary>> {
+    pub fn get(&mut self, object: ObjectId, objects: &mut Objects) -> Option<&Arc<Binary>> {
         self.requests += 1;
         let round = self.requests / ROUND;
         if self.requests.is_multiple_of(ROUND) {
@@ -35,9 +35,11 @@ impl Binaries {
         }
         let mut open = || Binary::new(objects.image(object)?, self.tables).map(Arc::new);
         let index = object.0 as usize;
-        self.opened.resize_with(self.opened.len().max(index + 1), || None);
+        if self.opened.len() <= index {
+            self.opened.resize_with(index + 1, || None);
+        }
         let opened = self.opened[index].get_or_insert_with(|| Opened { binary: open(), round });
         opened.round = round;
-        opened.binary.clone()
+        opened.binary.as_ref()
     }
 }

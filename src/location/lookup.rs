@@ -76,12 +76,12 @@ impl Lookup<'_> {
     }
 
     pub fn binary(&mut self, object: ObjectId) -> Option<Arc<Binary>> {
-        self.locations.binary(object, self.objects)
+        self.locations.binary(object, self.objects).cloned()
     }
 
     /// A location's file, and its pc as an address in that file.
     pub fn in_binary(&mut self, id: LocationId) -> Option<(Arc<Binary>, Pc)> {
-        self.locations.in_binary(id, self.objects)
+        self.locations.in_binary(id, self.objects).map(|(binary, pc)| (binary.clone(), pc))
     }
 
     /// Whether the call before a caller's location may lead to a function that overwrites its return address.

@@ -3,6 +3,7 @@
 mod binaries;
 mod lookup;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -20,7 +21,10 @@ use binaries::Binaries;
 const TRAMPOLINE_MAPPINGS: [&[u8]; 2] = [b"[uprobes]", b"[uprobes-trampoline]"];
 /// What /proc/PID/maps calls the page of the kernel's helpers. No MMAP record announces it.
 const HELPER_MAPPING: &[u8] = b"[vectors]";
-const RECENT_SLOTS: usize = 1 << 14;
+/// The table of recent addresses grows with the locations, since a short recording would spend a tenth of its page faults
+/// on a large one.
+const RECENT_SLOTS: RangeInclusive<usize> = 1 << 10..=1 << 14;
+const SLOTS_PER_LOCATION: usize = 4;
 const RECENT_MAPPINGS: usize = 256;
 const NEARBY_BITS: u32 = 20;
 
@@ -42,25 +46,66 @@ impl StackFrame {
     pub(crate) const MISSING: Self = Self { address: 0, location: LocationId(0), origin: Origin::Missing };
 }
 
-#[derive(Clone, Copy, Debug)]
+/// A large program has hundreds of thousands, so it is kept small.
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Location {
-    /// The offset at which to look up a name: inside the call, for a caller. `None` outside all mappings.
-    pub(crate) lookup: Option<(ObjectId, u64)>,
+    /// `None` outside all mappings.
+    pub(crate) object: Option<ObjectId>,
     /// The offset of the frame's address itself.
     pub(crate) offset_in_object: u64,
     pub(crate) kernel: bool,
-    /// With the offset for an address.
-    pub(crate) pc: Pc,
     executable: bool,
+    after_call: bool,
+    /// The bit that selects an instruction set.
+    mode: u8,
+    /// Whether it is named by the byte before it, which lies inside a caller's call.
+    is_named_by_call: bool,
 }
 
-/// A run-time address that was looked up lately. This spares most frames the search of their mappings.
+impl Location {
+    /// Where to look up its name.
+    pub fn lookup(&self) -> Option<(ObjectId, u64)> {
+        Some((self.object?, self.offset_in_object.wrapping_sub(self.is_named_by_call.into())))
+    }
+
+    /// With the offset for an address.
+    fn pc(&self) -> Pc {
+        Pc { address: self.offset_in_object | u64::from(self.mode), after_call: self.after_call }
+    }
+
+    /// Its pc as an address in its object's file.
+    fn pc_in(&self, binary: &Binary) -> Option<Pc> {
+        let ((_, inside), pc) = (self.lookup()?, self.pc());
+        Some(Pc {
+            address: binary.image.address_of_offset(inside)?.wrapping_add(pc.address.wrapping_sub(inside)),
+            ..pc
+        })
+    }
+
+    /// The offset at which its function starts, by the code and the tables of its object's file.
+    pub fn function_start_in(&self, binary: &Binary) -> Option<u64> {
+        let mut pc = self.pc_in(binary)?;
+        let code = binary.code(pc.address)?;
+        // A stored chain has lost its mode bits.
+        if pc.after_call && code.call_before(pc.address).is_none() {
+            pc.address |= (binary.target.arch.guess_mode)(&code, pc.address);
+        }
+        binary.image.offset_of_address(binary.function_start(pc)?)
+    }
+}
+
+/// A return address that was looked up lately. This spares most frames the search of their mappings. Sampled pcs are too
+/// many to come again soon.
 #[derive(Clone, Copy)]
 struct Recent {
     address: u64,
     /// The address space's version, and in the low bits the kind of lookup.
     tag: u64,
     location: LocationId,
+}
+
+impl Recent {
+    const UNUSED: Self = Self { address: 0, tag: u64::MAX, location: LocationId(0) };
 }
 
 /// What tells locations apart, in the fewest bytes: a large program has hundreds of thousands.
@@ -76,7 +121,8 @@ pub(crate) struct Locations {
     /// By location: its row in its binary's table, once a walk has needed it.
     rows: Vec<Option<Arc<Row>>>,
     ids: FxHashMap<Key, LocationId>,
-    recent: Box<[Recent; RECENT_SLOTS]>,
+    /// Its length is a power of two.
+    recent: Vec<Recent>,
     /// Mappings that were found lately, with the versions of their address spaces. Nearby addresses share a slot.
     recent_mappings: [Option<(u64, Mapping)>; RECENT_MAPPINGS],
     binaries: Binaries,
@@ -84,10 +130,7 @@ pub(crate) struct Locations {
 
 impl Locations {
     pub fn new(use_tables: bool) -> Self {
-        let missing =
-            Location { lookup: None, offset_in_object: 0, kernel: false, pc: Pc::interrupted(0), executable: false };
-        let unused = vec![Recent { address: 0, tag: u64::MAX, location: LocationId(0) }; RECENT_SLOTS];
-        let recent = unused.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
+        let (missing, recent) = (Location::default(), vec![Recent::UNUSED; *RECENT_SLOTS.start()]);
         let (ids, binaries) = (FxHashMap::default(), Binaries::new(use_tables));
         Self { locations: vec![missing], rows: vec![None], ids, recent, recent_mappings: [None; _], binaries }
     }
@@ -97,17 +140,15 @@ impl Locations {
         &self.locations[id.0 as usize]
     }
 
-    pub fn binary(&mut self, object: ObjectId, objects: &mut Objects) -> Option<Arc<Binary>> {
+    pub fn binary(&mut self, object: ObjectId, objects: &mut Objects) -> Option<&Arc<Binary>> {
         self.binaries.get(object, objects)
     }
 
     /// A location's file, and its pc as an address in that file.
-    pub fn in_binary(&mut self, id: LocationId, objects: &mut Objects) -> Option<(Arc<Binary>, Pc)> {
-        let Location { lookup, pc, .. } = *self.get(id);
-        let (object, inside) = lookup?;
-        let binary = self.binary(object, objects)?;
-        let address = binary.image.address_of_offset(inside)?.wrapping_add(pc.address.wrapping_sub(inside));
-        Some((binary, Pc { address, ..pc }))
+    pub fn in_binary(&mut self, id: LocationId, objects: &mut Objects) -> Option<(&Arc<Binary>, Pc)> {
+        let location = *self.get(id);
+        let binary = self.binary(location.object?, objects)?;
+        Some((binary, location.pc_in(binary)?))
     }
 
     #[inline(always)]
@@ -117,14 +158,17 @@ impl Locations {
 
     #[inline(always)]
     fn id_of(&mut self, space: &Space<'_>, pc: Pc, objects: &mut Objects) -> LocationId {
-        let kinds = space.mode_mask << 2 | u64::from(space.kernel) << 1 | u64::from(pc.after_call);
-        let tag = space.mappings.version() << 3 | kinds;
-        let slot = Pc { address: pc.address ^ tag << 20, ..pc }.hash_below(RECENT_SLOTS);
+        if !pc.after_call {
+            return self.intern(space, pc, objects);
+        }
+        let tag = space.mappings.version() << 2 | space.mode_mask << 1 | u64::from(space.kernel);
+        let slot = Pc { address: pc.address ^ tag << 20, ..pc }.hash_below(self.recent.len());
         let recent = &self.recent[slot];
         if recent.address == pc.address && recent.tag == tag {
             return recent.location;
         }
         let location = self.intern(space, pc, objects);
+        // The table may have grown. An entry in another slot than its own is only never found.
         self.recent[slot] = Recent { address: pc.address, tag, location };
         location
     }
@@ -132,7 +176,6 @@ impl Locations {
     #[inline(never)]
     fn intern(&mut self, space: &Space<'_>, pc: Pc, objects: &mut Objects) -> LocationId {
         let address = pc.address & !space.mode_mask;
-        let inside = address.wrapping_sub(pc.after_call.into());
         let holds_pc = |&(version, mapping): &(u64, Mapping)| {
             version == space.mappings.version() && mapping.executable && (mapping.start..mapping.end).contains(&address)
         };
@@ -150,14 +193,29 @@ impl Locations {
         if let Some(&id) = self.ids.get(&key) {
             return id;
         }
-        let (id, offset_in_object) = (LocationId(self.locations.len() as u32), pc.address & !space.mode_mask);
-        let lookup = mapping.map(|mapping| (mapping.object, mapping.offset_of(inside.max(mapping.start))));
-        self.locations.push(Location { lookup, offset_in_object, kernel: space.kernel, pc, executable });
+        let location = Location {
+            object: mapping.map(|mapping| mapping.object),
+            offset_in_object: pc.address & !space.mode_mask,
+            kernel: space.kernel,
+            executable,
+            after_call: pc.after_call,
+            mode: (pc.address & space.mode_mask) as u8,
+            is_named_by_call: pc.after_call && mapping.is_some_and(|mapping| address > mapping.start),
+        };
+        self.add(key, location, objects)
+    }
+
+    fn add(&mut self, key: Key, location: Location, objects: &mut Objects) -> LocationId {
+        let id = LocationId(self.locations.len() as u32);
+        self.locations.push(location);
         self.rows.push(None);
         self.ids.insert(key, id);
         // No call precedes a signal trampoline, so it is named at its own address.
-        if pc.after_call && !space.kernel && self.is_signal_trampoline(id, objects) {
-            self.locations[id.0 as usize].lookup = lookup.map(|(object, _)| (object, offset_in_object));
+        if location.after_call && !location.kernel && self.is_signal_trampoline(id, objects) {
+            self.locations[id.0 as usize].is_named_by_call = false;
+        }
+        if self.recent.len() < (SLOTS_PER_LOCATION * self.locations.len()).min(*RECENT_SLOTS.end()) {
+            self.recent = vec![Recent::UNUSED; 2 * self.recent.len()];
         }
         id
     }
@@ -183,21 +241,23 @@ impl Locations {
 
     #[inline(never)]
     fn find_row(&mut self, id: LocationId, objects: &mut Objects) -> Arc<Row> {
-        match self.in_binary(id, objects).filter(|_| self.get(id).executable) {
+        let is_executable = self.get(id).executable;
+        match self.in_binary(id, objects).filter(|_| is_executable) {
             Some((binary, pc)) => binary.row(pc),
             None => Arc::new(self.row_without_code(id, objects)),
         }
     }
 
     fn row_without_code(&mut self, id: LocationId, objects: &mut Objects) -> Row {
-        let Location { lookup: Some((object, offset)), executable: true, pc, .. } = *self.get(id) else {
-            return NOT_CODE;
-        };
+        let location = *self.get(id);
+        let Some((object, offset)) = location.lookup().filter(|_| location.executable) else { return NOT_CODE };
         if self.binary(object, objects).is_some() {
             NOT_CODE
         } else if TRAMPOLINE_MAPPINGS.contains(&objects.path(object)) {
             Row::refused(Stop::Trampoline)
-        } else if let Some(target) = owner_of_kernel_helper(pc).filter(|_| objects.path(object) == HELPER_MAPPING) {
+        } else if let Some(target) =
+            owner_of_kernel_helper(location.pc()).filter(|_| objects.path(object) == HELPER_MAPPING)
+        {
             let next = Next::Rule(Rule::at_entry(target.arch), Origin::LinkRegister);
             Row { record: RecordState::Callers, ..Row::new(next) }
         } else {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::digits::hexadecimal;
-use crate::profile::{FrameNames, NewLocations, StackFrame};
+use crate::profile::{FrameNames, Naming, StackFrame};
 
 /// Which of a frame's columns are printed.
 #[derive(Clone, Copy)]
@@ -87,18 +87,13 @@ impl FrameLines {
         }
     }
 
-    pub(super) fn learn(&mut self, new: &NewLocations<FrameNames>) {
-        for (location, names) in &new.described {
-            let line = self.describe(location.0, names);
-            self.set(location.0, line);
-        }
-        for known in &new.in_known_functions {
-            let offset = self.shown(Some(known.offset_in_symbol));
-            self.set(known.location.0, Line { offset, ..self.lines[known.earlier.0 as usize] });
-        }
-    }
-
-    fn set(&mut self, location: u32, line: Line) {
+    pub(super) fn learn(&mut self, location: u32, naming: Naming<'_>) {
+        let line = match naming {
+            Naming::Own(description) => self.describe(location, &description.names),
+            Naming::Shared { earlier, offset_in_symbol } => {
+                Line { offset: self.shown(Some(offset_in_symbol)), ..self.lines[earlier.0 as usize] }
+            }
+        };
         self.lines.resize(self.lines.len().max(location as usize + 1), line);
         self.lines[location as usize] = line;
     }

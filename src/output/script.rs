@@ -11,7 +11,7 @@ use super::script_batch::{BatchWriter, ScriptBatch};
 use crate::Target;
 use crate::perf::consts::*;
 use crate::perf::{Event, Header};
-use crate::profile::{FrameNames, Machine, Sample, SeenLocations};
+use crate::profile::{Machine, Sample, SeenLocations};
 use crate::task::CommId;
 use crate::text::printable;
 
@@ -157,7 +157,7 @@ pub(crate) struct Printer {
     events: Vec<EventText>,
     /// The columns up to the thread's number.
     threads: FxHashMap<ThreadKey, Vec<u8>>,
-    seen: SeenLocations<FrameNames>,
+    seen: SeenLocations,
 }
 
 impl Printer {
@@ -173,16 +173,16 @@ impl Printer {
             offset_in_file: fields.has(Fields::DSOFF),
             source: fields.has(Fields::SRCLINE),
         };
-        let seen = SeenLocations::new(Machine::names, !columns.offset_in_file);
+        let seen = SeenLocations::new(false);
         let (target, (events, threads)) = (header.target(), Default::default());
-        (Self { layout, target, events, threads, seen }, BatchWriter::new(columns, layout.explain))
+        (Self { layout, target, events, threads, seen }, BatchWriter::new(columns, layout.explain, layout.nanoseconds))
     }
 
     pub(crate) fn print(&mut self, sample: &Sample, machine: &mut Machine, batch: &mut ScriptBatch) {
         if sample.event >= self.events.len() {
             self.describe_events(sample.header);
         }
-        self.print_columns(sample, machine, &mut batch.text);
+        self.print_columns(sample, machine, batch);
         let EventText { fields, shows_frames, has_stacks, .. } = self.events[sample.event];
         let most = if has_stacks { self.layout.max_stack.unwrap_or(usize::MAX) } else { shows_frames.into() };
         let shown = &sample.frames[..sample.frames.len().min(most)];
@@ -210,8 +210,9 @@ impl Printer {
         self.events = header.events.iter().zip(names).map(describe).collect();
     }
 
-    fn print_columns(&mut self, sample: &Sample, machine: &mut Machine, out: &mut Vec<u8>) {
+    fn print_columns(&mut self, sample: &Sample, machine: &mut Machine, batch: &mut ScriptBatch) {
         let EventText { fields, has_stacks, ref name, .. } = self.events[sample.event];
+        let out = &mut batch.text;
         if self.threads.len() > REMEMBERED_THREADS {
             self.threads.clear();
         }
@@ -239,21 +240,9 @@ impl Printer {
             }
             out.extend(b"] ");
         }
-        if let Some(time) = sample.time.filter(|_| fields.has(Fields::TIME)) {
-            let fraction = time % 1_000_000_000;
-            decimal(out, time / 1_000_000_000, 5, b' ');
-            out.push(b'.');
-            if self.layout.nanoseconds {
-                decimal(out, fraction, 9, b'0')
-            } else {
-                decimal(out, fraction / 1000, 6, b'0')
-            }
-            out.extend(b": ");
-        }
-        if fields.has(Fields::PERIOD) {
-            decimal(out, sample.period, 10, b' ');
-            out.push(b' ');
-        }
+        let time = sample.time.filter(|_| fields.has(Fields::TIME));
+        batch.add_time_and_period(time, fields.has(Fields::PERIOD).then_some(sample.period));
+        let out = &mut batch.text;
         if fields.has(Fields::EVENT) {
             out.extend_from_slice(name);
         }

@@ -1,9 +1,10 @@
-//! `script`'s text with gaps for the frames, which another thread may fill in.
+//! `script`'s text with gaps for the times and the frames, which another thread may fill in.
 
 use std::io::{self, Write};
 
+use super::digits::decimal;
 use super::frame_lines::{Columns, FrameLines};
-use crate::profile::{FrameNames, NewLocations, SampleBatch, StackFrame};
+use crate::profile::{Namer, NewLocations, SampleBatch, StackFrame};
 
 /// What a pipe holds.
 const BUFFER_SIZE: usize = 64 << 10;
@@ -11,24 +12,32 @@ const BUFFER_SIZE: usize = 64 << 10;
 #[derive(Default)]
 pub(crate) struct ScriptBatch {
     pub(super) text: Vec<u8>,
-    pub(super) new_locations: NewLocations<FrameNames>,
-    gaps: Vec<Gap>,
+    pub(super) new_locations: NewLocations,
+    /// Each with its position in the text.
+    gaps: Vec<(usize, Gap)>,
     frames: Vec<StackFrame>,
 }
 
-/// Where a sample's frames go in the text, and where they end in the list.
-struct Gap {
-    position: usize,
-    frames_end: usize,
-    is_stack: bool,
+enum Gap {
+    Time(u64),
+    Period(u64),
+    /// So many of the batch's frames, each on a line of its own.
+    Stack(usize),
+    /// The same on the sample's line.
+    Frames(usize),
 }
 
 impl ScriptBatch {
-    /// The frames of a stack get a line each. Otherwise they go on the sample's line.
+    #[inline]
+    pub(super) fn add_time_and_period(&mut self, time: Option<u64>, period: Option<u64>) {
+        self.gaps.extend(time.map(|time| (self.text.len(), Gap::Time(time))));
+        self.gaps.extend(period.map(|period| (self.text.len(), Gap::Period(period))));
+    }
+
     #[inline]
     pub(super) fn add_frames(&mut self, frames: &[StackFrame], is_stack: bool) {
         self.frames.extend_from_slice(frames);
-        self.gaps.push(Gap { position: self.text.len(), frames_end: self.frames.len(), is_stack });
+        self.gaps.push((self.text.len(), if is_stack { Gap::Stack(frames.len()) } else { Gap::Frames(frames.len()) }));
     }
 }
 
@@ -46,32 +55,42 @@ impl SampleBatch for ScriptBatch {
 }
 
 pub(crate) struct BatchWriter {
+    namer: Namer,
     lines: FrameLines,
     explain: bool,
+    nanoseconds: bool,
     buffer: Vec<u8>,
 }
 
 impl BatchWriter {
-    pub(super) fn new(columns: Columns, explain: bool) -> Self {
-        Self { lines: FrameLines::new(columns), explain, buffer: Vec::with_capacity(2 * BUFFER_SIZE) }
+    pub(super) fn new(columns: Columns, explain: bool, nanoseconds: bool) -> Self {
+        let (namer, lines) = (Namer::new(!columns.offset_in_file), FrameLines::new(columns));
+        Self { namer, lines, explain, nanoseconds, buffer: Vec::with_capacity(2 * BUFFER_SIZE) }
     }
 
     /// Batches must come in the order in which they were made.
     pub(crate) fn write(&mut self, batch: &ScriptBatch, out: &mut dyn Write) -> io::Result<()> {
-        let Self { lines, explain, buffer } = self;
-        lines.learn(&batch.new_locations);
+        let Self { namer, lines, explain, nanoseconds, buffer } = self;
+        namer.name(&batch.new_locations, |location, naming| lines.learn(location.0, naming));
         buffer.clear();
-        let (mut position, mut first) = (0, 0);
-        for gap in &batch.gaps {
-            buffer.extend_from_slice(&batch.text[position..gap.position]);
-            let frames = batch.frames[first..gap.frames_end].iter();
-            if gap.is_stack {
-                buffer.push(b'\n');
-                frames.for_each(|frame| lines.print_in_stack(frame, *explain, buffer));
-            } else {
-                frames.for_each(|frame| lines.print_alone(frame, *explain, buffer));
+        let (mut position, mut frames) = (0, batch.frames.iter());
+        for &(next, ref gap) in &batch.gaps {
+            buffer.extend_from_slice(&batch.text[position..next]);
+            position = next;
+            match *gap {
+                Gap::Time(time) => print_time(time, *nanoseconds, buffer),
+                Gap::Period(period) => {
+                    decimal(buffer, period, 10, b' ');
+                    buffer.push(b' ');
+                }
+                Gap::Stack(depth) => {
+                    buffer.push(b'\n');
+                    frames.by_ref().take(depth).for_each(|frame| lines.print_in_stack(frame, *explain, buffer));
+                }
+                Gap::Frames(count) => {
+                    frames.by_ref().take(count).for_each(|frame| lines.print_alone(frame, *explain, buffer));
+                }
             }
-            (position, first) = (gap.position, gap.frames_end);
             if buffer.len() >= BUFFER_SIZE {
                 out.write_all(buffer)?;
                 buffer.clear();
@@ -80,4 +99,16 @@ impl BatchWriter {
         buffer.extend_from_slice(&batch.text[position..]);
         out.write_all(buffer)
     }
+}
+
+fn print_time(time: u64, in_nanoseconds: bool, out: &mut Vec<u8>) {
+    let (seconds, nanoseconds) = (time / 1_000_000_000, time % 1_000_000_000);
+    decimal(out, seconds, 5, b' ');
+    out.push(b'.');
+    if in_nanoseconds {
+        decimal(out, nanoseconds, 9, b'0')
+    } else {
+        decimal(out, nanoseconds / 1000, 6, b'0')
+    }
+    out.extend(b": ");
 }

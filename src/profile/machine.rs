@@ -250,6 +250,6 @@ impl Machine {
 
     /// The object that a frame lies in.
     pub(crate) fn object_of(&self, frame: &StackFrame) -> Option<ObjectId> {
-        self.unwinder.location(frame.location).lookup.map(|(object, _)| object)
+        self.unwinder.location(frame.location).object
     }
 }

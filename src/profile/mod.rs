@@ -30,7 +30,7 @@ pub(crate) use names::FrameNames;
 #[cfg(any(feature = "cli", fuzzing, test))]
 pub(crate) use pipeline::SampleBatch;
 #[cfg(any(feature = "cli", fuzzing, test))]
-pub(crate) use seen::{NewLocations, SeenLocations};
+pub(crate) use seen::{Description, Namer, Naming, NewLocations, SeenLocations};
 #[cfg(any(feature = "cli", fuzzing, test))]
 pub(crate) use session::{Options, Progress, Session};
 #[cfg(any(feature = "cli", fuzzing, test))]

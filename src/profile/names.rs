@@ -1,11 +1,17 @@
 //! What to call a frame.
 
+use std::sync::Arc;
+
 use super::{Machine, Sample, StackFrame};
 use crate::Origin;
+use crate::elf::BuildId;
 use crate::perf::Tracepoints;
 use crate::perf::consts::PERF_SAMPLE_RAW;
-use crate::symbols::{Kind, Mangled, ObjectId};
+use crate::symbols::{Contents, Kind, Mangled, ObjectId, SourceFrame};
 use crate::text::printable;
+use crate::unwind::{Binary, Location};
+
+const UNKNOWN_FILE: &str = "[unknown]";
 
 /// A frame's names. All text is safe to print.
 #[derive(Default)]
@@ -34,57 +40,101 @@ pub(crate) struct Inlined {
     pub(crate) source: Option<String>,
 }
 
-/// An object, and where a function starts in it.
-pub(super) type FunctionKey = (ObjectId, u64);
+/// What it takes to name the locations in one object, on any thread.
+pub(crate) struct ObjectNames {
+    pub(crate) id: ObjectId,
+    /// Safe to print.
+    path: String,
+    pub(crate) build_id: Option<BuildId>,
+    pub(crate) is_generated: bool,
+    pub(crate) contents: Contents,
+    /// Its code tells where the functions without a symbol start.
+    pub(crate) binary: Option<Arc<Binary>>,
+}
 
-impl Machine {
-    /// Frames with one key have the same names, but for the offsets. With the key comes the offset in the symbol.
-    pub(super) fn function_key(&mut self, frame: &StackFrame) -> Option<(FunctionKey, u64)> {
-        let location = self.unwinder.location(frame.location);
-        let (object, offset) = location.lookup.filter(|_| !self.inline && !self.source_lines)?;
-        // Two entries of a perf map may start at the same address.
-        let start =
-            self.objects.symbol_start(object, offset).filter(|_| self.objects.kind(object) != Kind::Generated)?;
-        Some(((object, start), location.offset_in_object.wrapping_sub(start)))
+impl FrameNames {
+    /// Without inlined functions and source lines.
+    pub(super) fn new(location: &Location, origin: Origin, object: Option<&ObjectNames>) -> Self {
+        let (offset_in_file, kernel) = (location.offset_in_object, location.kernel);
+        let names = Self { offset_in_file, kernel, ..Self::default() };
+        if origin == Origin::Missing {
+            return Self {
+                symbol: Some(Mangled::plain("[missing]")),
+                file: "[fpwalk]".into(),
+                is_missing: true,
+                ..names
+            };
+        }
+        let Some((object, (_, offset))) = object.zip(location.lookup()) else {
+            return Self { file: UNKNOWN_FILE.into(), ..names };
+        };
+        let named = object.contents.symbol(offset);
+        Self {
+            symbol: named.map(Mangled::of),
+            offset_in_symbol: named.map(|named| offset_in_file.wrapping_sub(named.start)),
+            object: Some(object.id),
+            file: object.path.clone(),
+            ..names
+        }
     }
 
-    /// Frames of one location have the same names, so keep the answer by `LocationId`.
-    pub(crate) fn names(&mut self, frame: &StackFrame) -> FrameNames {
-        let location = self.unwinder.location(frame.location);
-        let mut names =
-            FrameNames { offset_in_file: location.offset_in_object, kernel: location.kernel, ..FrameNames::default() };
-        if frame.origin == Origin::Missing {
-            let symbol = Some(Mangled::plain("[missing]"));
-            return FrameNames { symbol, file: "[fpwalk]".into(), is_missing: true, ..names };
-        }
-        if let Some((object, offset)) = location.lookup {
-            let named = self.objects.symbol(object, offset);
-            names.offset_in_symbol = named.map(|named| names.offset_in_file.wrapping_sub(named.start));
-            names.symbol = named.map(Mangled::of);
-            names.object = Some(object);
-            #[cfg(feature = "inline")]
-            if (self.inline || self.source_lines) && frame.origin != Origin::Inferred {
-                self.add_source(&mut names, object, offset);
-            }
-        }
-        FrameNames { file: self.file(names.object), ..names }
-    }
-
-    #[cfg(feature = "inline")]
-    fn add_source(&mut self, names: &mut FrameNames, object: ObjectId, offset: u64) {
-        for level in self.objects.source(object, offset) {
+    /// `levels` are those of the frame's address, innermost first.
+    pub(super) fn add_source(&mut self, levels: &[SourceFrame], shows_inlined: bool) {
+        for level in levels {
             let file_name = |path: &str| printable(path.rsplit('/').next().unwrap_or(path));
-            let source = level.line.map(|(path, line)| format!("{}:{line}", file_name(&path)));
-            match level.inlined {
-                Some(name) if self.inline => names.inlined.push(Inlined {
-                    name: printable(&*name),
+            let source = level.line.as_ref().map(|(path, line)| format!("{}:{line}", file_name(path)));
+            match &level.inlined {
+                Some(name) if shows_inlined => self.inlined.push(Inlined {
+                    name: printable(&**name),
                     signature: level.signature.as_deref().map(printable),
                     source,
                 }),
                 // Without inline frames, the line is that of the instruction itself, as in perf.
-                _ => names.source = names.source.take().or(source),
+                _ => self.source = self.source.take().or(source),
             }
         }
+    }
+}
+
+impl Machine {
+    /// Frames of one location have the same names, so keep the answer by `LocationId`.
+    pub(crate) fn names(&mut self, frame: &StackFrame) -> FrameNames {
+        let location = *self.unwinder.location(frame.location);
+        let object = self.object_names(&location);
+        let mut names = FrameNames::new(&location, frame.origin, object.as_ref());
+        if self.shows_source(frame) {
+            names.add_source(&self.source_levels(&location), self.inline);
+        }
+        names
+    }
+
+    pub(super) fn object_names(&mut self, location: &Location) -> Option<ObjectNames> {
+        let (id, offset) = location.lookup()?;
+        // Generated code gets its path when its contents are found.
+        let contents = self.objects.contents_at(id, offset);
+        Some(ObjectNames {
+            id,
+            path: self.file(Some(id)),
+            build_id: self.objects.build_id(id),
+            is_generated: self.objects.kind(id) == Kind::Generated,
+            contents,
+            binary: self.unwinder.binary(id, &mut self.objects).cloned(),
+        })
+    }
+
+    /// An inferred frame has its function's start for an address, which says nothing of its line.
+    pub(super) fn shows_source(&self, frame: &StackFrame) -> bool {
+        cfg!(feature = "inline") && (self.inline || self.source_lines) && frame.origin != Origin::Inferred
+    }
+
+    #[cfg(feature = "inline")]
+    pub(super) fn source_levels(&mut self, location: &Location) -> Vec<SourceFrame> {
+        location.lookup().map(|(object, offset)| self.objects.source(object, offset)).unwrap_or_default()
+    }
+
+    #[cfg(not(feature = "inline"))]
+    pub(super) fn source_levels(&mut self, _: &Location) -> Vec<SourceFrame> {
+        Vec::new()
     }
 
     /// A tracepoint's fields as perf prints them, safe to print.
@@ -101,6 +151,6 @@ impl Machine {
 
     /// An object's path, safe to print.
     pub(crate) fn file(&self, object: Option<ObjectId>) -> String {
-        object.map_or_else(|| "[unknown]".into(), |object| printable(self.objects.path(object)))
+        object.map_or_else(|| UNKNOWN_FILE.into(), |object| printable(self.objects.path(object)))
     }
 }

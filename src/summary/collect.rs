@@ -1,18 +1,16 @@
 //! Fills a summary from a recording. A sample costs a table look-up for each frame and one hash of its stack.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 
 use super::builder::{Builder, CallPath, SampleHeader};
 use super::quality::Lost;
 use super::{Address, Detail, FunctionId, INCOMPLETE, Kind, Line, LittleCpuTime, Location, LocationIndex, MISSING};
 use super::{SourceLine, Summary, Symbol};
-use crate::elf::BuildId;
 use crate::profile::{
-    FrameNames, Machine, NewLocations, Sample, SampleBatch, SeenLocations, Session, StackFrame, WaitId,
+    Description, Machine, Namer, Naming, NewLocations, Sample, SampleBatch, SeenLocations, Session, WaitId,
 };
-use crate::symbols::Kind as ObjectKind;
+use crate::symbols::SourceFrame;
+use crate::text::printable;
 use crate::{Origin, perf};
 
 impl Summary {
@@ -43,8 +41,7 @@ pub(super) fn read_batches(
     mut observe: impl FnMut(&Sample, &mut Machine),
     mut consume: impl FnMut(&Batch) + Send,
 ) -> Result<(), perf::Error> {
-    let describe = if detail.locations { Description::with_location } else { Description::of_function };
-    let mut seen = SeenLocations::new(describe, !detail.locations);
+    let mut seen = SeenLocations::new(detail.locations);
     let mut described_waits = 0;
     let pack = |sample: &Sample, machine: &mut Machine, batch: &mut Batch| {
         observe(sample, machine);
@@ -72,7 +69,7 @@ pub(super) fn read_batches(
 
 #[derive(Default)]
 pub(super) struct Batch {
-    new_locations: NewLocations<Description>,
+    new_locations: NewLocations,
     /// The reasons of the next few `WaitId`s.
     new_waits: Vec<String>,
     /// Each with the number of its frames.
@@ -98,66 +95,34 @@ impl SampleBatch for Batch {
     }
 }
 
-/// What only the machine knows of a location.
-struct Description {
-    names: FrameNames,
-    build_id: Option<BuildId>,
-    /// The offset at which its function starts.
-    start: Option<u64>,
-    address: Option<Address>,
-    /// Outermost first.
-    source: Vec<SourceLevel>,
+fn symbol_of(&Description { ref names, location, object, .. }: &Description<'_>) -> Symbol {
+    let Some(mangled) = &names.symbol else {
+        let start = object.and_then(|object| location.function_start_in(object.binary.as_ref()?));
+        return Symbol::made_up(&names.file, start);
+    };
+    let name = mangled.readable();
+    // A JIT compiler makes the same function again at another address, and a stub may be in two PLT sections.
+    let has_one_start = !object.is_some_and(|object| object.is_generated) && !name.ends_with("@plt");
+    let start =
+        names.offset_in_symbol.filter(|_| has_one_start).map(|offset| names.offset_in_file.wrapping_sub(offset));
+    Symbol { name, signature: mangled.signature(), start, is_made_up: false }
 }
 
-/// An inlined function, or `None` for the symbol's own, with its source file and line.
-type SourceLevel = (Option<Symbol>, Option<(Arc<str>, u32)>);
+/// `None` for the level of the symbol itself.
+fn inlined_symbol_of(level: &SourceFrame) -> Option<Symbol> {
+    let name = printable(level.inlined.as_deref()?);
+    Some(Symbol { signature: level.signature.as_deref().map(printable), ..Symbol::called(name) })
+}
 
-impl Description {
-    fn of_function(machine: &mut Machine, frame: &StackFrame) -> Self {
-        let names = machine.names(frame);
-        let start = match (names.offset_in_symbol, names.object) {
-            // A JIT compiler makes the same function again at another address.
-            (Some(_), Some(object)) if machine.objects.kind(object) == ObjectKind::Generated => None,
-            (Some(offset), _) => Some(names.offset_in_file.wrapping_sub(offset)),
-            (None, _) => machine.unwinder.function_start(frame.location, &mut machine.objects),
-        };
-        Self {
-            build_id: names.object.and_then(|object| machine.objects.build_id(object)),
-            start,
-            names,
-            address: None,
-            source: Vec::new(),
-        }
-    }
-
-    fn with_location(machine: &mut Machine, frame: &StackFrame) -> Self {
-        let mut description = Self::of_function(machine, frame);
-        if let Some((object, offset_in_file)) = machine.unwinder.location(frame.location).lookup {
-            let image = machine.objects.image(object);
-            let linked = |offset| image.as_ref()?.address_of_offset(offset);
-            description.address =
-                Some(Address { offset_in_file, linked: linked(offset_in_file), base: linked(0).unwrap_or(0) });
-            #[cfg(feature = "inline")]
-            for level in machine.objects.source(object, offset_in_file).into_iter().rev() {
-                let [name, signature] =
-                    [level.inlined, level.signature].map(|text| text.as_deref().map(crate::text::printable));
-                description.source.push((name.map(|name| Symbol { signature, ..Symbol::called(name) }), level.line));
-            }
-        }
-        description
-    }
-
-    fn symbol(&self) -> Symbol {
-        let Some(mangled) = &self.names.symbol else { return Symbol::made_up(&self.names.file, self.start) };
-        let name = mangled.readable();
-        // A function may have an entry in each of two PLT sections.
-        let start = self.start.filter(|_| !name.ends_with("@plt"));
-        Symbol { name, signature: mangled.signature(), start, is_made_up: false }
-    }
+fn address_of(description: &Description<'_>) -> Option<Address> {
+    let (_, offset_in_file) = description.location.lookup()?;
+    let linked = |offset| description.object?.contents.image()?.address_of_offset(offset);
+    Some(Address { offset_in_file, linked: linked(offset_in_file), base: linked(0).unwrap_or(0) })
 }
 
 /// Turns batches into a summary's stacks. Its tables are indexed by `LocationId`.
 pub(super) struct Collector {
+    namer: Namer,
     pub(super) builder: Builder,
     keeps_locations: bool,
     functions: Vec<FunctionId>,
@@ -181,17 +146,20 @@ impl Collector {
     pub(super) fn new(name: String, detail: Detail) -> Self {
         let (builder, keeps_locations) = (Builder::new(name, detail), detail.locations);
         let (functions, inlined, locations, inferred_locations, waits, path) = Default::default();
-        Collector { builder, keeps_locations, functions, inlined, locations, inferred_locations, waits, path }
+        let namer = Namer::new(true);
+        Collector { namer, builder, keeps_locations, functions, inlined, locations, inferred_locations, waits, path }
     }
 
     pub(super) fn add(&mut self, batch: &Batch) {
-        for (location, description) in &batch.new_locations.described {
-            self.learn(location.0, description);
-        }
-        for known in &batch.new_locations.in_known_functions {
-            let function = self.functions[known.earlier.0 as usize];
-            set(&mut self.functions, known.location.0, function);
-        }
+        let mut namer = std::mem::take(&mut self.namer);
+        namer.name(&batch.new_locations, |location, naming| match naming {
+            Naming::Own(description) => self.learn(location.0, &description),
+            Naming::Shared { earlier, .. } => {
+                let function = self.functions[earlier.0 as usize];
+                set(&mut self.functions, location.0, function);
+            }
+        });
+        self.namer = namer;
         self.waits.extend(batch.new_waits.iter().map(|reason| self.builder.wait(reason)));
 
         let mut first = 0;
@@ -207,17 +175,17 @@ impl Collector {
         }
     }
 
-    fn learn(&mut self, location: u32, description: &Description) {
-        let Description { names, build_id, address, .. } = description;
+    fn learn(&mut self, location: u32, description: &Description<'_>) {
+        let Description { names, object, source, .. } = description;
         if names.is_missing {
             set(&mut self.locations, location, MISSING);
             return set(&mut self.functions, location, MISSING);
         }
         let builder = &mut self.builder;
-        let file =
-            builder.file(names.object, || (names.file.clone(), build_id.map(|id| id.to_string()).unwrap_or_default()));
+        let build_id = || object.and_then(|object| object.build_id).map(|id| id.to_string()).unwrap_or_default();
+        let file = builder.file(names.object, || (names.file.clone(), build_id()));
         let kind = if names.kernel { Kind::Kernel } else { Kind::User };
-        let function = builder.function(file, kind, description.symbol());
+        let function = builder.function(file, kind, symbol_of(description));
         set(&mut self.functions, location, function);
         if !names.inlined.is_empty() {
             let symbols = names
@@ -229,14 +197,16 @@ impl Collector {
         }
         if self.keeps_locations {
             let mut lines = Vec::new();
-            for (inlined, line) in &description.source {
-                let function = inlined.clone().map_or(function, |symbol| builder.function(file, kind, symbol));
-                let source =
-                    line.as_ref().map(|(path, number)| SourceLine { file: builder.source_file(path), number: *number });
+            for level in source.iter().rev() {
+                let function = inlined_symbol_of(level).map_or(function, |symbol| builder.function(file, kind, symbol));
+                let source = level
+                    .line
+                    .as_ref()
+                    .map(|(path, number)| SourceLine { file: builder.source_file(path), number: *number });
                 lines.push(Line { function, source });
             }
             lines.extend(lines.is_empty().then_some(Line { function, source: None }));
-            set(&mut self.locations, location, builder.location(Location { address: *address, lines }));
+            set(&mut self.locations, location, builder.location(Location { address: address_of(description), lines }));
         }
     }
 

@@ -43,10 +43,24 @@ pub(super) fn range_of_tail((offset, line): (usize, &[u8]), tail: &[u8]) -> Rang
     (offset + line.len() - tail.len()) as u32..(offset + line.len()) as u32
 }
 
+const NO_DIGIT: u8 = u8::MAX;
+static DIGIT_VALUES: [u8; 256] = {
+    let (mut values, mut byte) = ([NO_DIGIT; _], 0);
+    while byte < u8::MAX {
+        if let Some(value) = (byte as char).to_digit(16) {
+            values[byte as usize] = value as u8;
+        }
+        byte += 1;
+    }
+    values
+};
+
 pub(super) fn hex(field: &[u8]) -> Option<u64> {
     let digits = field.strip_prefix(b"0x").or(field.strip_prefix(b"0X")).unwrap_or(field);
-    let append = |number: u64, digit: &u8| Some(number << 4 | u64::from(char::from(*digit).to_digit(16)?));
-    (1..=16).contains(&digits.len()).then(|| digits.iter().try_fold(0, append))?
+    // A table and no early exit, since a branch on each digit of an address is mispredicted.
+    let values = digits.iter().map(|&digit| DIGIT_VALUES[usize::from(digit)]);
+    let (number, all) = values.fold((0, 0), |(number, all), value| (number << 4 | u64::from(value), all | value));
+    ((1..=16).contains(&digits.len()) && all != NO_DIGIT).then_some(number)
 }
 
 #[cfg(test)]

@@ -4,14 +4,17 @@
 mod facts;
 mod stack;
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
+pub(crate) use crate::binary::Binary;
 #[cfg(feature = "doctor")]
 pub(crate) use crate::binary::{FunctionFacts, survey};
 use crate::chain::{self, Findings, Parts, Repair};
-use crate::location::{Location, Locations, Lookup, Space, UnnamedCode};
-pub(crate) use crate::location::{LocationId, StackFrame};
-use crate::symbols::Objects;
+pub(crate) use crate::location::{Location, LocationId, StackFrame};
+use crate::location::{Locations, Lookup, Space, UnnamedCode};
+use crate::symbols::{ObjectId, Objects};
 use crate::task::AddressSpace;
 use crate::walk::{Limits, MAX_DEPTH, Next, Pc, Role, Stacks};
 use crate::{Origin, Region, Registers, Stop, Target};
@@ -79,14 +82,14 @@ impl Unwinder {
 
     /// The offset at which a location's function starts, even if it has no symbol.
     pub(crate) fn function_start(&mut self, id: LocationId, objects: &mut Objects) -> Option<u64> {
-        let (object, offset) = self.location(id).lookup?;
-        objects.symbol_start(object, offset).or_else(|| {
-            let (binary, mut pc) = self.locations.in_binary(id, objects)?;
-            // A stored chain has lost its mode bits.
-            pc.address |= (binary.target.arch.guess_mode)(&binary.code(pc.address)?, pc.address)
-                * u64::from(pc.after_call && binary.code(pc.address)?.call_before(pc.address).is_none());
-            binary.image.offset_of_address(binary.function_start(pc)?)
-        })
+        let location = *self.location(id);
+        let (object, offset) = location.lookup()?;
+        objects.symbol_start(object, offset).or_else(|| location.function_start_in(self.binary(object, objects)?))
+    }
+
+    /// An object's file with its code, if it was found.
+    pub(crate) fn binary(&mut self, object: ObjectId, objects: &mut Objects) -> Option<&Arc<Binary>> {
+        self.locations.binary(object, objects)
     }
 
     /// A frame that is taken as it is given: one of a stored chain, or of the kernel's untouched.

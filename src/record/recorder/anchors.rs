@@ -160,7 +160,7 @@ impl Recorder {
             is_caller(&self.stored[index])
                 && machine.unwinder.is_start_routine(self.frames[index].location, &mut machine.objects)
         })?;
-        let (object, offset) = machine.unwinder.location(self.frames[index].location).lookup?;
+        let (object, offset) = machine.unwinder.location(self.frames[index].location).lookup()?;
         let is_main = machine.objects.symbol(object, offset).is_some_and(|symbol| symbol.name == b"main");
         // What any other start routine calls is a thread's function, or a `main` that has lost its name.
         Some(index - usize::from(!is_main && is_caller(&self.stored[index - 1])))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Contents, KERNEL, Key, ObjectId, Objects, Recorded};
+use super::{Contents, Found, KERNEL, Key, ObjectId, Objects, Recorded};
 use crate::store::{Fault, Role, Search, Trust, Wanted};
 use crate::symbols::Kind;
 use crate::symbols::kernel::Kernel;
@@ -43,26 +43,26 @@ impl Objects {
             Kind::Vdso => self.store.program(&wanted(Role::Vdso { is_64: instance == 8 }), &mut search),
             Kind::Kernel => {
                 let kernel = self.kernel(recording);
-                return (Contents::Kernel(kernel.clone()), kernel.search.clone());
+                return (Contents(Found::Kernel(kernel.clone())), kernel.search.clone());
             }
             Kind::Module => {
                 let (name, kernel) = (module_name(&path), self.kernel(recording));
                 if kernel.list.as_ref().is_some_and(|(list, slide)| *slide == 0 && list.has_module(&name, instance)) {
                     search.found = kernel.list_source.clone();
-                    return (Contents::Listed(kernel, name), search);
+                    return (Contents(Found::Listed(kernel, name.into(), instance)), search);
                 }
                 self.store.program(&wanted(Role::Module), &mut search).map(|image| image.slid_by(instance))
             }
             Kind::Generated => return self.load_perf_map(id, instance as u32),
             Kind::KernelSymbol => {
                 return (
-                    Contents::Function,
+                    Contents(Found::Function(instance, path.clone())),
                     Search { found: Some(("the recording".into(), Trust::Embedded)), ..search },
                 );
             }
             Kind::Special => None,
         };
-        (image.map_or(Contents::Nothing, |image| Contents::Image(Arc::new(image))), search)
+        (Contents::of_image(image), search)
     }
 
     fn load_perf_map(&mut self, id: ObjectId, pid: u32) -> (Contents, Search) {
@@ -70,6 +70,6 @@ impl Objects {
         if own.is_some() {
             self.objects[id.0 as usize].shown_path = format!("/tmp/perf-{pid}.map").as_bytes().into();
         }
-        (Contents::Maps(self.perf_maps.with_inherited(pid, &self.store)), search)
+        (Contents(Found::Maps(self.perf_maps.with_inherited(pid, &self.store).into())), search)
     }
 }

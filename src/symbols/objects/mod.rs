@@ -1,5 +1,6 @@
 //! Everything that a recording maps. Files are looked for when an address in them first needs a name or its code.
 
+mod contents;
 mod load;
 mod statuses;
 
@@ -9,10 +10,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use self::contents::Found;
+pub(crate) use self::contents::{Contents, Named};
 use super::Kind;
 use super::jit::PerfMaps;
-use super::kernel::{Anchor, Boot, Kernel};
-use super::perf_map::PerfMap;
+use super::kernel::{Anchor, Boot};
 #[cfg(feature = "inline")]
 use super::source::DebugInfo;
 use crate::elf::{BuildId, Fingerprint, Image};
@@ -35,17 +37,6 @@ pub(crate) struct MmapFields {
     pub(crate) fingerprint: Option<Fingerprint>,
     /// Whether another file had taken the path by the end of the recording.
     pub(crate) was_replaced: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Named<'a> {
-    /// In the same space as the offset that was looked up.
-    pub(crate) start: u64,
-    /// Mangled, and without `@plt`.
-    pub(crate) name: &'a [u8],
-    pub(crate) is_plt: bool,
-    /// The file whose symbol it is, and the address there that was looked up.
-    pub(super) source: Option<(&'a Arc<Image>, u64)>,
 }
 
 /// Mappings with equal keys hold the same code.
@@ -73,18 +64,6 @@ impl Key {
     fn trusts_table(&self) -> bool {
         self.fingerprint.is_none() && !self.was_replaced
     }
-}
-
-enum Contents {
-    Nothing,
-    Image(Arc<Image>),
-    Kernel(Arc<Kernel>),
-    /// A module that the kernel's list covers.
-    Listed(Arc<Kernel>, Vec<u8>),
-    /// A process's perf map, and then those of its ancestors.
-    Maps(Vec<Arc<PerfMap>>),
-    /// One function, which the kernel announced with its name.
-    Function,
 }
 
 struct Object {
@@ -211,11 +190,11 @@ impl Objects {
 
     /// For the recorder, where a running process's file is not the one at its path. `None` if it can't be read.
     pub(crate) fn provide(&mut self, id: ObjectId, image: Option<Image>) {
-        let contents = image.map_or(Contents::Nothing, |image| Contents::Image(Arc::new(image)));
-        self.objects[id.0 as usize].loaded = Some((contents, Search::default()));
+        self.objects[id.0 as usize].loaded = Some((Contents::of_image(image), Search::default()));
     }
 
-    fn has_embedded_names(&self, id: ObjectId) -> bool {
+    /// Whether the recording carries names for the object. They come one by one, so its contents lack them.
+    pub(crate) fn has_embedded_names(&self, id: ObjectId) -> bool {
         matches!(self.kind(id), Kind::Kernel | Kind::Module) && !self.recorded(id).boot.embedded.is_empty()
     }
 
@@ -281,41 +260,27 @@ impl Objects {
     }
 
     fn loaded_image(&self, id: ObjectId) -> Option<&Arc<Image>> {
-        match &self.object(id).loaded.as_ref()?.0 {
-            Contents::Image(image) => Some(image),
-            Contents::Kernel(kernel) => kernel.vmlinux.as_ref(),
-            _ => None,
-        }
+        self.object(id).loaded.as_ref()?.0.image()
+    }
+
+    fn embedded_at(&self, id: ObjectId, offset: u64) -> Option<(u64, &[u8])> {
+        self.has_embedded_names(id).then(|| self.recorded(id).boot.embedded_at(offset))?
     }
 
     /// The function that covers `offset`.
     pub(crate) fn symbol(&mut self, id: ObjectId, offset: u64) -> Option<Named<'_>> {
         self.ensure_loaded(id);
-        let object = self.object(id);
-        if self.has_embedded_names(id)
-            && let Some((start, name)) = self.recorded(id).boot.embedded_at(offset)
-        {
-            return Some(Named { start, name, is_plt: false, source: None });
+        self.embedded_at(id, offset).map(Named::listed).or_else(|| self.object(id).loaded.as_ref()?.0.symbol(offset))
+    }
+
+    /// What names `offset`. It names all of the object, unless that has embedded names.
+    pub(crate) fn contents_at(&mut self, id: ObjectId, offset: u64) -> Contents {
+        self.ensure_loaded(id);
+        match (self.embedded_at(id, offset), &self.object(id).loaded) {
+            (Some((start, name)), _) => Contents(Found::Function(start, name.into())),
+            (None, Some((contents, _))) => contents.clone(),
+            (None, None) => Contents(Found::Nothing),
         }
-        let in_image = self.loaded_image(id).and_then(|image| {
-            let address = image.address_of_offset(offset)?;
-            let symbol = image.symbol_at(address).filter(|symbol| !symbol.name.is_empty() && !image.was_truncated())?;
-            Some(Named {
-                start: offset.wrapping_sub(address - symbol.start),
-                name: symbol.name,
-                is_plt: symbol.is_plt,
-                source: Some((image, address)),
-            })
-        });
-        let listed = || match &object.loaded.as_ref()?.0 {
-            Contents::Function => Some((object.key.instance, &*object.key.path)),
-            _ if !SEARCHES => None,
-            Contents::Kernel(kernel) => kernel.listed_at(offset),
-            Contents::Listed(kernel, name) => kernel.list.as_ref()?.0.in_module(name, object.key.instance, offset),
-            Contents::Maps(maps) => maps.iter().find(|map| map.covers(offset))?.at(offset),
-            Contents::Image(_) | Contents::Nothing => None,
-        };
-        in_image.or_else(|| listed().map(|(start, name)| Named { start, name, is_plt: false, source: None }))
     }
 
     pub(crate) fn symbol_start(&mut self, id: ObjectId, offset: u64) -> Option<u64> {

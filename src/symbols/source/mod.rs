@@ -11,6 +11,7 @@ use gimli::{EndianSlice, RunTimeEndian, SectionId};
 
 use self::scope::Scopes;
 use self::split::SplitFiles;
+use super::SourceFrame;
 use super::demangle::{readable, signature, text};
 use crate::ByteOrder;
 use crate::elf::Image;
@@ -18,17 +19,6 @@ use crate::store::Store;
 
 /// Real code is inlined a few dozen levels deep at most.
 const MAX_DEPTH: usize = 512;
-
-/// One level of the source at an address.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct SourceFrame {
-    /// The function with its scope, if it was inlined. The last level is the one that the symbol names.
-    pub(crate) inlined: Option<Arc<str>>,
-    /// The same with its parameters, for C++.
-    pub(crate) signature: Option<Arc<str>>,
-    /// The file and line: of the instruction in the first level, and of the inlined call in the others.
-    pub(crate) line: Option<(Arc<str>, u32)>,
-}
 
 type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
 type Context<'a> = addr2line::Context<Reader<'a>>;
