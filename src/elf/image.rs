@@ -231,8 +231,9 @@ impl Image {
     /// The function or PLT stub that covers `address`.
     pub(crate) fn symbol_at(&self, address: u64) -> Option<Symbol<'_>> {
         let plts = self.plts.get_or_init(|| plt::locate(&self.file, || self.imports()));
-        let plt = plts.iter().find(|plt| plt.addresses.contains(&address));
-        plt.and_then(|plt| self.stub_in(plt, address)).or_else(|| self.table().at(address))
+        let listed = self.table().at(address);
+        let plt = plts.iter().find(|plt| plt.addresses.contains(&address) && !(plt.is_guessed && listed.is_some()));
+        plt.and_then(|plt| self.stub_in(plt, address)).or(listed)
     }
 
     fn stub_in(&self, plt: &Plt, address: u64) -> Option<Symbol<'_>> {

@@ -23,7 +23,7 @@ pub(super) struct Stub {
 pub(super) struct Plt {
     pub(super) addresses: Range<u64>,
     /// No section header says where it ends, so other code may follow its stubs.
-    is_guessed: bool,
+    pub(super) is_guessed: bool,
 }
 
 /// `imports` is asked only if the file has no section headers.
@@ -90,8 +90,9 @@ impl Plt {
             let next = starts.get(index + 1).map(|&(next, _)| next).or((!self.is_guessed).then_some(first + size))?;
             Some(next - starts[index].0).filter(|&gap| gap <= MAX_STUB_SIZE)
         };
-        // The last stub of a row is as long as those before it.
-        let ((start, slot), size) = (starts[index], (0..=index).rev().find_map(size_of).unwrap_or(alignment as u64));
+        // Nothing shows where the last stub of a row ends, so it counts as no longer than any before it.
+        let size = size_of(index).or_else(|| (0..index).filter_map(size_of).min());
+        let ((start, slot), size) = (starts[index], size.unwrap_or(alignment as u64));
         let stub = Stub { addresses: start..start.saturating_add(size), binding: import(slot)?.binding };
         stub.addresses.contains(&address).then_some(stub)
     }
