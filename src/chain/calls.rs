@@ -42,9 +42,28 @@ pub(super) struct Reach {
 #[derive(Default)]
 pub(super) struct Calls {
     callees: FxHashMap<Entry, Option<Rc<Callees>>>,
-    /// These two depend on the version of the address space.
-    bindings: FxHashMap<(u64, Entry), Option<Binding>>,
-    reaches: FxHashMap<(u64, Entry), Rc<Reach>>,
+    /// By the version of an address space's files.
+    mapped_files: FxHashMap<u64, MappedFiles>,
+    /// These two depend on which files are mapped but not on where, so all runs of a program share them.
+    bindings: FxHashMap<(MappedFiles, Entry), Option<Binding>>,
+    reaches: FxHashMap<(MappedFiles, Entry), Rc<Reach>>,
+}
+
+/// Sorted.
+type MappedFiles = Rc<[ObjectId]>;
+
+fn mapped_files(repair: &mut Repair<'_>) -> MappedFiles {
+    let (known, space) = (&mut repair.findings.calls.mapped_files, repair.lookup.space.mappings);
+    if known.len() > REMEMBERED {
+        known.clear();
+    }
+    let list = || {
+        let mut objects: Vec<_> = space.files().map(|mapping| mapping.object).collect();
+        objects.sort_unstable();
+        objects.dedup();
+        objects.into()
+    };
+    known.entry(space.files_version()).or_insert_with(list).clone()
 }
 
 /// The file that a call leads to, and the function unless an ifunc chooses it.
@@ -56,13 +75,10 @@ fn bind(repair: &mut Repair<'_>, (object, address): Entry) -> Option<Binding> {
     let Some(slot) = binary.image.got_slot(&binary.code(address)?, address) else {
         return Some((object, Some(address)));
     };
-    let key = (repair.lookup.space.mappings.files_version(), (object, address));
-    *repair.findings.calls.bindings.entry(key).or_insert_with(|| {
+    let mapped = mapped_files(repair);
+    *repair.findings.calls.bindings.entry((mapped.clone(), (object, address))).or_insert_with(|| {
         let Some(name) = binary.image.import_at(slot) else { return Some((object, None)) };
-        let mut mapped: Vec<_> = repair.lookup.space.mappings.files().map(|it| it.object).collect();
-        mapped.sort_unstable();
-        mapped.dedup();
-        let images = mapped.into_iter().filter_map(|object| Some((object, repair.lookup.objects.image(object)?)));
+        let images = mapped.iter().filter_map(|&object| Some((object, repair.lookup.objects.image(object)?)));
         let mut definers = images.filter(|(_, image)| image.defines(name));
         let (object, image) = definers.next().filter(|_| definers.next().is_none())?;
         Some((object, image.export(name)))
@@ -130,7 +146,8 @@ pub(super) fn callees_of(repair: &mut Repair<'_>, entry: Entry) -> Option<Rc<Cal
 }
 
 pub(super) fn reach_of(repair: &mut Repair<'_>, owner: Entry) -> Rc<Reach> {
-    let (calls, key) = (&mut repair.findings.calls, (repair.lookup.space.mappings.files_version(), owner));
+    let key = (mapped_files(repair), owner);
+    let calls = &mut repair.findings.calls;
     if let Some(reach) = calls.reaches.get(&key) {
         return reach.clone();
     }

@@ -1,7 +1,7 @@
 //! The state of one chain's repair.
 
 use super::infer::Findings;
-use crate::location::{Lookup, StackFrame, append_frame, mark_missing};
+use crate::location::{LocationId, Lookup, StackFrame, append_frame, mark_missing};
 use crate::walk::{Pc, Role, Row};
 use crate::{Origin, Stop};
 
@@ -37,11 +37,13 @@ impl<'a> Repair<'a> {
             self.frames.push(frame);
             return Ok(());
         }
-        self.report_with_care(frame)
+        // Passed whole, the frame would have to be in memory on the path above too.
+        self.report_with_care(frame.address, frame.location, frame.origin)
     }
 
     #[inline(never)]
-    fn report_with_care(&mut self, frame: StackFrame) -> Result<(), Stop> {
+    fn report_with_care(&mut self, address: u64, location: LocationId, origin: Origin) -> Result<(), Stop> {
+        let frame = StackFrame { address, location, origin };
         if self.is_throwing && !self.lookup.may_call_thrower_at(frame.location) {
             return Err(Stop::Trampoline);
         }
