@@ -70,6 +70,15 @@ impl Bytes {
         Some(path)
     }
 
+    /// Whether both are mappings of one file, whatever paths led to it.
+    pub(super) fn is_same_file(&self, other: &Self) -> bool {
+        let identity = |bytes: &Self| match &*bytes.0 {
+            Backing::Mapped(Mapped { opened: Some((_, file)), .. }) => Some((file.dev(), file.ino())),
+            _ => None,
+        };
+        identity(self).is_some_and(|first| identity(other) == Some(first))
+    }
+
     /// Whether a read has met the end of a file that has shrunk, and got zeros. It makes no system call.
     pub(crate) fn was_truncated(&self) -> bool {
         matches!(&*self.0, Backing::Mapped(mapped) if mapped.guard.is_truncated())

@@ -89,10 +89,11 @@ impl File {
         self.code_segments().map(|segment| segment.offset).eq(other.code_segments().map(|segment| segment.offset))
     }
 
-    /// Compares every byte of the code.
+    /// Compares every byte of the code, unless both are one file.
     pub(crate) fn has_same_code(&self, other: &Self) -> bool {
+        let has_same_bytes = || self.comparable_code().is_some_and(|code| other.comparable_code() == Some(code));
         self.code_layout().is_some_and(|layout| other.code_layout() == Some(layout))
-            && self.comparable_code().is_some_and(|code| other.comparable_code() == Some(code))
+            && (self.bytes.is_same_file(&other.bytes) || has_same_bytes())
     }
 }
 
