@@ -66,12 +66,13 @@ backtrace_with() {
     case $2 in
     frame-pointers) source+=(-fno-omit-frame-pointer) ;;
     library) gcc "${source[@]}" -fPIC -shared -o "$1.so" && source=("./$1.so") ;;
+    plugin) source=("$top/benches/stack/plugin-host.c" "-DPLUGIN=\"./$1.so\"" -rdynamic) ;;
     esac
     gcc -o "$1.$2" "${source[@]}" "${library_flags[@]}"
 }
 
 printf 'A warm backtrace(), in ns %21s %9s %9s %9s\n' frames fpwalk glibc libunwind
-for build in plain frame-pointers library; do
+for build in plain frame-pointers library plugin; do
     for peer in fpwalk glibc libunwind; do backtrace_with $peer $build; done
     for stacks in same varied; do
         for depth in 4 32; do

@@ -22,6 +22,14 @@ impl Pc {
         (self.address.wrapping_mul(FIBONACCI_MULTIPLIER) >> (u64::BITS - slots.ilog2())) as usize
     }
 
+    /// Where a cache puts a row whose own slot is taken. Reading a function costs as much as thousands of steps, so a few
+    /// busy addresses must not push each other out.
+    #[inline]
+    pub fn spare_slots(self, slots: usize) -> [usize; 3] {
+        let slot = self.hash_below(slots);
+        [slot, slot ^ 1, slot ^ 2]
+    }
+
     pub fn returning_to(address: u64) -> Self {
         Self { address, after_call: true }
     }

@@ -5,7 +5,7 @@
 /// [`Target::register_names`](crate::Target::register_names) lists the numbering.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Registers {
-    /// `UNKNOWN` for each register that is not in `known`.
+    /// 0 for each register that is not in `known`.
     values: [u64; Self::COUNT],
     known: u64,
 }
@@ -14,13 +14,9 @@ impl Registers {
     /// As many as perf's register mask has bits. No architecture uses the last, which the walker takes for the CFA.
     pub(crate) const COUNT: usize = 64;
 
-    /// Stands for the value of an unknown register. It is misaligned and far from any stack, so an address that is
-    /// computed from it fails the walker's checks, and the walker need not ask first whether a register is known.
-    pub(crate) const UNKNOWN: u64 = 0x8bad_8bad_8bad_8bad;
-
     /// A set with no register known.
     pub const fn new() -> Self {
-        Self { values: [Self::UNKNOWN; Self::COUNT], known: 0 }
+        Self { values: [0; Self::COUNT], known: 0 }
     }
 
     /// Sets a register. Numbers from 64 up are ignored.
@@ -43,12 +39,6 @@ impl Registers {
     pub(crate) fn slots_to_fill(&mut self, count: usize) -> *mut u64 {
         self.known = (1 << count) - 1;
         self.values.as_mut_ptr()
-    }
-
-    /// Every register's value, or `UNKNOWN`.
-    #[inline(always)]
-    pub(crate) fn values(&self) -> [u64; Self::COUNT] {
-        self.values
     }
 }
 

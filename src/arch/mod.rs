@@ -44,6 +44,23 @@ pub(crate) const ANY_KERNEL_WALKS: bool = {
     found
 };
 
+/// The ABI that this code runs on, if fpwalk can walk its own threads there.
+#[cfg(feature = "live")]
+pub(crate) const NATIVE: Option<&Arch> = {
+    let (mut folders, mut found) = (ARCHITECTURES, None);
+    while let [folder, later @ ..] = folders {
+        let mut abis = *folder;
+        while let [arch, others @ ..] = abis {
+            if found.is_none() && arch.native.is_some() && arch.word as usize == size_of::<usize>() {
+                found = Some(*arch);
+            }
+            abis = others;
+        }
+        folders = later;
+    }
+    found
+};
+
 impl Target {
     /// The target of an ELF file, from its header's `e_machine`, class, byte order and `e_flags`.
     pub fn from_elf(machine: u16, is_64_bit: bool, order: ByteOrder, flags: u32) -> Option<Self> {

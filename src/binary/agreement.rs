@@ -55,11 +55,11 @@ fn link_moves_nearby(code: &Code<'_>, address: u64) -> bool {
 
 /// Rules on different registers are compared by the return address's distance from the CFA.
 fn agree(code: &Code<'_>, address: u64, ours: &Rule, theirs: &Rule) -> bool {
-    let below_cfa = |rule: &Rule| match (rule.cfa, rule.return_address) {
+    let below_cfa = |rule: &Rule| match (rule.cfa(), rule.return_address()) {
         (Source::Register(base, top), Source::Memory(slot_base, slot)) if base == slot_base => Some(top - slot),
         _ => None,
     };
-    let same_cfa = match (ours.cfa, theirs.cfa) {
+    let same_cfa = match (ours.cfa(), theirs.cfa()) {
         (Source::Register(a, _), Source::Register(b, _)) if a != b => true,
         // A back chain holds what the tables count from sp.
         (Source::Memory(..), Source::Register(..)) if code.target.arch.saves_link_in_caller => return true,
@@ -68,7 +68,7 @@ fn agree(code: &Code<'_>, address: u64, ours: &Rule, theirs: &Rule) -> bool {
     same_cfa
         && match (below_cfa(ours), below_cfa(theirs)) {
             (Some(ours), Some(theirs)) => ours == theirs,
-            (None, None) if ours.return_address == theirs.return_address => true,
+            (None, None) if ours.return_address() == theirs.return_address() => true,
             (None, None) if !code.target.arch.saves_link_in_caller => false,
             _ => link_moves_nearby(code, address),
         }

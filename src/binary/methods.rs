@@ -120,7 +120,7 @@ impl Binary {
 #[cfg(feature = "dwarf")]
 fn is_possible(arch: &Arch, next: &Next, pc: Pc) -> bool {
     let Next::Rule(rule, _) = next else { return true };
-    match (rule.cfa, rule.return_address) {
+    match (rule.cfa(), rule.return_address()) {
         (Source::Register(base, top), Source::Memory(slot_base, slot)) => {
             base != slot_base || slot < top || arch.saves_link_in_caller
         }

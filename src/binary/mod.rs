@@ -177,7 +177,7 @@ impl Binary {
             return Some((rule, Origin::Code));
         }
         let Next::Rule(rule, origin) = self.second_pass(pc)? else { return None };
-        let is_from_sp = matches!(rule.cfa, Source::Register(base, _) if base == self.target.arch.sp);
+        let is_from_sp = matches!(rule.cfa(), Source::Register(base, _) if base == self.target.arch.sp);
         (is_from_sp && pc.after_call).then_some((rule, origin))
     }
 }

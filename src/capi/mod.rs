@@ -207,9 +207,8 @@ mod own_process {
 
     #[unsafe(no_mangle)]
     unsafe extern "C" fn fpwalk_backtrace(frames: *mut MaybeUninit<CFrame>, capacity: usize) -> CResult {
-        let registers = live::registers();
-        // SAFETY: the registers are this frame's, which is the one skipped. The header asks for the rest.
-        unsafe { store(frames, capacity, 1, |visit| live::walk_own_thread(&registers, MAX_DEPTH, visit)) }
+        // SAFETY: the header asks for room, and that no code is unmapped. The frame skipped is this function's.
+        unsafe { store(frames, capacity, 1, |visit| live::walk_own_thread(MAX_DEPTH, visit)) }
     }
 
     #[unsafe(no_mangle)]

@@ -6,7 +6,7 @@ use crate::arch::ANY_KERNEL_WALKS;
 use crate::descriptor::{Arch, LinkInChain};
 use crate::location::StackFrame;
 use crate::store::SEARCHES;
-use crate::walk::{Next, Pc, RecordState, Role, Row, Rule, Source};
+use crate::walk::{Next, Pc, RecordState, Role, Row, Source};
 use crate::{Origin, Registers, Stop, Target};
 
 /// A micro build for an architecture without user chains leaves out what it takes to repair them.
@@ -108,7 +108,7 @@ fn leave_innermost(
 ) -> Result<StackFrame, Stop> {
     let Some(link) = link else { return Ok(frame) };
     let Row { next, record, .. } = *repair.row(frame);
-    let in_link = matches!(next, Next::Rule(rule, _) if Some(rule.return_address) == arch.link.map(|link| Source::Register(link, 0)));
+    let in_link = matches!(next, Next::Rule(rule, _) if Some(rule.return_address()) == arch.link.map(|link| Source::Register(link, 0)));
     let has_record = record == RecordState::Followed || next == Next::Unchecked;
     let pointer_intact = record == RecordState::Callers;
     let is_wanted =
@@ -161,7 +161,7 @@ fn follow(repair: &mut Repair<'_>, arch: &Arch, mut frame: StackFrame, mut recor
         // Whether the next record is this frame's own. If it is an ancestor's, the frames up to that one are lost.
         let is_own = match (&row.next, row.record) {
             // A back chain that lacks its return address yet: the kernel has read a stale word in its slot.
-            (Next::Rule(Rule { return_address: Source::Register(..), .. }, _), RecordState::Followed) => {
+            (Next::Rule(rule, _), RecordState::Followed) if matches!(rule.return_address(), Source::Register(..)) => {
                 return Stop::ShortLeafRecord;
             }
             (Next::Rule(..), RecordState::Followed) | (Next::Unchecked, _) => true,

@@ -22,15 +22,15 @@ pub(super) fn read(code: &Code<'_>, pc: Pc, part: Option<Function>) -> Option<La
     let at_jump = stripped::read(code, Pc::interrupted(jump), stripped::Wanted::Layout).ok();
     let at_jump = at_jump.filter(|layout| !layout.is_unconfirmed)?;
     // With no frame it is a tail call, to a function that could not be read.
-    let has_frame = at_jump.rule.cfa != Rule::at_entry(arch).cfa;
+    let has_frame = at_jump.rule.cfa() != Rule::at_entry(arch).cfa();
     let moved = |source| match source {
         Source::Register(base, offset) => Some(Source::Register(base, offset.checked_sub(change(&state, base)?)?)),
         Source::Memory(base, offset) => Some(Source::Memory(base, offset.checked_sub(change(&state, base)?)?)),
         _ => None,
     };
-    let Rule { cfa, return_address, frame_pointers } = at_jump.rule;
-    let frame_pointers = frame_pointers.map(|source| moved(source).unwrap_or(Source::Unknown));
-    let rule = Rule { cfa: moved(cfa)?, return_address: moved(return_address)?, frame_pointers };
+    let frame_pointers = at_jump.rule.frame_pointers().map(|source| moved(source).unwrap_or(Source::Unknown));
+    let (cfa, return_address) = (moved(at_jump.rule.cfa())?, moved(at_jump.rule.return_address())?);
+    let rule = Rule::from_sources(arch, cfa, return_address, frame_pointers);
     has_frame.then(|| Layout { origin: at_jump.origin, ..Layout::new(arch, rule) })
 }
 

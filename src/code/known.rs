@@ -91,7 +91,9 @@ fn proven_by_prologue(code: &Code<'_>, entry: &FromEntry, pc: Pc, function: Func
     match exit.found {
         Some((rule, Trust::Certain)) if body.record.is_none() => Some(Layout::new(arch, rule)),
         // x86 has few registers, so hand-written code borrows the frame pointer until it pops it.
-        Some((rule, Trust::Certain)) if arch.link.is_none() && rule.return_address != body.rule.return_address => None,
+        Some((rule, Trust::Certain)) if arch.link.is_none() && rule.return_address() != body.rule.return_address() => {
+            None
+        }
         Some((rule, Trust::Certain)) => {
             (confirms(&state, &rule) && body.keeps_record_until(arch, &rule)).then_some(body)
         }
@@ -174,7 +176,7 @@ fn has_left_its_frame(state: &State, exit: &ToExit) -> bool {
 
 /// Whether a layout counts from sp in a loop that probes the stack, where it holds only in the first round.
 pub(super) fn moves_with_probe_loop(arch: &Arch, layout: &Layout, exit: &ToExit) -> bool {
-    exit.in_probe_loop && matches!(layout.rule.cfa, Source::Register(base, _) if base == arch.sp)
+    exit.in_probe_loop && matches!(layout.rule.cfa(), Source::Register(base, _) if base == arch.sp)
 }
 
 /// The layout at a pc to which only a jump table or an exception leads.
@@ -217,8 +219,8 @@ fn is_between_indirect_jumps(entry: &FromEntry, exit: &ToExit) -> bool {
 
 /// In a function without a frame, an indirect jump has the same rule whether it is a `switch` or a tail call.
 pub(super) fn is_frameless(arch: &Arch, rule: &Rule) -> bool {
-    let has_slot = arch.link.is_some() && matches!(rule.return_address, Source::Memory(..));
-    rule.cfa == Source::Register(arch.sp, arch.entry_frame()) && !has_slot
+    let has_slot = arch.link.is_some() && matches!(rule.return_address(), Source::Memory(..));
+    rule.cfa() == Source::Register(arch.sp, arch.entry_frame()) && !has_slot
 }
 
 /// The rule at `pc` in terms of sp alone, if the function's frame has a fixed size.

@@ -83,6 +83,6 @@ pub(super) fn confirms(state: &State, rule: &Rule) -> bool {
         Source::StoredSp { base, offset, addend, .. } => state.load(register(base).plus(offset)).plus(addend.into()),
     };
     // APCS takes the sp that it saves before the instruction that opens the frame, where the pass may have begun.
-    let is_apcs = matches!((rule.cfa, rule.return_address), (Source::Memory(a, _), Source::Memory(b, _)) if a == b);
-    (is_apcs || value(rule.cfa) == cfa) && value(rule.return_address) == Value::Initial(arch.return_register(), 0)
+    let is_apcs = matches!((rule.cfa(), rule.return_address()), (Source::Memory(a, _), Source::Memory(b, _)) if a == b);
+    (is_apcs || value(rule.cfa()) == cfa) && value(rule.return_address()) == Value::Initial(arch.return_register(), 0)
 }

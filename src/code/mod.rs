@@ -110,7 +110,8 @@ pub(crate) fn or_as_cold_part(
 /// A rule at `pc` that needs no frame pointer's value, if the frame has a fixed size.
 pub(crate) fn rule_from_sp(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Option<Rule> {
     let layout = read(code, pc, function).ok()?;
-    if matches!(layout.rule.cfa, Source::Register(base, _) if base == code.target.arch.sp) && layout.record.is_none() {
+    if matches!(layout.rule.cfa(), Source::Register(base, _) if base == code.target.arch.sp) && layout.record.is_none()
+    {
         return Some(layout.rule);
     }
     let function = function

@@ -135,7 +135,7 @@ fn joined(mut runs: Vec<Range<u64>>) -> Vec<Range<u64>> {
 }
 
 fn sources(rule: &Rule) -> impl Iterator<Item = Source> {
-    [rule.cfa, rule.return_address].into_iter().chain(rule.frame_pointers)
+    [rule.cfa(), rule.return_address()].into_iter().chain(rule.frame_pointers())
 }
 
 /// Whether a walk still has the registers in a mask when it comes to a return address.
@@ -170,7 +170,7 @@ impl Search<'_> {
             }
             stays_in_frame &= self.extent.contains(&address)
                 && match (self.filled)(address) {
-                    Some(next) => matches!(next, Next::Rule(rule, _) if rule.cfa == self.rule.cfa),
+                    Some(next) => matches!(next, Next::Rule(rule, _) if rule.cfa() == self.rule.cfa()),
                     None => self.runs.len() < self.most_runs && matches!(self.run(address), End::InFrame),
                 };
         }
@@ -245,7 +245,7 @@ impl Search<'_> {
                 }
                 // powerpc saves its return address by way of another register.
                 Effect::Store { from, .. } if Some(from) == arch.resolver_link => {
-                    matches!(self.rule.return_address, Source::Register(..))
+                    matches!(self.rule.return_address(), Source::Register(..))
                 }
                 Effect::Load { to, base, offset } => is_preserved(to) && self.is_slot(base, offset),
                 Effect::Store { from, base, offset } => {

@@ -89,7 +89,7 @@ pub(super) fn read(code: &Code<'_>, pc: Pc, wanted: Wanted) -> Result<Layout, St
 /// Whether a rule counts from a register that no prologue sets, as in powerpc's `_restgpr_30_x`. Functions with frames
 /// of any size jump there, so none of them can confirm it.
 fn is_shared_epilogue(arch: &Arch, rule: &Rule) -> bool {
-    matches!(rule.cfa, Source::Register(base, 0) if base != arch.sp && arch.callee_saved >> base & 1 == 0)
+    matches!(rule.cfa(), Source::Register(base, 0) if base != arch.sp && arch.callee_saved >> base & 1 == 0)
 }
 
 /// Whether the pc is in the last instructions of a `longjmp`. They look like a leaf's, but sp is already the target's.
@@ -150,7 +150,7 @@ fn by_earlier_prologue(
         });
         // Looking for the load of a literal takes long, so it is left until something depends on it.
         let is_agreed =
-            matches!((&verdict, exit.found), (Verdict::Layout(it), Some((rule, _))) if it.rule.cfa == rule.cfa);
+            matches!((&verdict, exit.found), (Verdict::Layout(it), Some((rule, _))) if it.rule.cfa() == rule.cfa());
         match verdict {
             Verdict::TryEarlier => {}
             _ if !is_agreed && backward::is_literal(code, start) => continue,
@@ -175,7 +175,7 @@ fn by_earlier_prologue(
 fn without_frame_pointer(code: &Code<'_>, start: u64, pc: Pc, exit: &ToExit) -> Option<Layout> {
     let arch = code.target.arch;
     let (rule, _) = exit.found.filter(|&(_, trust)| trust.is_enough(code, pc) && arch.link.is_some())?;
-    let is_from_sp = matches!(rule.cfa, Source::Register(base, _) if base == arch.sp);
+    let is_from_sp = matches!(rule.cfa(), Source::Register(base, _) if base == arch.sp);
     (is_from_sp && !may_keep_record(code, Function::entered_at(start))).then(|| Layout::new(arch, rule))
 }
 

@@ -201,7 +201,7 @@ fn rule_at_exit(state: &State, return_address: Value, popped: i32) -> Option<(Ru
         _ => Source::Unknown,
     };
     let rule = Rule::new(arch, source(caller_sp), source(return_address), pointer);
-    let trust = match rule.return_address {
+    let trust = match rule.return_address() {
         // That register was pushed as an argument, and the path has run on into the next function.
         Source::Register(..) if arch.link.is_none() && history.called => return None,
         _ if history.guessed => Trust::Guessed,
@@ -235,7 +235,7 @@ fn source_of(value: Value, caller_sp: Value) -> Option<Source> {
 
 /// Whether a rule describes a frame, and not a jump to another stack as `longjmp` makes.
 fn is_sane(arch: &Arch, rule: &Rule) -> bool {
-    match (rule.cfa, rule.return_address) {
+    match (rule.cfa(), rule.return_address()) {
         (Source::Register(base, ..0), _) if base == arch.sp => false,
         (Source::Register(base, _), _) if base != arch.sp && !arch.frame_pointers.contains(&base) => false,
         (Source::Register(base, top), Source::Memory(slot_base, slot)) => {

@@ -101,8 +101,8 @@ pub(crate) struct Arch {
 
 impl Arch {
     #[inline]
-    pub fn word_mask(&self) -> u64 {
-        u64::MAX >> (64 - 8 * u32::from(self.word))
+    pub const fn word_mask(&self) -> u64 {
+        u64::MAX >> (64 - 8 * self.word as u32)
     }
 
     /// An address without its mode bit or sign extension.

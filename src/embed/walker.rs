@@ -9,21 +9,10 @@ use crate::walk::{Limits, Pc, Row, Rows, Stack, Stacks, UnwindState, walk_stackf
 use crate::{Frame, Region, Registers, ReturnAddress, Stop, Target};
 
 const CACHE_SLOTS: usize = 512;
-/// Reading a function costs as much as hundreds of steps, so two busy addresses must not push each other out. A row
-/// whose own slot is taken goes into another of the same group of so many.
-const CACHE_WAYS: usize = 4;
 
-/// The row of one run-time address. With no allocator, these stand in for a table of rows for each file.
-#[derive(Clone, Copy, Debug)]
-struct CachedRow {
-    pc: Pc,
-    row: Row,
-}
-
-impl CachedRow {
-    /// A return address of 0 is refused before its row is looked up, so this never matches.
-    const UNUSED: Self = Self { pc: Pc { address: 0, after_call: true }, row: Row::refused(Stop::NotCode) };
-}
+/// A return address of 0 is refused before its row is looked up, so this never matches.
+const UNUSED: Pc = Pc { address: 0, after_call: true };
+const NOT_CODE: Row = Row::refused(Stop::NotCode);
 
 /// Walks stacks by their frame records and machine code. It never allocates and reads only the memory it is given.
 ///
@@ -52,15 +41,17 @@ impl CachedRow {
 pub struct Walker {
     target: Target,
     limits: Limits,
-    cache: [CachedRow; CACHE_SLOTS],
-    /// Counts the rows that have been filled, so that the slots of a group take turns in being given up.
+    /// Run-time addresses, and their rows. With no allocator, these stand in for a table of rows for each file.
+    pcs: [Pc; CACHE_SLOTS],
+    rows: [Row; CACHE_SLOTS],
+    /// Counts the rows that have been filled, so that a pc's slots take turns in being given up.
     fills: usize,
 }
 
 impl Walker {
     /// A walker for one target, which reports at most 1024 frames.
     pub const fn new(target: Target) -> Self {
-        Self { target, limits: Limits::USUAL, cache: [CachedRow::UNUSED; CACHE_SLOTS], fills: 0 }
+        Self { target, limits: Limits::USUAL, pcs: [UNUSED; CACHE_SLOTS], rows: [NOT_CODE; CACHE_SLOTS], fills: 0 }
     }
 
     /// Sets the most frames that a walk reports before it ends with [`Stop::TooDeep`].
@@ -70,7 +61,7 @@ impl Walker {
 
     /// Drops the remembered layouts. Call it when code is unmapped or replaced.
     pub fn forget_code(&mut self) {
-        self.cache.fill(CachedRow::UNUSED);
+        self.pcs.fill(UNUSED);
     }
 
     /// Reports the frames of a thread to `visit`, innermost first, and returns why the stack ends.
@@ -137,20 +128,21 @@ impl<P: Program> ProgramRows<'_, P> {
         Some(Code { target, region })
     }
 
-    /// Finds the row of `pc` in the other slots of its group, or else fills one.
+    /// Finds the row of `pc` in its spare slots, or else fills a slot.
     #[cold]
     #[inline(never)]
     fn find_or_fill(&mut self, pc: Pc, own_slot: usize) -> usize {
-        let slot_of =
-            |wanted| (0..CACHE_WAYS).map(|way| own_slot ^ way).find(|&slot| self.walker.cache[slot].pc == wanted);
-        if let Some(slot) = slot_of(pc) {
+        let spare_slots = pc.spare_slots(CACHE_SLOTS);
+        if let Some(slot) = spare_slots.into_iter().find(|&slot| self.walker.pcs[slot] == pc) {
             return slot;
         }
-        let slot = slot_of(CachedRow::UNUSED.pc).unwrap_or(own_slot ^ (self.walker.fills % CACHE_WAYS));
+        let mut slots = core::iter::once(own_slot).chain(spare_slots);
+        let unused = slots.clone().find(|&slot| self.walker.pcs[slot] == UNUSED);
+        let slot = unused.or_else(|| slots.nth(self.walker.fills % (1 + spare_slots.len()))).unwrap_or(own_slot);
         let function = || self.program.function(self.walker.target.arch.lookup_address(pc));
-        let filled = self.code_at(pc).map(|code| CachedRow { pc, row: first_pass(&code, pc, function()).into() });
+        let filled = self.code_at(pc).map(|code| (pc, first_pass(&code, pc, function()).into()));
         // Where there is no code, some may be mapped later, so no other lookup must find that answer.
-        self.walker.cache[slot] = filled.unwrap_or(CachedRow::UNUSED);
+        (self.walker.pcs[slot], self.walker.rows[slot]) = filled.unwrap_or((UNUSED, NOT_CODE));
         self.walker.fills = self.walker.fills.wrapping_add(1);
         slot
     }
@@ -162,13 +154,14 @@ impl<P: Program> Rows for ProgramRows<'_, P> {
 
     #[inline(always)]
     fn find(&mut self, pc: Pc) -> usize {
-        let slot = pc.hash_below(CACHE_SLOTS);
-        if self.walker.cache[slot].pc == pc { slot } else { self.find_or_fill(pc, slot) % CACHE_SLOTS }
+        // Each step waits for this, and a good hash would take twice as long.
+        let slot = (pc.address ^ pc.address >> CACHE_SLOTS.ilog2()) as usize % CACHE_SLOTS;
+        if self.walker.pcs[slot] == pc { slot } else { self.find_or_fill(pc, slot) % CACHE_SLOTS }
     }
 
     #[inline(always)]
     fn row(&self, slot: usize) -> &Row {
-        &self.walker.cache[slot % CACHE_SLOTS].row
+        &self.walker.rows[slot % CACHE_SLOTS]
     }
 
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {

@@ -22,7 +22,7 @@ unsafe extern "C" fn backtrace(addresses: *mut *mut c_void, size: c_int) -> c_in
     unsafe {
         let errno = libc::__errno_location();
         let saved = *errno;
-        live::walk_own_thread(&live::registers(), size + 1, |frame| {
+        live::walk_own_thread(size + 1, |frame| {
             if frames > 0 {
                 addresses.add(frames - 1).write(ptr::with_exposed_provenance_mut(frame.address as usize));
             }

@@ -6,10 +6,11 @@ use crate::eh_frame_hdr::{FrameIndex, Opening};
 use crate::{Function, Region, Target};
 
 const PT_LOAD: u32 = 1;
-const PT_GNU_EH_FRAME: u32 = 0x6474_e550;
+pub(super) const PT_DYNAMIC: u32 = 2;
+pub(super) const PT_GNU_EH_FRAME: u32 = 0x6474_e550;
 
-/// The address of `.eh_frame_hdr` in the file whose ELF header starts `header`.
-pub(super) fn index_address(target: Target, header: Region<'_>) -> Option<u64> {
+/// The address of the segment of some kind in the file whose ELF header starts `header`.
+pub(super) fn segment_address(target: Target, header: Region<'_>, kind: u32) -> Option<u64> {
     let (order, size) = (target.order(), target.word_size());
     let word = |offset: usize| target.read_word(header, header.address.checked_add(offset as u64)?);
     header.bytes.starts_with(b"\x7fELF").then_some(())?;
@@ -20,8 +21,8 @@ pub(super) fn index_address(target: Target, header: Region<'_>) -> Option<u64> {
         let entry = entries.find(|&entry| order.u32(header.bytes, entry) == Some(kind))?;
         Some((word(entry + size)?, word(entry + 2 * size)?))
     };
-    let ((first_offset, first_address), (_, index)) = (address_of(PT_LOAD)?, address_of(PT_GNU_EH_FRAME)?);
-    Some(header.address.wrapping_add(first_offset).wrapping_sub(first_address).wrapping_add(index))
+    let ((first_offset, first_address), (_, segment)) = (address_of(PT_LOAD)?, address_of(kind)?);
+    Some(header.address.wrapping_add(first_offset).wrapping_sub(first_address).wrapping_add(segment))
 }
 
 /// The function at `address`, if the index at `index` in `tables` lists it.

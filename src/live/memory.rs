@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::ops::ControlFlow;
 
-use super::{extents, maps, native};
+use super::{extents, linked, maps, native};
 use crate::descriptor::Code;
 use crate::maps::Vma;
 use crate::{Function, Region, Target};
@@ -34,6 +34,7 @@ struct Segment {
     code: Region<'static>,
     /// The address of its file's `.eh_frame_hdr`, and the mapping around that.
     index: Option<(u64, Region<'static>)>,
+    is_permanent: bool,
 }
 
 /// The executable mappings, each looked up when an address first leads to it.
@@ -76,14 +77,18 @@ impl Memory {
             let is_wanted = area.is_executable() && area.contains(address);
             if is_wanted { ControlFlow::Break((bytes(&area), area.inode)) } else { ControlFlow::Continue(()) }
         })?;
-        let index = (header.0 == inode).then(|| extents::index_address(self.target, header.1)).flatten();
+        let address_of = |kind| (header.0 == inode).then(|| extents::segment_address(self.target, header.1, kind))?;
+        let is_permanent = code.contains(native::entry_point())
+            || code.contains(libc::getpid as *const () as usize as u64)
+            || address_of(extents::PT_DYNAMIC).is_some_and(linked::came_with_program);
+        let index = address_of(extents::PT_GNU_EH_FRAME);
         let tables = index.and_then(|index| {
             maps::scan(|area| match area.inode == inode && area.contains(index) {
                 true => ControlFlow::Break(bytes(&area)),
                 false => ControlFlow::Continue(()),
             })
         });
-        Some(Segment { code, index: index.zip(tables) })
+        Some(Segment { code, index: index.zip(tables), is_permanent })
     }
 
     fn entry_point(&self, code: Region<'_>, address: u64) -> Option<Function> {
@@ -95,9 +100,9 @@ impl Memory {
         is_reached.then(|| Function::new(entry, distance + 1).root())
     }
 
-    /// Whether a segment is the program's or the C library's, which are never unloaded.
-    pub fn is_permanent(&self, code: Region<'_>) -> bool {
-        code.contains(native::entry_point()) || code.contains(libc::getpid as *const () as usize as u64)
+    /// Whether an address is in the program, the C library or another that came with them. Those are never unloaded.
+    pub fn is_permanent(&self, address: u64) -> bool {
+        self.segment(address).is_some_and(|segment| segment.is_permanent)
     }
 
     /// The executable mapping that holds an address. It is empty if it can't be read, or can be written.
@@ -106,7 +111,7 @@ impl Memory {
     }
 
     pub fn function(&self, address: u64) -> Option<Function> {
-        let Segment { code, index } = self.segment(address)?;
+        let Segment { code, index, .. } = self.segment(address)?;
         let listed = || index.and_then(|(index, tables)| extents::function(self.target, tables, index, address));
         self.entry_point(code, address).or_else(listed)
     }

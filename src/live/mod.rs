@@ -5,6 +5,7 @@
 
 mod cache;
 mod extents;
+mod linked;
 mod maps;
 mod memory;
 mod native;

@@ -2,22 +2,21 @@
 
 use core::ffi::c_void;
 
+use crate::arch::NATIVE;
 use crate::descriptor::Native;
 use crate::{ByteOrder, Registers, Target};
 
-const ORDER: ByteOrder = if cfg!(target_endian = "big") { ByteOrder::Big } else { ByteOrder::Little };
+pub(super) const ORDER: ByteOrder = if cfg!(target_endian = "big") { ByteOrder::Big } else { ByteOrder::Little };
 
 /// The target that this code runs on, if fpwalk can walk its own threads there.
 #[inline]
 pub fn target() -> Option<Target> {
-    Target::all().find(|target| {
-        target.arch.native.is_some() && target.word_size() == size_of::<usize>() && target.order() == ORDER
-    })
+    NATIVE.map(|arch| Target::new(arch, ORDER, 0))
 }
 
 #[inline]
 pub(super) fn native() -> Option<&'static Native> {
-    target()?.arch.native
+    NATIVE?.native
 }
 
 /// Where the program started, with its Thumb bit.
@@ -48,13 +47,19 @@ pub(crate) fn raw_registers() -> [u64; Registers::COUNT] {
 #[inline(always)]
 pub fn registers() -> Registers {
     let mut registers = Registers::new();
+    load_registers(&mut registers);
+    registers
+}
+
+/// The same in place, which spares a copy.
+#[inline(always)]
+pub(super) fn load_registers(registers: &mut Registers) {
     if let Some((target, native)) = target().zip(native()) {
         let count = target.register_names().len();
         // SAFETY: as above.
         unsafe { (native.regs_load)(registers.slots_to_fill(count)) };
         registers.set(target.pc_register(), registers.get(native.pc_slot.into()).unwrap_or(0));
     }
-    registers
 }
 
 /// The registers of the code that a signal interrupted.

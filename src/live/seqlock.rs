@@ -2,6 +2,8 @@
 
 use core::sync::atomic::{AtomicUsize, Ordering, fence};
 
+use crate::walk::likely;
+
 pub(super) struct Seqlock<const WORDS: usize> {
     /// Odd during a write.
     version: AtomicUsize,
@@ -19,7 +21,7 @@ impl<const WORDS: usize> Seqlock<WORDS> {
         let version = self.version.load(Ordering::Acquire);
         let words = core::array::from_fn(|index| self.words[index].load(Ordering::Relaxed));
         fence(Ordering::Acquire);
-        (self.version.load(Ordering::Relaxed) == version & !1).then_some(words)
+        likely(self.version.load(Ordering::Relaxed) == version & !1).then_some(words)
     }
 
     pub fn write(&self, words: [usize; WORDS]) {
@@ -31,9 +33,8 @@ impl<const WORDS: usize> Seqlock<WORDS> {
         }
     }
 
-    /// Of two, the one that has been written less often. Writing to that makes them take turns.
-    pub fn less_written(pair: &[Self; 2]) -> &Self {
-        let [first, second] = [0, 1].map(|index| pair[index].version.load(Ordering::Relaxed));
-        &pair[usize::from(second < first)]
+    /// The first of those that have been written least often. Writing to that makes them take turns.
+    pub fn least_written<'a>(locks: impl IntoIterator<Item = &'a Self>) -> Option<&'a Self> {
+        locks.into_iter().min_by_key(|lock| lock.version.load(Ordering::Relaxed))
     }
 }

@@ -31,8 +31,7 @@ impl Snapshot {
         let sp = native::target().and_then(|target| registers.get(target.sp_register())).unwrap_or(0);
         // SAFETY: the stack is this thread's, so it stays mapped.
         let running = unsafe { RunningStack::at(sp) }.unwrap_or(RunningStack::empty(sp));
-        let stack =
-            running.addresses().take(stack_bytes).filter_map(|at| running.read(at).map(u8::from_ne_bytes)).collect();
+        let stack = running.bytes().take(stack_bytes).collect();
         Self { registers: Box::new(*registers), stack_address: running.addresses().start, stack }
     }
 

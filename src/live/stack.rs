@@ -3,13 +3,15 @@
 
 use core::ops::{ControlFlow, Range};
 
-use super::maps;
 use super::seqlock::Seqlock;
-use crate::walk::{Pc, Stack};
+use super::{maps, native};
+use crate::arch::NATIVE;
+use crate::walk::{Conventions, Pc, Stack, likely};
 
 /// After a stack overflow, sp lies in the gap below its stack.
 const LARGEST_OVERFLOW: u64 = 1 << 20;
 const REMEMBERED_SETS: usize = 256;
+const WORD: usize = size_of::<usize>();
 
 /// Each entry is a thread, and the start and end of a stack that it has walked.
 static REMEMBERED: [[Seqlock<3>; 2]; REMEMBERED_SETS] = [const { [Seqlock::new(), Seqlock::new()] }; _];
@@ -19,6 +21,13 @@ static REMEMBERED: [[Seqlock<3>; 2]; REMEMBERED_SETS] = [const { [Seqlock::new()
 pub(super) struct RunningStack {
     start: u64,
     end: u64,
+}
+
+/// Invariant: `top` is aligned, and so many bytes below it lie in a `RunningStack`.
+#[derive(Default)]
+pub(super) struct RunningFrame {
+    top: usize,
+    size: usize,
 }
 
 impl RunningStack {
@@ -32,7 +41,15 @@ impl RunningStack {
         Some(Self { start: sp.max(mapping.start), end: mapping.end })
     }
 
-    /// The same, but it looks at /proc only the first time that this thread asks for that mapping.
+    /// The bytes from the start on.
+    #[cfg(feature = "std")]
+    pub fn bytes(&self) -> impl Iterator<Item = u8> {
+        // SAFETY: the bytes are readable, by the type's invariant.
+        (self.start..self.end)
+            .map(|at| unsafe { core::ptr::with_exposed_provenance::<u8>(at as usize).read_volatile() })
+    }
+
+    /// Like `at`, but it looks at /proc only the first time that this thread asks for that mapping.
     ///
     /// # Safety
     ///
@@ -59,7 +76,7 @@ impl RunningStack {
         let Range { start, end } = mapping_at(sp)?;
         // A thread's control block is at the top of its stack. What lies above may be unmapped before the thread ends.
         let end = if (sp.max(start) + 1..end).contains(&(thread as u64)) { thread as u64 } else { end };
-        Seqlock::less_written(pair).write([thread, start as usize, end as usize]);
+        Seqlock::least_written(pair)?.write([thread, start as usize, end as usize]);
         Some(Self { start: sp.max(start), end })
     }
 }
@@ -72,6 +89,11 @@ fn mapping_at(sp: u64) -> Option<Range<u64>> {
 }
 
 impl Stack for RunningStack {
+    const CONVENTIONS: Option<Conventions> =
+        if let Some(arch) = NATIVE { Some(Conventions::new(arch, native::ORDER)) } else { None };
+
+    type Frame = RunningFrame;
+
     fn empty(address: u64) -> Self {
         Self { start: address, end: address }
     }
@@ -81,18 +103,24 @@ impl Stack for RunningStack {
     }
 
     #[inline(always)]
-    fn read<const SIZE: usize>(&self, address: u64) -> Option<[u8; SIZE]> {
-        if address < self.start || address.checked_add(SIZE as u64)? > self.end {
-            return None;
-        }
-        let pointer = core::ptr::with_exposed_provenance::<[u8; SIZE]>(address as usize);
-        // SAFETY: the bytes are readable, by the type's invariant. The reads are volatile, so the compiler assumes
-        // nothing about what they hold. An array is read byte by byte, so an aligned word is read as a word.
-        unsafe {
-            if SIZE == size_of::<usize>() && pointer.cast::<usize>().is_aligned() {
-                return pointer.cast::<usize>().read_volatile().to_ne_bytes().first_chunk().copied();
-            }
-            Some(pointer.read_volatile())
-        }
+    fn frame(&self, Range { start, end }: Range<u64>) -> Option<RunningFrame> {
+        let is_inside = likely(self.start <= start) && likely(start <= end) && likely(end <= self.end);
+        (is_inside && end.is_multiple_of(WORD as u64))
+            .then(|| RunningFrame { top: end as usize, size: (end - start) as usize })
+    }
+
+    #[inline(always)]
+    fn word_of(frame: &RunningFrame, slot: i16, _: &Conventions) -> Option<u64> {
+        let top = core::ptr::with_exposed_provenance::<usize>(frame.top);
+        let slot = isize::from(slot) & !(WORD as isize - 1);
+        // The carry says that the slot is negative, and no lower than the frame's start.
+        let (_, is_inside) = frame.size.overflowing_add(slot.cast_unsigned());
+        // SAFETY: the word is aligned and readable, by the frame's invariant. The read is volatile, so the compiler
+        // assumes nothing about what it holds.
+        likely(is_inside).then(|| unsafe { top.byte_offset(slot).read_volatile() } as u64)
+    }
+
+    fn word_at(&self, address: u64, conventions: &Conventions) -> Option<u64> {
+        Self::word_of(&self.frame(address..address.checked_add(WORD as u64)?)?, -(WORD as i16), conventions)
     }
 }

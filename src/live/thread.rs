@@ -1,5 +1,6 @@
 //! The walk of a thread of this process, over rows that are kept from one walk to the next.
 
+use core::cell::UnsafeCell;
 use core::ops::ControlFlow;
 
 use super::memory::Memory;
@@ -7,7 +8,7 @@ use super::stack::RunningStack;
 use super::{cache, native, scratch};
 use crate::code;
 use crate::descriptor::Code;
-use crate::walk::{Limits, MAX_DEPTH, Pc, Row, Rows, Stack, UnwindState, walk_stackframe};
+use crate::walk::{Limits, MAX_DEPTH, Pc, Row, Rows, Rule, Stack, Top, UnwindState, walk_stackframe};
 use crate::{Frame, Registers, Stop, Target};
 
 /// Enough stack for [`walk`] in any build. An optimised one needs under 16 KiB.
@@ -44,16 +45,14 @@ pub unsafe fn walk(registers: &Registers, visit: impl FnMut(Frame) -> ControlFlo
 ///
 /// # Safety
 ///
-/// The registers must be the caller's own, and no code may be unmapped during the walk.
+/// No code may be unmapped during the walk.
 #[cfg(any(feature = "capi", feature = "execinfo"))]
 #[inline(always)]
-pub(crate) unsafe fn walk_own_thread(
-    registers: &Registers,
-    max_depth: usize,
-    visit: impl FnMut(Frame) -> ControlFlow<()>,
-) -> Stop {
+pub(crate) unsafe fn walk_own_thread(max_depth: usize, visit: impl FnMut(Frame) -> ControlFlow<()>) -> Stop {
+    let mut registers = Registers::new();
+    native::load_registers(&mut registers);
     // SAFETY: the caller's promise. The code of a running thread's callers is mapped, or it could not return.
-    unsafe { walk_from(registers, false, max_depth, visit) }
+    unsafe { walk_from(&registers, false, max_depth, visit) }
 }
 
 /// With `may_be_stale`, the thread may have crashed because its code or its stack has been unmapped. The kernel is
@@ -72,25 +71,24 @@ unsafe fn walk_from(
     let other_stacks = |address| stack_at(address, true);
     let first_stack = stack_at(sp, may_be_stale).unwrap_or(RunningStack::empty(sp));
     let mut state = UnwindState::new(target, registers, first_stack, &other_stacks);
-    let filled = Row::refused(Stop::NotCode);
-    let mut rows = OwnRows { target, memory: None, filled, may_be_stale, has_started: false };
+    let filled = UnsafeCell::new(Row::refused(Stop::NotCode));
+    let mut rows = OwnRows { target, memory: None, filled: &filled, may_be_stale };
     let (limits, address_mask) =
         (Limits { max_depth, mappings_are_complete: true }, target.arch.code_address(u64::MAX));
     walk_stackframe(&mut state, &mut rows, limits, |pc, origin, _, row| visit(Frame::at(address_mask, pc, origin, row)))
 }
 
 /// Invariant: no code is unmapped while this lives.
-struct OwnRows {
+struct OwnRows<'a> {
     target: Target,
     /// A warm walk needs none.
     memory: Option<Memory>,
     /// The last row that the cache did not have.
-    filled: Row,
+    filled: &'a UnsafeCell<Row>,
     may_be_stale: bool,
-    has_started: bool,
 }
 
-impl OwnRows {
+impl OwnRows<'_> {
     fn memory(&mut self) -> &Memory {
         // SAFETY: the type's invariant.
         self.memory.get_or_insert_with(|| unsafe { Memory::new(self.target) })
@@ -98,7 +96,7 @@ impl OwnRows {
 
     #[cold]
     #[inline(never)]
-    fn fill(&mut self, pc: Pc) {
+    fn fill(&mut self, pc: Pc) -> (*const Row, Top) {
         let (target, memory) = (self.target, self.memory());
         let read = || {
             let inside = target.arch.lookup_address(pc);
@@ -107,35 +105,44 @@ impl OwnRows {
             let row = code::first_pass(&Code { target, region }, pc, memory.function(inside)).into();
             if region.contains(pc.address) {
                 // SAFETY: the region is readable.
-                unsafe { cache::insert(pc, &row, !memory.is_permanent(region)) };
+                unsafe { cache::insert(pc, &row, !memory.is_permanent(pc.address)) };
             }
             Some(row)
         };
-        self.filled = scratch::run(read).flatten().unwrap_or(Row::refused(Stop::NotCode));
+        let row = scratch::run(read).flatten().unwrap_or(Row::refused(Stop::NotCode));
+        // SAFETY: the only other references to it are those that `row` gives, and they borrow `self`.
+        let filled = unsafe { &mut *self.filled.get() };
+        *filled = row;
+        (filled, filled.top())
     }
 }
 
-impl Rows for OwnRows {
-    /// `None` stands for `filled`.
-    type Key = Option<&'static Row>;
+impl Rows for OwnRows<'_> {
+    /// It points to a row of the cache, or to `filled`.
+    type Key = (*const Row, Top);
 
     #[inline(always)]
-    fn find(&mut self, pc: Pc) -> Self::Key {
-        // Any interrupted pc after the first is one that a signal has interrupted.
-        if !pc.after_call {
-            self.may_be_stale |= core::mem::replace(&mut self.has_started, true);
-        }
+    fn find(&mut self, pc: Pc) -> (*const Row, Top) {
         // SAFETY: the walk was promised that the code is mapped, unless `may_be_stale` is set.
-        let row = unsafe { cache::find(pc, self.may_be_stale) };
-        if row.is_none() {
-            self.fill(pc);
+        match unsafe { cache::find(pc, &self.may_be_stale) } {
+            Some((row, top)) => (row, top),
+            None => self.fill(pc),
         }
-        row
     }
 
     #[inline(always)]
-    fn row(&self, key: Self::Key) -> &Row {
-        key.unwrap_or(&self.filled)
+    fn row(&self, (row, _): Self::Key) -> &Row {
+        // SAFETY: keys come from `find`. The cache's rows never change, and `filled` not while `self` is borrowed.
+        unsafe { &*row }
+    }
+
+    #[inline(always)]
+    fn top(&self, (_, top): Self::Key, _: &Rule) -> Top {
+        top
+    }
+
+    fn pass_signal_frame(&mut self) {
+        self.may_be_stale = true;
     }
 
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32> {

@@ -147,7 +147,7 @@ impl Cfi {
         let (arch, start) = (self.target.arch, entry.fde.initial_address());
         let at_entry = Source::Register(arch.sp, arch.entry_frame());
         let is_entry =
-            matches!(self.next_in(entry, start, Extent::Row), Some((Next::Rule(rule, _), _)) if rule.cfa == at_entry);
+            matches!(self.next_in(entry, start, Extent::Row), Some((Next::Rule(rule, _), _)) if rule.cfa() == at_entry);
         Function { is_fragment: !is_entry, ..Function::new(start, entry.fde.len()) }
     }
 

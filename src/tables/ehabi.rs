@@ -132,8 +132,8 @@ mod tests {
     fn an_inline_entry_adds_to_sp_and_pops() {
         // vsp += 8; pop {r4-r7, lr}
         let frame_pointers = [Register(11, 0), Memory(13, 20), Source::Unknown];
-        let expected = Rule { cfa: Register(13, 28), return_address: Memory(13, 24), frame_pointers };
-        assert_eq!(rule_at(0x1004, 0x8001_abb0, &[]), Some(expected));
+        let found = rule_at(0x1004, 0x8001_abb0, &[]).map(|it| (it.cfa(), it.return_address(), it.frame_pointers()));
+        assert_eq!(found, Some((Register(13, 28), Memory(13, 24), frame_pointers)));
         assert_eq!(rule_at(0x0ffc, 0x8001_abb0, &[]), None);
     }
 
@@ -141,7 +141,7 @@ mod tests {
     fn long_and_personality_entries_go_on_in_further_words() {
         // vsp = r7; vpop {d8-d9}; pop {r7, lr}
         let expected = Some((Register(7, 24), Memory(7, 20)));
-        let found = |table: &[u32]| rule_at(0x1000, 4, table).map(|rule| (rule.cfa, rule.return_address));
+        let found = |table: &[u32]| rule_at(0x1000, 4, table).map(|rule| (rule.cfa(), rule.return_address()));
         assert_eq!(found(&[0x8101_97d1, 0x8408_b0b0]), expected);
         assert_eq!(found(&[0x100, 0x0197_d184, 0x08b0_b0b0]), expected);
         assert_eq!(found(&[0x8102_97d1, 0x8408_b0b0]), None);

@@ -1,6 +1,6 @@
 //! Rows: plain data that says how to leave the frame at a pc, like the entries of the kernel's ORC table.
 
-use super::{Origin, Pc, ReturnAddress, Rule, Stop};
+use super::{Origin, Pc, ReturnAddress, Rule, Stop, Top};
 use crate::descriptor::{Record, SignalFrame};
 
 /// How to get to the next frame.
@@ -51,7 +51,7 @@ impl RecordState {
 /// What sets a frame apart from the usual ones, if anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
-    Ordinary,
+    Ordinary = 0,
     /// The pc is no frame at all, for the reason in the row. A return address that leads here is not reported.
     Refused,
     /// The function is `main` or a start routine, so a stack that holds it is complete.
@@ -78,6 +78,12 @@ impl Row {
     /// The row of an address that is no frame.
     pub const fn refused(reason: Stop) -> Self {
         Self { role: Role::Refused, ..Self::new(Next::Stop(reason)) }
+    }
+
+    /// The top of its rule. That of a row with no rule is never used.
+    #[cfg(feature = "live")]
+    pub fn top(&self) -> Top {
+        if let Next::Rule(rule, _) = &self.next { rule.top() } else { Top(0) }
     }
 
     /// Why the pc is no frame, if it is none.
@@ -107,6 +113,12 @@ pub(crate) trait Rows {
     /// The row of the key that `find` gave last.
     fn row(&self, key: Self::Key) -> &Row;
 
+    /// The top of the rule in that row. A cache that keeps it beside the pc spares each step the wait for one load.
+    #[inline(always)]
+    fn top(&self, _key: Self::Key, rule: &Rule) -> Top {
+        rule.top()
+    }
+
     /// How far the millicode helper at `pc`, called from before `return_address`, has lowered sp.
     fn helper_depth(&mut self, pc: u64, return_address: u64) -> Option<u32>;
 
@@ -119,6 +131,9 @@ pub(crate) trait Rows {
     fn rule_from_sp(&mut self, _pc: Pc) -> Option<(Rule, Origin)> {
         None
     }
+
+    /// Says that the pcs from here on are those of the code that a signal interrupted.
+    fn pass_signal_frame(&mut self) {}
 
     /// Undoes a tracer's work on the return address that was read from `slot`.
     #[inline(always)]

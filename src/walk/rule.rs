@@ -2,6 +2,7 @@
 
 use core::num::NonZeroU8;
 
+use super::slots::{Place, Top};
 use crate::abi::Registers;
 use crate::descriptor::{Arch, MAX_FRAME_POINTERS, Record};
 
@@ -26,11 +27,10 @@ pub(crate) enum Source {
 /// How to get from a frame to its caller's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Rule {
-    /// The canonical frame address: the caller's sp.
-    pub cfa: Source,
-    pub return_address: Source,
-    /// The caller's values of [`Arch::frame_pointers`].
-    pub frame_pointers: [Source; MAX_FRAME_POINTERS],
+    top: Top,
+    cfa: Source,
+    return_address: Source,
+    pub(super) frame_pointers: [Place; MAX_FRAME_POINTERS],
 }
 
 impl Rule {
@@ -38,13 +38,48 @@ impl Rule {
     pub const CFA: u8 = Registers::COUNT as u8 - 1;
 
     /// `source_of` gives the source of each of the architecture's frame pointers, by its register number.
+    #[inline]
     pub fn new(arch: &Arch, cfa: Source, return_address: Source, mut source_of: impl FnMut(u8) -> Source) -> Self {
         let frame_pointers =
             core::array::from_fn(|index| arch.frame_pointers.get(index).map_or(Source::Unknown, |&it| source_of(it)));
-        Self { cfa, return_address, frame_pointers }
+        Self::from_sources(arch, cfa, return_address, frame_pointers)
+    }
+
+    /// The same, with the frame pointers in the order of [`Arch::frame_pointers`].
+    #[inline]
+    pub fn from_sources(
+        arch: &Arch,
+        cfa: Source,
+        return_address: Source,
+        frame_pointers: [Source; MAX_FRAME_POINTERS],
+    ) -> Self {
+        let top = Top::new(arch, cfa, return_address);
+        let place =
+            |index: usize| Place::new(arch, top, arch.frame_pointers.get(index).copied(), frame_pointers[index]);
+        Self { top, cfa, return_address, frame_pointers: core::array::from_fn(place) }
+    }
+
+    #[inline(always)]
+    pub fn top(&self) -> Top {
+        self.top
+    }
+
+    /// The canonical frame address: the caller's sp.
+    pub fn cfa(&self) -> Source {
+        self.cfa
+    }
+
+    pub fn return_address(&self) -> Source {
+        self.return_address
+    }
+
+    /// The caller's values of [`Arch::frame_pointers`].
+    pub fn frame_pointers(&self) -> [Source; MAX_FRAME_POINTERS] {
+        self.frame_pointers.map(Place::source)
     }
 
     /// The rule at a function's first instruction, and throughout a leaf that builds no frame.
+    #[inline]
     pub fn at_entry(arch: &Arch) -> Self {
         let return_address = arch.link.map_or(Source::Memory(arch.sp, 0), |link| Source::Register(link, 0));
         Self::new(arch, Source::Register(arch.sp, arch.entry_frame()), return_address, |it| Source::Register(it, 0))
@@ -52,6 +87,7 @@ impl Rule {
 }
 
 impl Record {
+    #[inline]
     pub fn rule(&self, arch: &Arch) -> Rule {
         let in_link = Source::Register(arch.return_register(), 0);
         if arch.saves_link_in_caller {
@@ -60,10 +96,11 @@ impl Record {
                 Source::Unknown
             });
         }
-        Rule {
-            cfa: self.cfa.map_or(Source::Unknown, |offset| Source::Register(self.pointer, offset)),
-            return_address: self.return_address.map_or(in_link, |offset| Source::Memory(self.pointer, offset)),
-            frame_pointers: [Source::Memory(self.pointer, self.saved_pointer), Source::Unknown, Source::Unknown],
-        }
+        Rule::from_sources(
+            arch,
+            self.cfa.map_or(Source::Unknown, |offset| Source::Register(self.pointer, offset)),
+            self.return_address.map_or(in_link, |offset| Source::Memory(self.pointer, offset)),
+            [Source::Memory(self.pointer, self.saved_pointer), Source::Unknown, Source::Unknown],
+        )
     }
 }

@@ -1,8 +1,9 @@
 //! The one loop of every walk: find the row, report the frame, step.
 
+use core::hint::cold_path;
 use core::ops::ControlFlow;
 
-use super::{MAX_DEPTH, Next, Origin, Pc, Role, Row, Rows, Rule, Stack, Stop, UnwindState};
+use super::{MAX_DEPTH, Next, Origin, Pc, Role, Row, Rows, Rule, Stack, Stop, UnwindState, likely};
 use crate::descriptor::Arch;
 
 /// How far a walk may go.
@@ -32,24 +33,26 @@ pub(crate) fn walk_stackframe<R: Rows>(
     mut consume_entry: impl FnMut(Pc, Origin, R::Key, &Row) -> ControlFlow<()>,
 ) -> Stop {
     let arch = state.arch;
-    let Some(address) = state.register(arch.pc) else { return Stop::UnknownRegister };
+    let Some(address) = state.sampled_pc() else { return Stop::UnknownRegister };
     let (mut pc, mut origin) = (Pc::interrupted(address), Origin::Sampled);
     let signature_bits = arch.likely_signature_bits();
     let (mut is_complete, mut is_throwing) = (false, false);
 
-    let mut room = limits.max_depth;
+    let mut depth = 0;
     let stop = loop {
-        if room == 0 {
+        if depth == limits.max_depth {
+            cold_path();
             break Stop::TooDeep;
         }
-        room -= 1;
         let signed = pc;
-        if pc.address & signature_bits != 0 && pc.after_call {
+        if !likely(pc.address & signature_bits == 0) && pc.after_call {
             pc.address = Arch::without_signature(pc.address, signature_bits);
         }
         let mut key = rows.find(pc);
 
-        if rows.row(key).role != Role::Ordinary || is_throwing {
+        // One test serves for both.
+        if rows.row(key).role as u8 | u8::from(is_throwing) != Role::Ordinary as u8 {
+            cold_path();
             if rows.row(key).refusal() == Some(Stop::NotCode) && pc.after_call {
                 (pc, key) = find_with_other_signature(arch, rows, signed);
             }
@@ -61,7 +64,7 @@ pub(crate) fn walk_stackframe<R: Rows>(
             is_complete |= row.role == Role::StartRoutine;
             is_throwing = row.role == Role::Thrower;
             // A sampled pc is reported whatever it is.
-            if let Some(stop) = row.refusal().filter(|_| origin != Origin::Sampled && !is_wild_call(&row, pc, limits)) {
+            if let Some(stop) = row.refusal().filter(|_| depth > 0 && !is_wild_call(&row, pc, limits)) {
                 break stop;
             }
         }
@@ -71,7 +74,7 @@ pub(crate) fn walk_stackframe<R: Rows>(
             return Stop::Cancelled;
         }
         let stepped = match &row.next {
-            Next::Rule(rule, method) => match state.unwind_next(rule, pc, rows) {
+            Next::Rule(rule, method) => match state.unwind_next(rule, rows.top(key, rule), pc, rows) {
                 Ok(return_address) => Ok((Pc::returning_to(return_address), *method)),
                 Err(stop) => after_failed_step(state, *rule, pc, stop, rows),
             },
@@ -81,6 +84,7 @@ pub(crate) fn walk_stackframe<R: Rows>(
             Ok(caller) => (pc, origin) = caller,
             Err(stop) => break stop,
         }
+        depth += 1;
     };
     if is_complete { Stop::Root } else { stop }
 }
@@ -113,7 +117,7 @@ fn after_failed_step(
     match stop {
         Stop::UnknownRegister if state.register(state.arch.sp).is_some() => {
             let (rule, method) = rows.rule_from_sp(pc).ok_or(stop)?;
-            Ok((Pc::returning_to(state.unwind_next(&rule, pc, rows)?), method))
+            Ok((Pc::returning_to(state.unwind_next(&rule, rule.top(), pc, rows)?), method))
         }
         Stop::Descending if state.is_cycle(&rule) => Err(Stop::Cycle),
         _ => Err(stop),
@@ -121,6 +125,7 @@ fn after_failed_step(
 }
 
 /// Leaves a frame whose row holds no rule.
+#[cold]
 #[inline(never)]
 fn leave_special_frame(
     state: &mut UnwindState<'_, impl Stack>,
@@ -130,7 +135,10 @@ fn leave_special_frame(
     rows: &mut impl Rows,
 ) -> Result<(Pc, Origin), Stop> {
     let (rule, method) = match row.next {
-        Next::Signal(frame) => return Ok((Pc::interrupted(state.leave_handler(frame)?), Origin::Signal)),
+        Next::Signal(frame) => {
+            rows.pass_signal_frame();
+            return Ok((Pc::interrupted(state.leave_handler(frame)?), Origin::Signal));
+        }
         Next::Millicode(link) => {
             return Ok((Pc::returning_to(state.leave_helper(pc, link, rows)?), Origin::LinkRegister));
         }
@@ -144,7 +152,7 @@ fn leave_special_frame(
         }
         Next::Stop(stop) => return Err(stop),
     };
-    match state.unwind_next(&rule, pc, rows) {
+    match state.unwind_next(&rule, rule.top(), pc, rows) {
         Ok(return_address) => Ok((Pc::returning_to(return_address), method)),
         Err(stop) => after_failed_step(state, rule, pc, stop, rows),
     }

@@ -1,19 +1,22 @@
 //! The state of a walk, and its one step from a frame to the caller's.
 
-use super::window::{Stack, Stacks, Window};
-use super::{MAX_DEPTH, Pc, ReturnAddress, Rows, Rule, Source, Stop};
+use core::hint::{cold_path, select_unpredictable};
+
+use super::conventions::{Conventions, NO_REGISTER};
+use super::registers::{FrameRegisters, UNKNOWN};
+use super::window::Window;
+use super::{MAX_DEPTH, Pc, ReturnAddress, Rows, Rule, Source, Stack, Stacks, Stop, Top};
 use crate::abi::Registers;
 use crate::descriptor::{Arch, MAX_FRAME_POINTERS, SignalFrame, Target};
-
-const UNKNOWN: u64 = Registers::UNKNOWN;
-/// A step is done with the CFA by the time that it sets the frame pointers, so it may as well overwrite that.
-const NO_REGISTER: u8 = Rule::CFA;
 
 /// The return address that `found` stands for.
 #[inline(always)]
 fn genuine(found: u64, slot: Option<u64>, rows: &impl Rows) -> Result<u64, Stop> {
     match rows.return_address(found, slot) {
-        ReturnAddress::Genuine if found == 0 => Err(Stop::NullFrame),
+        ReturnAddress::Genuine if found == 0 => {
+            cold_path();
+            Err(Stop::NullFrame)
+        }
         ReturnAddress::Genuine => Ok(found),
         ReturnAddress::Replaces(address) => Ok(address),
         ReturnAddress::Hidden => Err(Stop::Trampoline),
@@ -23,13 +26,7 @@ fn genuine(found: u64, slot: Option<u64>, rows: &impl Rows) -> Result<u64, Stop>
 /// One frame's registers, and the stack above it.
 pub(crate) struct UnwindState<'a, S> {
     pub(super) arch: &'static Arch,
-    /// By perf's numbers, without the sign extension that mips gives its 32-bit registers.
-    values: [u64; Registers::COUNT],
-    /// The frame was interrupted, so any register may be known. A caller has only sp and the frame pointers.
-    has_all_registers: bool,
-    /// The architecture's, filled up with `NO_REGISTER`.
-    frame_pointers: [u8; MAX_FRAME_POINTERS],
-    sp: u8,
+    registers: FrameRegisters<'a>,
     window: Window<'a, S>,
     /// Why a frame pointer is unknown, should a later step need it.
     lost_frame_pointer: Stop,
@@ -40,22 +37,14 @@ pub(crate) struct UnwindState<'a, S> {
 impl<'a, S: Stack> UnwindState<'a, S> {
     /// The walk starts on `stack`, and asks `stacks` for any other.
     #[inline(always)]
-    pub fn new(target: Target, registers: &Registers, stack: S, stacks: Stacks<'a, S>) -> Self {
-        let (arch, word_mask) = (target.arch, target.arch.word_mask());
-        let floor = registers.get(arch.sp.into()).map_or(stack.addresses().start, |sp| sp & word_mask);
-        let mut values = registers.values();
-        if word_mask != u64::MAX {
-            values.iter_mut().filter(|value| **value != UNKNOWN).for_each(|value| *value &= word_mask);
-        }
+    pub fn new(target: Target, registers: &'a Registers, stack: S, stacks: Stacks<'a, S>) -> Self {
+        let conventions = S::CONVENTIONS.unwrap_or_else(|| Conventions::new(target.arch, target.order()));
+        let registers = FrameRegisters::new(&conventions, registers);
+        let floor = if registers.sp == UNKNOWN { stack.addresses().start } else { registers.sp };
         Self {
-            arch,
-            values,
-            has_all_registers: true,
-            frame_pointers: core::array::from_fn(|index| {
-                arch.frame_pointers.get(index).copied().unwrap_or(NO_REGISTER)
-            }),
-            sp: arch.sp,
-            window: Window::new(target, stack, stacks, floor),
+            arch: target.arch,
+            registers,
+            window: Window::new(conventions, target.arch.kernel_start, stack, stacks, floor),
             lost_frame_pointer: Stop::UnknownRegister,
             stalled_at: None,
         }
@@ -63,12 +52,12 @@ impl<'a, S: Stack> UnwindState<'a, S> {
 
     #[inline(always)]
     fn get(&self, number: u8) -> u64 {
-        self.values[usize::from(number) % Registers::COUNT]
+        self.registers.get(self.window.conventions(), number)
     }
 
     #[inline(always)]
-    fn set(&mut self, number: u8, value: u64) {
-        self.values[usize::from(number) % Registers::COUNT] = value;
+    pub(super) fn sampled_pc(&self) -> Option<u64> {
+        Some(self.registers.sampled(self.window.conventions(), self.arch.pc)).filter(|&value| value != UNKNOWN)
     }
 
     /// A register of the frame that the walk has reached.
@@ -79,71 +68,78 @@ impl<'a, S: Stack> UnwindState<'a, S> {
 
     /// Makes the registers in a bit mask unknown.
     pub fn forget_registers(&mut self, mask: u64) {
-        for (number, value) in self.values.iter_mut().enumerate() {
-            *value = if mask >> number & 1 == 1 { UNKNOWN } else { *value };
-        }
-    }
-
-    #[inline(never)]
-    fn forget_all_registers(&mut self) {
-        (self.values, self.has_all_registers) = ([UNKNOWN; Registers::COUNT], false);
+        self.registers.forget(self.window.conventions(), mask);
     }
 
     /// Moves to the caller's frame by `rule`, and gives the return address. The frame stays if a check fails.
+    ///
+    /// `rule_top` is `rule.top()`, which a cache may have at hand sooner.
     #[inline(always)]
-    pub(super) fn unwind_next(&mut self, rule: &Rule, pc: Pc, rows: &impl Rows) -> Result<u64, Stop> {
-        let cfa = if let Source::Register(base, offset) = rule.cfa {
-            self.address(base, offset)
+    pub(super) fn unwind_next(&mut self, rule: &Rule, rule_top: Top, pc: Pc, rows: &impl Rows) -> Result<u64, Stop> {
+        let (conventions, top) = (self.window.conventions(), self.address(rule_top.base(), rule_top.offset()));
+        // A return address inside the frame proves that the step goes up.
+        let (return_address, cfa, new_floor, frame) = if let Some(frame) = self.window.frame_below(top)
+            && let Some(found) = S::word_of(&frame, rule_top.return_slot(), conventions)
+        {
+            let slot = top.wrapping_add_signed(rule_top.return_slot().into());
+            (genuine(found, Some(slot), rows)?, if rule_top.is_cfa() { top } else { UNKNOWN }, top, frame)
         } else {
-            self.other_cfa(rule)?
-        };
-        self.set(Rule::CFA, cfa);
-
-        // The CFA is the caller's sp, where the rule knows it. Otherwise the caller's frame starts above the slot.
-        let (return_address, new_floor) = if let Source::Memory(base, offset) = rule.return_address {
-            let slot = self.address(base, offset);
-            let found = match self.window.read_in_piece(slot) {
-                Some(found) => found,
-                None => self.value(&rule.return_address)?,
-            };
-            let return_address = genuine(found, Some(slot), rows)?;
-            let new_floor = if cfa == UNKNOWN { slot.wrapping_add(self.window.word()) } else { cfa };
-            if new_floor <= slot || !self.window.is_aligned(new_floor) {
-                self.check_unusual_step(rule, pc, new_floor, Some(slot))?;
-            }
-            (return_address, new_floor)
-        } else {
-            let return_address = genuine(self.value(&rule.return_address)?, None, rows)?;
-            let new_floor = if cfa == UNKNOWN { self.window.floor() } else { cfa };
-            self.check_unusual_step(rule, pc, new_floor, None)?;
-            (return_address, new_floor)
+            let (return_address, new_floor) = self.return_address_outside_frame(rule, pc, rows)?;
+            (return_address, self.registers.cfa, new_floor, S::Frame::default())
         };
 
         // One frame pointer may lead to another's slot, so all are read before any is set.
-        let [first, second, third] = self.frame_pointers;
-        let first_value = self.callers_frame_pointer(first, &rule.frame_pointers[0], rule, cfa);
-        let second_value = self.callers_frame_pointer(second, &rule.frame_pointers[1], rule, cfa);
-        let third_value = self.callers_frame_pointer(third, &rule.frame_pointers[2], rule, cfa);
-        if self.has_all_registers {
-            self.forget_all_registers();
+        if let Some(first) = self.frame_pointer_in(&frame, rule, 0)
+            && let Some(second) = self.frame_pointer_in(&frame, rule, 1)
+            && let Some(third) = self.frame_pointer_in(&frame, rule, 2)
+        {
+            self.leave_frame(cfa, [first, second, third], new_floor);
+        } else {
+            self.leave_with_frame_pointers_outside(rule, cfa, new_floor);
         }
-        self.set(first, first_value);
-        self.set(second, second_value);
-        self.set(third, third_value);
-        self.set(self.sp, cfa);
-        self.window.set_floor(new_floor);
         Ok(return_address)
     }
 
     #[inline(always)]
-    fn other_cfa(&self, rule: &Rule) -> Result<u64, Stop> {
-        if matches!(rule.cfa, Source::Unknown) { Ok(UNKNOWN) } else { self.value(&rule.cfa) }
+    fn leave_frame(&mut self, cfa: u64, frame_pointers: [u64; MAX_FRAME_POINTERS], new_floor: u64) {
+        self.registers.leave_frame(cfa, frame_pointers);
+        self.window.set_floor(new_floor);
     }
 
-    /// A return address inside the frame proves that the step goes up. This checks the other steps.
+    /// The caller's value of a frame pointer that is saved in the frame, left alone or lost.
+    #[inline(always)]
+    fn frame_pointer_in(&mut self, frame: &S::Frame, rule: &Rule, which: usize) -> Option<u64> {
+        let (conventions, place) = (self.window.conventions(), &rule.frame_pointers[which]);
+        if conventions.frame_pointers[which] == NO_REGISTER {
+            return Some(UNKNOWN);
+        }
+        let Some(saved) = S::word_of(frame, place.slot, conventions) else {
+            self.lost_frame_pointer = place.is_unknown().then_some(Stop::UnknownRegister)?;
+            return Some(UNKNOWN);
+        };
+        Some(select_unpredictable(place.is_saved(), saved, self.registers.frame_pointers[which]))
+    }
+
+    /// A return address that is in a register, above the CFA or in a frame that fails a check, and the new floor.
+    #[cold]
     #[inline(never)]
-    fn check_unusual_step(&mut self, rule: &Rule, pc: Pc, new_floor: u64, slot: Option<u64>) -> Result<(), Stop> {
-        if let Source::Register(base, offset) = rule.cfa {
+    fn return_address_outside_frame(&mut self, rule: &Rule, pc: Pc, rows: &impl Rows) -> Result<(u64, u64), Stop> {
+        let cfa = match rule.cfa() {
+            Source::Unknown => UNKNOWN,
+            Source::Register(base, offset) => self.address(base, offset),
+            stored => self.value(&stored)?,
+        };
+        self.registers.cfa = cfa;
+        let source = rule.return_address();
+        let slot = if let Source::Memory(base, offset) = source { Some(self.address(base, offset)) } else { None };
+        let return_address = genuine(self.value(&source)?, slot, rows)?;
+        // The CFA is the caller's sp, where the rule knows it. Otherwise the caller's frame starts above the slot.
+        let new_floor = match (cfa, slot) {
+            (UNKNOWN, Some(slot)) => slot.wrapping_add(self.window.conventions().word()),
+            (UNKNOWN, None) => self.window.floor(),
+            _ => cfa,
+        };
+        if let Source::Register(base, offset) = rule.cfa() {
             self.offset_from(base, offset)?;
         }
         if slot.is_some_and(|slot| new_floor <= slot) && !self.arch.saves_link_in_caller {
@@ -155,36 +151,26 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         if stalls && (slot.is_some() || self.stalled_at.replace(new_floor) == Some(new_floor)) {
             return Err(Stop::Cycle);
         }
-        Ok(())
+        Ok((return_address, new_floor))
     }
 
-    /// The caller's value of one of the frame pointers. It matters only if a later step needs it.
-    #[inline(always)]
-    fn callers_frame_pointer(&mut self, number: u8, source: &Source, rule: &Rule, cfa: u64) -> u64 {
-        if number == NO_REGISTER {
-            return UNKNOWN;
-        }
-        if let Source::Memory(base, offset) = *source {
-            let slot = self.address(base, offset);
-            if let Some(value) = self.window.read_in_piece(slot).filter(|_| slot < cfa) {
-                return value;
-            }
-        } else if let Source::Register(base, offset) = *source {
-            return self.address(base, offset);
-        }
-        self.unusual_frame_pointer(number, source, rule)
-    }
-
+    /// A frame pointer that can't be read matters only if a later step needs it.
     #[cold]
     #[inline(never)]
-    fn unusual_frame_pointer(&mut self, number: u8, source: &Source, rule: &Rule) -> u64 {
-        if self.is_restored_already(number, source, rule) {
-            return self.get(number);
+    fn leave_with_frame_pointers_outside(&mut self, rule: &Rule, cfa: u64, new_floor: u64) {
+        self.registers.cfa = cfa;
+        let mut values = [UNKNOWN; MAX_FRAME_POINTERS];
+        for ((&number, place), value) in self.arch.frame_pointers.iter().zip(&rule.frame_pointers).zip(&mut values) {
+            *value = match place.source() {
+                Source::Register(base, offset) => self.address(base, offset),
+                source if self.is_restored_already(number, &source, rule) => self.get(number),
+                source => self.value(&source).unwrap_or_else(|stop| {
+                    self.lost_frame_pointer = stop;
+                    UNKNOWN
+                }),
+            };
         }
-        self.value(source).unwrap_or_else(|stop| {
-            self.lost_frame_pointer = stop;
-            UNKNOWN
-        })
+        self.leave_frame(cfa, values, new_floor);
     }
 
     /// x86 tables go on naming a register's slot after it is popped, when the slot lies below sp. After the `leave`
@@ -193,11 +179,10 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         let Source::Memory(base, offset) = *source else { return false };
         let Ok(slot) = self.offset_from(base, offset) else { return false };
         let is_above_frame =
-            matches!(rule.cfa, Source::Register(cfa_base, _) if cfa_base != number) && slot >= self.get(Rule::CFA);
+            matches!(rule.cfa(), Source::Register(cfa_base, _) if cfa_base != number) && slot >= self.registers.cfa;
         if base == number { offset == 0 && is_above_frame } else { slot < self.window.floor() }
     }
 
-    #[inline(never)]
     fn value(&self, source: &Source) -> Result<u64, Stop> {
         match *source {
             Source::Unknown => Err(Stop::UnknownRegister),
@@ -229,7 +214,7 @@ impl<'a, S: Stack> UnwindState<'a, S> {
 
     /// Whether a step by `rule` went down the stack because the frame records form a cycle.
     pub(super) fn is_cycle(&self, rule: &Rule) -> bool {
-        let [Source::Memory(base, offset), ..] = rule.frame_pointers else { return false };
+        let [Source::Memory(base, offset), ..] = rule.frame_pointers() else { return false };
         let start = self.register(base);
         let saved = |&pointer: &u64| self.window.read_unchecked(pointer.wrapping_add_signed(offset.into()));
         core::iter::successors(start, saved).skip(1).take(MAX_DEPTH).any(|pointer| Some(pointer) == start)
@@ -254,21 +239,20 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         let (sp, address) = self.register(self.arch.sp).zip(self.register(link)).ok_or(Stop::UnknownRegister)?;
         let sp = sp.wrapping_add(rows.helper_depth(pc.address, address).ok_or(Stop::UnknownLayout)?.into());
         self.window.rise_to(sp)?;
-        self.set(self.sp, sp);
+        self.registers.sp = sp;
         Ok(address)
     }
 
     /// Goes back to the instruction at which a call was injected, and gives its address.
     pub(super) fn leave_injected_call(&mut self, rule: &Rule, pc: Pc, rows: &impl Rows) -> Result<u64, Stop> {
-        let interrupted = self.unwind_next(rule, pc, rows)?;
+        let interrupted = self.unwind_next(rule, rule.top(), pc, rows)?;
         if let Some(link) = self.arch.link {
-            let sp = self.offset_from(self.sp, 0)?;
+            let sp = self.offset_from(self.arch.sp, 0)?;
             let pushed = self.arch.linking.go_stack_alignment.unwrap_or(self.arch.word);
             let (saved_link, sp) = (self.window.read(sp)?, sp.wrapping_add(pushed.into()));
             self.window.rise_to(sp)?;
-            self.set(self.sp, sp);
-            self.set(link, saved_link);
-            self.has_all_registers = true;
+            self.registers.sp = sp;
+            self.registers.restore_one(link, saved_link);
         }
         Ok(interrupted)
     }
@@ -286,8 +270,8 @@ impl<'a, S: Stack> UnwindState<'a, S> {
             restored.set(number.into(), read(offset)?);
         }
         self.window.switch_to(restored.get(self.arch.sp.into()).ok_or(Stop::UnknownRegister)?)?;
-        (self.values, self.has_all_registers, self.lost_frame_pointer) =
-            (restored.values(), true, Stop::UnknownRegister);
+        self.registers.restore(self.window.conventions(), restored);
+        self.lost_frame_pointer = Stop::UnknownRegister;
         Ok(pc)
     }
 }

@@ -2,44 +2,13 @@
 
 use core::ops::Range;
 
-use super::Stop;
-use crate::abi::{ByteOrder, Region};
-use crate::descriptor::Target;
+use super::conventions::Conventions;
+use super::{Stack, Stacks, Stop, likely};
 
 /// An address this far past the saved bytes is taken for a wild pointer, not for a deeper frame.
 const LARGEST_FRAME: u64 = 1 << 20;
 /// The most stacks that one walk leaves for another, as it does after a handler on a `sigaltstack`.
 const MAX_STACKS_LEFT: usize = 4;
-
-/// One run of stack memory: saved bytes, or a stack of this very process.
-pub(crate) trait Stack: Copy {
-    /// A stack at `address` of which nothing can be read.
-    fn empty(address: u64) -> Self;
-
-    fn addresses(&self) -> Range<u64>;
-
-    /// The bytes at `address`, if all of them are inside.
-    fn read<const SIZE: usize>(&self, address: u64) -> Option<[u8; SIZE]>;
-}
-
-impl Stack for Region<'_> {
-    fn empty(address: u64) -> Self {
-        Self::new(address, &[])
-    }
-
-    fn addresses(&self) -> Range<u64> {
-        self.address..self.end()
-    }
-
-    #[inline(always)]
-    fn read<const SIZE: usize>(&self, address: u64) -> Option<[u8; SIZE]> {
-        let offset = usize::try_from(address.wrapping_sub(self.address)).ok()?;
-        self.bytes.get(offset..offset.wrapping_add(SIZE))?.try_into().ok()
-    }
-}
-
-/// Finds the stack memory that holds an address. After a stack overflow, that may be the memory just above it.
-pub(crate) type Stacks<'a, S> = &'a dyn Fn(u64) -> Option<S>;
 
 /// A stack with a floor that only rises. That one invariant gives bounds, progress and termination, as it does in
 /// arm64's `unwind_next`. A walk may change stacks a few times, and never goes back to one that it has left.
@@ -51,32 +20,15 @@ pub(super) struct Window<'a, S> {
     left: [Range<u64>; MAX_STACKS_LEFT],
     left_count: usize,
     stacks: Stacks<'a, S>,
-    word: u64,
-    /// The bits that are clear in an aligned address.
-    alignment_mask: u64,
-    word_mask: u64,
-    order: ByteOrder,
+    conventions: Conventions,
     kernel_start: u64,
 }
 
 impl<'a, S: Stack> Window<'a, S> {
-    #[inline]
-    pub fn new(target: Target, stack: S, stacks: Stacks<'a, S>, floor: u64) -> Self {
-        let (word, order, kernel_start) = (u64::from(target.arch.word), target.order(), target.arch.kernel_start);
+    #[inline(always)]
+    pub fn new(conventions: Conventions, kernel_start: u64, stack: S, stacks: Stacks<'a, S>, floor: u64) -> Self {
         let left = Default::default();
-        Self {
-            stack,
-            floor,
-            entered_at: floor,
-            left,
-            left_count: 0,
-            stacks,
-            word,
-            alignment_mask: word - 1,
-            word_mask: target.arch.word_mask(),
-            order,
-            kernel_start,
-        }
+        Self { stack, floor, entered_at: floor, left, left_count: 0, stacks, conventions, kernel_start }
     }
 
     #[inline(always)]
@@ -84,15 +36,14 @@ impl<'a, S: Stack> Window<'a, S> {
         self.floor
     }
 
-    /// The size of a pointer.
     #[inline(always)]
-    pub fn word(&self) -> u64 {
-        self.word
+    pub fn conventions(&self) -> &Conventions {
+        const { &S::CONVENTIONS }.as_ref().unwrap_or(&self.conventions)
     }
 
     #[inline(always)]
-    pub fn is_aligned(&self, address: u64) -> bool {
-        address & self.alignment_mask == 0
+    fn is_aligned(&self, address: u64) -> bool {
+        address & self.conventions().alignment_mask == 0
     }
 
     /// The kernel's `fp_is_valid`, less the upper bound, which a read checks.
@@ -117,15 +68,10 @@ impl<'a, S: Stack> Window<'a, S> {
         self.check(address).map(|()| self.set_floor(address))
     }
 
-    /// The pointer at `address`, if that passes the checks and lies well inside the piece of memory at hand.
+    /// The memory from the floor up to `top`, if that passes the checks.
     #[inline(always)]
-    pub fn read_in_piece(&self, address: u64) -> Option<u64> {
-        // Eight bytes serve pointers of both sizes, with no branch on the size.
-        let bytes = if self.is_valid(address) { self.stack.read(address)? } else { return None };
-        Some(match self.order {
-            ByteOrder::Little => u64::from_le_bytes(bytes) & self.word_mask,
-            ByteOrder::Big => u64::from_be_bytes(bytes) >> self.word_mask.leading_zeros(),
-        })
+    pub fn frame_below(&self, top: u64) -> Option<S::Frame> {
+        if likely(self.is_aligned(top)) { self.stack.frame(self.floor..top) } else { None }
     }
 
     /// The pointer at `address`, or the check that it fails. One stack may come in several pieces, each starting where
@@ -139,7 +85,7 @@ impl<'a, S: Stack> Window<'a, S> {
         };
         let mut piece = Some(self.stack);
         while let Some(current) = piece {
-            if let Some(value) = self.word_in(&current, address) {
+            if let Some(value) = current.word_at(address, self.conventions()) {
                 return Ok(value);
             }
             piece = next_piece(&current);
@@ -149,14 +95,7 @@ impl<'a, S: Stack> Window<'a, S> {
 
     /// For telling one fault from another; never a source of frames.
     pub fn read_unchecked(&self, address: u64) -> Option<u64> {
-        self.word_in(&self.stack, address)
-    }
-
-    fn word_in(&self, piece: &S, address: u64) -> Option<u64> {
-        match self.word {
-            8 => self.order.u64(&piece.read::<8>(address)?, 0),
-            _ => self.order.u32(&piece.read::<4>(address)?, 0).map(u64::from),
-        }
+        self.stack.word_at(address, self.conventions())
     }
 
     fn was_left(&self, address: u64) -> bool {

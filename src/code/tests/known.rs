@@ -27,14 +27,14 @@ fn proven_by_prologue_reads_nothing_between_the_first_call_and_the_pc() {
 #[test]
 fn proven_by_prologue_leaves_out_a_function_that_saves_its_frame_pointer_late() {
     let source = "1: addi sp,sp,-16; sd ra,8(sp); jal 1b; sd s0,0(sp); mv s0,a0; jal 1b; pc: ebreak";
-    assert_eq!(layout(&riscv64(source).after_call()).rule.frame_pointers[0], Memory(2, 0));
+    assert_eq!(layout(&riscv64(source).after_call()).rule.frame_pointers()[0], Memory(2, 0));
 }
 
 #[test]
 fn proven_by_prologue_leaves_out_a_function_that_saves_its_frame_pointer_on_one_path() {
     let source = "1: addi sp,sp,-16; sd ra,8(sp); beqz a0,2f; sd s0,0(sp); jal 1b; ld s0,0(sp); j 3f;
                   2: jal 1b; pc: 3: ld ra,8(sp); addi sp,sp,16; ret";
-    assert_eq!(layout(&riscv64(source).after_call()).rule.frame_pointers[0], Register(8, 0));
+    assert_eq!(layout(&riscv64(source).after_call()).rule.frame_pointers()[0], Register(8, 0));
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn proven_by_return_needs_no_path_from_the_entry() {
 #[test]
 fn with_registers_of_prefers_the_register_where_one_path_never_saved_it() {
     let source = "addi sp,sp,-16; beqz a0,pc; sd s0,0(sp); li s0,1; ld s0,0(sp); pc: addi sp,sp,16; ret";
-    assert_eq!(layout(&riscv64(source)).rule.frame_pointers[0], Register(8, 0));
+    assert_eq!(layout(&riscv64(source)).rule.frame_pointers()[0], Register(8, 0));
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn a_borrowed_frame_pointer_is_no_frame_record() {
 fn a_rule_from_sp_exists_only_for_a_frame_of_fixed_size() {
     let cfa = |body| {
         let function = x86_64(&format!("1: push %rbp; mov %rsp,%rbp; {body}; call 1b; pc: leave; ret")).after_call();
-        [Some(function.symbol()), None].map(|symbol| Some(rule_from_sp(&function.code(), function.pc, symbol)?.cfa))
+        [Some(function.symbol()), None].map(|symbol| Some(rule_from_sp(&function.code(), function.pc, symbol)?.cfa()))
     };
     assert_eq!(cfa("sub $32,%rsp"), [Some(Register(7, 48)); 2]);
     assert_eq!(cfa("test %eax,%eax; jz 2f; sub %rax,%rsp; 2:"), [None; 2]);

@@ -92,7 +92,7 @@ impl Assembled {
 
     fn found(&self, function: Option<Function>) -> Found {
         match first_pass(&self.code(), self.pc, function)? {
-            Next::Rule(rule, _) => Ok((rule.cfa, rule.return_address)),
+            Next::Rule(rule, _) => Ok((rule.cfa(), rule.return_address())),
             Next::Stop(stop) => Err(stop),
             other => panic!("{other:?}"),
         }
