@@ -5,12 +5,11 @@ use super::infer::{called_by, link_is_fresh, owner_of};
 use crate::arch::ANY_KERNEL_WALKS;
 use crate::descriptor::{Arch, LinkInChain};
 use crate::location::StackFrame;
-use crate::store::SEARCHES;
 use crate::walk::{Next, Pc, RecordState, Role, Row, Source};
 use crate::{Origin, Registers, Stop, Target};
 
-/// A micro build for an architecture without user chains leaves out what it takes to repair them.
-const REPAIRS: bool = ANY_KERNEL_WALKS || SEARCHES;
+/// The micro build reads only its own kernel's chains. If those have no user part, it leaves out their repair.
+const REPAIRS: bool = ANY_KERNEL_WALKS || !cfg!(all(feature = "recorder", not(feature = "cli")));
 
 /// The return addresses of the records that the kernel read, in order.
 struct Records<'a> {
