@@ -2,7 +2,7 @@
 //!
 //! A full sample has all registers, the user's frame-pointer chain and 8 KiB of stack, and takes a slow kernel three
 //! times as long as a bare one. A lean sample has only what the walker is known to need. They are asked for while every
-//! sample shows an anchor, which proves that the rest would go unused.
+//! sample shows a trunk, which proves that the rest would go unused.
 
 use super::clock::MILLISECOND;
 use crate::Target;
@@ -12,7 +12,7 @@ const ATTR_EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
 
 /// Samples that are further apart than this cost too little to be worth making lean.
 pub(super) const RAPID: u64 = 4 * MILLISECOND;
-/// So many samples in a row must show an anchor.
+/// So many samples in a row must show a trunk.
 const FIRST_PATIENCE: u64 = 100;
 /// Each lean sample that may have lacked something adds this many, which keeps such samples rarer than one in as many.
 const PENALTY: u64 = 400;
@@ -28,17 +28,17 @@ pub(super) struct Demand {
     pub(super) outgrown_bytes: u32,
     /// The recorder has needed more than its share of a busy CPU.
     pub(super) is_costly: bool,
-    /// The samples in a row that have shown an anchor, and the times of the first and the last.
+    /// The samples in a row that have shown a trunk, and the times of the first and the last.
     streak: u64,
     streak_times: (u64, u64),
     penalty: u64,
-    /// The most bytes from sp to an anchor, among the latest samples and among as many before those.
+    /// The most bytes from sp to a trunk, among the latest samples and among as many before those.
     deepest: [u32; 2],
     latest_samples: u64,
 }
 
 impl Demand {
-    /// For the bytes from a sample's sp to where its thread's anchor should be.
+    /// For the bytes from a sample's sp to where its thread's trunk should be.
     pub(super) fn note_depth(&mut self, bytes: u32) {
         self.latest_samples += 1;
         if self.latest_samples > FIRST_MEMORY + MEMORY_PER_PENALTY * self.penalty {
@@ -47,12 +47,12 @@ impl Demand {
         self.deepest[0] = self.deepest[0].max(bytes);
     }
 
-    pub(super) fn note_anchored(&mut self, time: u64) {
+    pub(super) fn note_trunk(&mut self, time: u64) {
         self.streak_times = (if self.streak == 0 { time } else { self.streak_times.0 }, time);
         self.streak += 1;
     }
 
-    /// For a sample without an anchor, or anything else that makes the next ones uncertain.
+    /// For a sample without a trunk, or anything else that makes the next ones uncertain.
     pub(super) fn note_doubt(&mut self, was_lean: bool) {
         (self.streak, self.penalty) = (0, self.penalty + if was_lean { PENALTY } else { 0 });
     }
@@ -89,7 +89,7 @@ mod tests {
         let until_lean = |demand: &mut Demand, period: u64| {
             (1..2000).find_map(|count| {
                 demand.note_depth(1100);
-                demand.note_anchored(count * period);
+                demand.note_trunk(count * period);
                 Some((count, demand.lean_bytes(false)?))
             })
         };

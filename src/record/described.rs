@@ -9,7 +9,8 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::output::FileWriter;
-use super::processes::{Comm, Mapping, Process, Processes};
+use super::process::{Mapping, Process};
+use super::processes::{Comm, Processes};
 use crate::elf::BuildId;
 use crate::perf::counts::Counter;
 use crate::perf::layout::until_nul;

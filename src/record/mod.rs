@@ -24,6 +24,7 @@ mod output;
 mod pace;
 mod perf_events;
 mod pmu;
+mod process;
 pub(crate) mod processes;
 pub(crate) mod procfs;
 pub(crate) mod ptrace;

@@ -10,8 +10,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::clock::{self, Every};
-use super::files::{Files, MappedFile, Sighting};
+use super::files::{Files, Sighting};
 use super::memory::Memory;
+use super::process::{Mapping, Process};
 use super::procfs;
 use crate::maps::Vma;
 use crate::perf::{Mmap, Record, Task};
@@ -22,8 +23,6 @@ use crate::unwind;
 
 /// Samples still arrive while a thread tears itself down, so it is forgotten only this many exits later.
 const EXITS_REMEMBERED: usize = 256;
-/// The kernel reports no `munmap`. From this many mappings on, /proc is asked which of them are left.
-const MANY_MAPPINGS: usize = 512;
 /// Files that no process maps any more are closed when there are this many, or after this long.
 const MAX_UNUSED_FILES: usize = 128;
 const UNUSED_FILE_LIFE: u64 = 600 * clock::SECOND;
@@ -33,90 +32,6 @@ pub(super) type Comm = [u8; 16];
 
 pub(super) fn comm_of(name: &[u8]) -> Comm {
     std::array::from_fn(|index| name.get(index).copied().unwrap_or(0))
-}
-
-#[derive(Clone)]
-pub(super) struct Mapping {
-    pub(super) start: u64,
-    pub(super) end: u64,
-    pub(super) offset: u64,
-    pub(super) file: Rc<MappedFile>,
-    /// The process that made it. A child inherits its parent's mappings.
-    pub(super) maker: u32,
-    /// Later mappings have higher numbers.
-    pub(super) serial: u64,
-}
-
-impl Mapping {
-    pub(super) fn to_record(&self, pid: u32) -> Mmap<'_> {
-        let (start, length, offset, path) = (self.start, self.end - self.start, self.offset, self.file.path());
-        Mmap { pid, tid: pid, start, length, offset, path, executable: true, ..Mmap::default() }
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Process {
-    /// Sorted by address. They don't overlap.
-    pub(super) mappings: Rc<Vec<Mapping>>,
-    /// Changes when the process starts afresh, as by an exec, and is never the same for two processes.
-    pub(super) generation: u64,
-    threads: usize,
-    /// The serial number of the last mapping, and of the last that the walker knows. That is 0 if it knows none.
-    pub(super) latest: u64,
-    known_to_walker: u64,
-    /// The value of `latest` when its files were last opened.
-    opened: u64,
-    /// The number of mappings when /proc was last asked.
-    confirmed: usize,
-}
-
-impl Process {
-    pub(super) fn mapping_at(&self, address: u64) -> Option<&Mapping> {
-        self.mappings.get(self.mappings.partition_point(|it| it.end <= address)).filter(|it| it.start <= address)
-    }
-
-    fn is_changed_by(&self, new: &Mapping) -> bool {
-        // A JIT makes the same memory executable over and over.
-        let same_bytes = |old: &Mapping| old.offset.wrapping_sub(old.start) == new.offset.wrapping_sub(new.start);
-        let repeats = |old: &Mapping| {
-            Rc::ptr_eq(&old.file, &new.file) && new.end <= old.end && (new.file.is_anonymous() || same_bytes(old))
-        };
-        new.start < new.end && !self.mapping_at(new.start).is_some_and(repeats)
-    }
-
-    /// Whether it is time to ask /proc which mappings are left, if there are so many.
-    fn is_too_many(&self, mappings: usize) -> bool {
-        mappings > MANY_MAPPINGS.max(2 * self.confirmed)
-    }
-
-    /// Whether earlier samples could lose a mapping by this one.
-    pub(super) fn is_disturbed_by(&self, new: &Mapping) -> bool {
-        let next = self.mappings.get(self.mappings.partition_point(|old| old.end <= new.start));
-        self.is_changed_by(new)
-            && (next.is_some_and(|old| old.start < new.end) || self.is_too_many(self.mappings.len() + 1))
-    }
-
-    /// Adds a mapping in place of the parts of others that it overlaps.
-    fn insert(&mut self, new: Mapping, last_serial: &mut u64) {
-        if !self.is_changed_by(&new) {
-            return;
-        }
-        let mappings = Rc::make_mut(&mut self.mappings);
-        let first = mappings.partition_point(|old| old.end <= new.start);
-        let overlapped = first..mappings.partition_point(|old| old.start < new.end);
-        let below = mappings[overlapped.clone()].first().map(|old| Mapping { end: new.start, ..old.clone() });
-        let above = mappings[overlapped.clone()].last().map(|old| Mapping {
-            start: new.end,
-            offset: old.offset.wrapping_add(new.end - old.start),
-            ..old.clone()
-        });
-        mappings.drain(overlapped);
-        for piece in [above, Some(new), below].into_iter().flatten().filter(|piece| piece.start < piece.end) {
-            *last_serial += 1;
-            mappings.insert(first, Mapping { serial: *last_serial, ..piece });
-        }
-        self.latest = *last_serial;
-    }
 }
 
 struct Thread {
@@ -208,22 +123,7 @@ impl Processes {
             let file = self.files.of(&Mmap { start, path, inode: Some(inode), ..Mmap::default() });
             current.push(Mapping { start, end, offset, file, maker: pid, serial: 0 });
         }
-        let process = self.processes.entry(pid).or_default();
-        // Samples that still wait may lie in a mapping that was made and removed a moment ago.
-        let recent = self.last_serial.saturating_sub(MANY_MAPPINGS as u64 / 4);
-        let is_kept = |old: &Mapping| {
-            let next = current.partition_point(|it| it.end <= old.start);
-            old.serial > recent || current.get(next).is_some_and(|it| it.start < old.end)
-        };
-        let before = process.mappings.len();
-        Rc::make_mut(&mut process.mappings).retain(is_kept);
-        if process.mappings.len() < before {
-            process.known_to_walker = 0;
-        }
-        for mapping in current {
-            process.insert(mapping, &mut self.last_serial);
-        }
-        process.confirmed = process.mappings.len();
+        self.processes.entry(pid).or_default().confirm(current, &mut self.last_serial);
         Some(())
     }
 
@@ -324,7 +224,7 @@ impl Processes {
         let Some(process) = self.processes.get_mut(&pid).filter(|it| it.opened != it.latest) else { return };
         process.opened = process.latest;
         for mapping in process.mappings.iter() {
-            self.files.open(&mapping.file, Sighting { tid, start: mapping.start, end: mapping.end, time: None });
+            self.files.open(&mapping.file, mapping.seen_in(tid));
             mapping.file.identity();
         }
     }
@@ -340,7 +240,7 @@ impl Processes {
                 self.machine.apply(Record::Comm { pid, tid: pid, name: b"", exec: true });
             }
             for mapping in process.mappings.iter().filter(|mapping| mapping.serial > known) {
-                self.files.open(&mapping.file, Sighting { tid, start: mapping.start, end: mapping.end, time: None });
+                self.files.open(&mapping.file, mapping.seen_in(tid));
                 // The walker tells files apart by their inode, and one inode may have held several programs.
                 let inode = Some((0, 0, mapping.file.number));
                 self.machine.apply(Record::Mmap(Mmap { inode, ..mapping.to_record(pid) }));
@@ -380,25 +280,5 @@ impl Processes {
                 self.reset_walker();
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_new_mapping_splits_trims_and_removes_older_ones() {
-        let (mut files, mut process, mut serial) = (Files::default(), Process::default(), 0);
-        let mut map = |path: &[u8], start, end| {
-            let file = files.of(&Mmap { path, ..Mmap::default() });
-            process.insert(Mapping { start, end, offset: 1000, file, maker: 1, serial: 0 }, &mut serial);
-            process.mappings.iter().map(|it| (it.start, it.end, it.offset)).collect::<Vec<_>>()
-        };
-        map(b"/a", 100, 200);
-        assert_eq!(map(b"/b", 120, 140), [(100, 120, 1000), (120, 140, 1000), (140, 200, 1040)]);
-        let trimmed = [(100, 110, 1000), (110, 150, 1000), (150, 200, 1050)];
-        assert_eq!(map(b"//anon", 110, 150), trimmed);
-        assert_eq!(map(b"//anon", 120, 130), trimmed);
     }
 }

@@ -1,7 +1,8 @@
 //! Samples in, a perf.data with finished chains out. It doesn't matter here who takes the samples.
 
-mod anchors;
 mod deferred;
+mod trunks;
+mod upkeep;
 
 use std::io;
 
@@ -9,10 +10,10 @@ use super::clock::{self, Every, MILLISECOND};
 use super::demand::{self, Demand};
 use super::described::{Described, Sink};
 use super::kernel::Kernel;
-use super::kernel_names::{Haste, KernelNames};
-use super::output::{Output, OutputOptions, Written};
+use super::kernel_names::KernelNames;
+use super::output::{Output, OutputOptions};
 use super::processes::Processes;
-use super::{ORDER, Remark, signals};
+use super::{ORDER, Remark};
 use crate::destination::Destination;
 use crate::perf::consts::*;
 use crate::perf::counts::{self, Counter};
@@ -21,16 +22,14 @@ use crate::perf::{Event, Header, Raw, Record, Sample};
 use crate::profile::machine::describe;
 use crate::unwind::StackFrame;
 use crate::{Origin, Stop, Target};
-use anchors::{Anchor, Anchors};
 use deferred::Deferred;
 pub(super) use deferred::MAX_DEFERRED_BYTES;
+use trunks::{Trunk, Trunks};
 
 /// How long a sample may wait in its ring buffer, and then in the writer's.
 pub(crate) const ROUND: u64 = 250 * MILLISECOND;
 /// Samples wait for kernel names up to this many bytes. From a quarter of it on, the names are read with haste.
 const MAX_HELD_BYTES: usize = 512 << 10;
-/// A reader holds all records since the last round in memory, so it gets no more than about this much without one.
-const MAX_ROUND_BYTES: u64 = 32 << 20;
 
 #[derive(Default)]
 pub(crate) struct Statistics {
@@ -77,7 +76,7 @@ pub(crate) struct Recorder {
     lean_events: Vec<Event>,
     target: Option<Target>,
     pub(super) demand: Demand,
-    anchors: Anchors,
+    trunks: Trunks,
     deferred: Deferred,
     own_pid: u32,
     output: Output,
@@ -127,7 +126,7 @@ impl Recorder {
             source,
             target,
             demand: Demand::default(),
-            anchors: Anchors::default(),
+            trunks: Trunks::default(),
             deferred: Deferred::new(cpus, output.is_stream(), samples_kernel),
             own_pid: std::process::id(),
             output,
@@ -174,11 +173,11 @@ impl Recorder {
             while self.walk_deferred_of(taken.sample.pid)? {}
             return self.walk_and_store(taken, None);
         };
-        let anchor = self.trim(taken, sp)?;
-        if self.defer(taken, sp, &anchor)? { Ok(()) } else { self.walk_and_store(taken, anchor.as_deref()) }
+        let trunk = self.trim(taken, sp)?;
+        if self.defer(taken, sp, &trunk)? { Ok(()) } else { self.walk_and_store(taken, trunk.as_deref()) }
     }
 
-    fn walk_and_store(&mut self, taken: &Taken, anchor: Option<&Anchor>) -> io::Result<()> {
+    fn walk_and_store(&mut self, taken: &Taken, trunk: Option<&Trunk>) -> io::Result<()> {
         let Taken { layout, raw, ref sample } = *taken;
         self.begin_sample(sample.time.unwrap_or(self.time))?;
         let has_names = self.want_kernel_names(raw, sample)?;
@@ -190,11 +189,11 @@ impl Recorder {
             return Ok(());
         }
         let mut stop = self.walk(taken);
-        if anchor.is_some_and(|anchor| anchor.attach(&mut self.stored)) {
+        if trunk.is_some_and(|trunk| trunk.attach(&mut self.stored)) {
             stop = Stop::Root;
-        } else if anchor.is_some() && matches!(stop, Stop::StackEnded | Stop::UnknownRegister) {
+        } else if trunk.is_some() && matches!(stop, Stop::StackEnded | Stop::UnknownRegister) {
             // The slot held a stale word, or a lean sample lacked a register.
-            self.anchors.forget(sample.tid);
+            self.trunks.forget(sample.tid);
             self.demand.note_doubt(layout.is_lean);
         }
         let stored_tid = self.describe(sample.pid, sample.tid)?;
@@ -244,7 +243,7 @@ impl Recorder {
     }
 
     pub(crate) fn thread_exited(&mut self, tid: u32) -> io::Result<()> {
-        self.anchors.forget(tid);
+        self.trunks.forget(tid);
         let Some((pid, tid)) = self.processes.exit(tid) else { return Ok(()) };
         let counter = self.counter.as_mut().map(|(counter, _)| counter);
         let mut sink = Sink { writer: &mut self.output.writer, counter, time: self.latest_time };
@@ -330,106 +329,5 @@ impl Recorder {
         let thread = counts::Thread { pid: sample.pid, tid, event: layout.event, state: None };
         counter.add(thread, self.time, sample.period, &self.stored, stop);
         Ok(())
-    }
-
-    fn write_counts(&mut self) -> io::Result<()> {
-        let Some((counter, _)) = &mut self.counter else { return Ok(()) };
-        counter.write(None, self.time, &mut self.output.writer)
-    }
-
-    /// Writes the kernel names that have been found, and the samples that waited for them.
-    fn catch_up(&mut self) -> io::Result<()> {
-        self.kernel_names.catch_up(self.processes.machine(), &mut self.output.writer)?;
-        if !self.kernel_names.is_complete() {
-            return Ok(());
-        }
-        self.held_bytes = 0;
-        for HeldSample { layout, misc, body, stored_tid } in std::mem::take(&mut self.held) {
-            let raw = Raw { kind: PERF_RECORD_SAMPLE, misc, body: &body };
-            let Some(sample) = Sample::parse(&body, self.event(layout), ORDER) else { continue };
-            self.want_kernel_names(raw, &sample)?;
-            let taken = Taken { layout, raw, sample };
-            let stop = self.walk(&taken);
-            self.store(&taken, stored_tid, stop)?;
-        }
-        Ok(())
-    }
-
-    fn switch_if_wanted(&mut self) -> io::Result<()> {
-        // Deferred samples belong to this file, as long as they fit.
-        let has_all_samples = || self.deferred.is_empty() || self.output.is_file_full();
-        if self.wants_switch && self.kernel_names.is_complete() && has_all_samples() && !self.is_full() {
-            self.write_counts()?;
-            self.output.switch()?;
-            self.kernel_names.start_file(&mut self.output.writer)?;
-            self.counter.iter_mut().for_each(|(counter, _)| *counter = Counter::default());
-            (self.described, self.wants_switch, self.flushed_size, self.round_size) = Default::default();
-        }
-        Ok(())
-    }
-
-    /// Does what is due between samples. Gives the nanoseconds until it should be called again.
-    pub(super) fn tend(&mut self) -> io::Result<u64> {
-        let now = clock::now();
-        self.wants_switch |= signals::take_switch_request() || self.output.is_file_old(now);
-        let round_bytes = self.output.writer.size() - self.round_size;
-        let haste = if self.wants_switch || self.held_bytes > MAX_HELD_BYTES / 4 || round_bytes > MAX_ROUND_BYTES {
-            Haste::Much
-        } else if self.output.is_stream() {
-            Haste::Some
-        } else {
-            Haste::None
-        };
-        self.wants_counts |= self.counter.as_mut().is_some_and(|(_, interval)| interval.is_due(now));
-        let mut pause = if self.tend_deferred(now, self.wants_switch || self.wants_counts)? { ROUND } else { 0 };
-        if !self.kernel_names.is_complete() {
-            if self.deferred.is_empty() || !matches!(haste, Haste::None) {
-                pause = pause.min(self.kernel_names.read_slice(haste));
-            }
-            self.catch_up()?;
-        }
-        if self.deferred.is_empty() && std::mem::take(&mut self.wants_counts) {
-            self.write_counts()?;
-        }
-        self.switch_if_wanted()?;
-        if self.round.is_due(now) {
-            self.processes.tidy(now);
-            self.flush()?;
-        }
-        Ok(pause)
-    }
-
-    /// A reader hands out no sample before the end of its round. So a round ends only when its kernel names are there,
-    /// and no deferred sample is older than what the last round held.
-    fn flush(&mut self) -> io::Result<()> {
-        let writer = &mut self.output.writer;
-        if writer.size() == self.flushed_size {
-            return Ok(());
-        }
-        if self.kernel_names.is_complete() && self.deferred.oldest_time().is_none_or(|time| time >= self.round_time) {
-            writer.end_round()?;
-            (self.round_size, self.round_time) = (writer.size(), self.latest_time);
-        } else {
-            writer.flush()?;
-        }
-        self.flushed_size = writer.size();
-        Ok(())
-    }
-
-    pub(super) fn finish(mut self, remark: Remark) -> io::Result<(Statistics, Written)> {
-        let end = clock::now();
-        while self.walk_oldest()? {}
-        self.output.writer.flush()?;
-        if !self.kernel_names.is_complete() {
-            self.processes.reset_walker();
-            let patience = end + clock::SECOND;
-            if !self.kernel_names.read_what_is_needed(patience) {
-                remark("sampling has ended; reading the kernel's names, which -e cpu-clock:u would not need");
-                self.kernel_names.read_what_is_needed(u64::MAX);
-            }
-            self.catch_up()?;
-        }
-        self.write_counts()?;
-        Ok((self.statistics, self.output.finish(end)?))
     }
 }

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::io;
 
 use super::ORDER;
-use super::processes::{Comm, Mapping, Processes, comm_of};
+use super::process::Mapping;
+use super::processes::{Comm, Processes, comm_of};
 use super::recorder::Recorder;
 use super::ring::Ring;
 use crate::perf::layout::until_nul;

@@ -6,7 +6,7 @@
 use std::io;
 use std::rc::Rc;
 
-use super::anchors::Anchor;
+use super::trunks::Trunk;
 use super::{Layout, Recorder, Taken};
 use crate::perf::consts::PERF_RECORD_SAMPLE;
 use crate::perf::{Raw, Sample};
@@ -36,7 +36,7 @@ struct Note {
     layout: Layout,
     misc: u16,
     stack_ends_early: bool,
-    anchor: Option<Rc<Anchor>>,
+    trunk: Option<Rc<Trunk>>,
 }
 
 pub(super) struct Deferred {
@@ -110,7 +110,7 @@ impl Deferred {
 
 impl Recorder {
     /// Puts a sample into the backlog. False if it should be walked now.
-    pub(super) fn defer(&mut self, taken: &Taken, sp: u64, anchor: &Option<Rc<Anchor>>) -> io::Result<bool> {
+    pub(super) fn defer(&mut self, taken: &Taken, sp: u64, trunk: &Option<Rc<Trunk>>) -> io::Result<bool> {
         let (deferred, sample) = (&mut self.deferred, &taken.sample);
         // A thread that has ended will soon be forgotten.
         if !deferred.backlog.has_process(sample.pid)
@@ -125,7 +125,7 @@ impl Recorder {
         self.processes.open_files(sample.pid, sample.tid);
         self.demand.is_costly = true;
         let (layout, misc, stack_ends_early) = (taken.layout, taken.raw.misc, sample.stack_ends_early);
-        let note = Note { layout, misc, stack_ends_early, anchor: anchor.clone() };
+        let note = Note { layout, misc, stack_ends_early, trunk: trunk.clone() };
         let stack = Words { start: sp as usize / WORD, words };
         deferred.backlog.push((sample.pid, sample.tid), sample.time.unwrap_or(0), fields, stack, note);
 
@@ -164,7 +164,7 @@ impl Recorder {
         let mut taken = Taken { layout: note.layout, raw, sample };
         taken.sample.stack = bytemuck::cast_slice(&restored.stack);
         taken.sample.stack_ends_early = note.stack_ends_early;
-        self.walk_and_store(&taken, note.anchor.as_deref())?;
+        self.walk_and_store(&taken, note.trunk.as_deref())?;
         self.deferred.restored = restored;
         Ok(true)
     }

@@ -1,4 +1,4 @@
-//! The outer end of a thread's stack, which stays the same and so is walked only once.
+//! A thread's trunk: the outer frames of its stack, which stay the same and so are walked only once.
 //!
 //! `main`, or a thread's own function, is called once. While a return address into it lies in its usual slot, the stack
 //! above that slot need not be copied, kept or walked. Its place is found by a trial walk of one sample.
@@ -15,10 +15,10 @@ use crate::record::backlog::WORD;
 use crate::record::demand::RAPID;
 use crate::{Origin, Stop};
 
-/// So many of a thread's samples go without an anchor before the first trial, and at most before a later one.
+/// So many of a thread's samples go without a trunk before the first trial, and at most before a later one.
 const FIRST_WAIT: u32 = 48;
 const LONGEST_WAIT: u32 = 1024;
-/// After this many anchors have come loose, the next lies one frame further out.
+/// After this many trunks have not lasted, the next starts one frame further out.
 const TRIES_PER_FRAME: usize = 3;
 /// A stack may hold stale copies of the return address.
 const SLOTS_TRIED: usize = 4;
@@ -26,7 +26,7 @@ const SLOTS_TRIED: usize = 4;
 const SLACK_BYTES: usize = 64;
 const MAX_THREADS: usize = 1024;
 
-pub(super) struct Anchor {
+pub(super) struct Trunk {
     /// The address of the slot, and what it holds. That may be signed, or have a mode bit.
     slot: u64,
     word: [u8; WORD],
@@ -34,14 +34,14 @@ pub(super) struct Anchor {
     frames: Vec<StoredFrame>,
 }
 
-impl Anchor {
-    /// How many bytes of a stack are still needed, if it shows the anchor.
+impl Trunk {
+    /// How many bytes of a stack are still needed, if it shows the trunk.
     fn reach(&self, sp: u64, stack: &[u8]) -> Option<usize> {
         let offset = usize::try_from(self.slot.checked_sub(sp)?).ok()?;
         (*stack.get(offset..)?.first_chunk()? == self.word).then(|| stack.len().min(offset + SLACK_BYTES))
     }
 
-    /// Completes the frames of a walk. False if that did not get as far as the anchor.
+    /// Completes the frames of a walk. False if that did not get as far as the trunk.
     pub(super) fn attach(&self, frames: &mut Vec<StoredFrame>) -> bool {
         let Some(index) = frames.iter().rposition(|frame| frame.address == self.frames[0].address) else {
             return false;
@@ -56,18 +56,18 @@ impl Anchor {
 struct Thread {
     /// That of its process.
     generation: u64,
-    anchor: Option<Rc<Anchor>>,
-    anchors_found: usize,
-    /// The samples without an anchor since the last trial, the time of the first, and how many bring on the next trial.
+    trunk: Option<Rc<Trunk>>,
+    trunks_found: usize,
+    /// The samples without a trunk since the last trial, the time of the first, and how many bring on the next trial.
     misses: u32,
     first_miss: u64,
     wait: u32,
 }
 
 #[derive(Default)]
-pub(super) struct Anchors(FxHashMap<u32, Thread>);
+pub(super) struct Trunks(FxHashMap<u32, Thread>);
 
-impl Anchors {
+impl Trunks {
     pub(super) fn forget(&mut self, tid: u32) {
         self.0.remove(&tid);
     }
@@ -81,27 +81,27 @@ impl Recorder {
         Some(taken.sample.registers.get(index as usize)?.get(ORDER) & arch.word_mask())
     }
 
-    /// If the sample shows its thread's anchor, cuts its stack off there.
-    pub(super) fn trim(&mut self, taken: &mut Taken, sp: u64) -> io::Result<Option<Rc<Anchor>>> {
+    /// If the sample shows its thread's trunk, cuts its stack off there.
+    pub(super) fn trim(&mut self, taken: &mut Taken, sp: u64) -> io::Result<Option<Rc<Trunk>>> {
         let (tid, time) = (taken.sample.tid, taken.sample.time.unwrap_or(0));
         let generation = self.processes.get(taken.sample.pid).map_or(0, |process| process.generation);
-        if self.anchors.0.len() > MAX_THREADS {
-            self.anchors.0.clear();
+        if self.trunks.0.len() > MAX_THREADS {
+            self.trunks.0.clear();
         }
-        let thread = self.anchors.0.entry(tid).or_default();
+        let thread = self.trunks.0.entry(tid).or_default();
         if thread.generation != generation {
             *thread = Thread { generation, wait: FIRST_WAIT, ..Thread::default() };
         }
-        let depth = thread.anchor.as_ref().and_then(|anchor| u16::try_from(anchor.slot.checked_sub(sp)?).ok());
+        let depth = thread.trunk.as_ref().and_then(|trunk| u16::try_from(trunk.slot.checked_sub(sp)?).ok());
         if let Some(depth) = depth {
             self.demand.note_depth(u32::from(depth) + SLACK_BYTES as u32);
         }
-        if let Some(anchor) = &thread.anchor
-            && let Some(bytes) = anchor.reach(sp, taken.sample.stack)
+        if let Some(trunk) = &thread.trunk
+            && let Some(bytes) = trunk.reach(sp, taken.sample.stack)
         {
             (taken.sample.stack, taken.sample.stack_ends_early) = (&taken.sample.stack[..bytes], false);
-            self.demand.note_anchored(time);
-            return Ok(Some(anchor.clone()));
+            self.demand.note_trunk(time);
+            return Ok(Some(trunk.clone()));
         }
         self.demand.note_doubt(taken.layout.is_lean);
         thread.first_miss = if thread.misses == 0 { time } else { thread.first_miss };
@@ -112,18 +112,18 @@ impl Recorder {
         // A trial is also how it comes out in good time that the copy is too short, however long the samples wait.
         let is_rapid = time.saturating_sub(thread.first_miss) <= u64::from(std::mem::take(&mut thread.misses)) * RAPID;
         if is_rapid || !taken.sample.stack_ends_early {
-            let outward = thread.anchors_found / TRIES_PER_FRAME;
-            let anchor = self.find_anchor(taken, sp, outward)?;
-            let thread = self.anchors.0.entry(tid).or_default();
-            thread.anchors_found += usize::from(anchor.is_some());
+            let outward = thread.trunks_found / TRIES_PER_FRAME;
+            let trunk = self.find_trunk(taken, sp, outward)?;
+            let thread = self.trunks.0.entry(tid).or_default();
+            thread.trunks_found += usize::from(trunk.is_some());
             thread.wait = (2 * thread.wait).min(LONGEST_WAIT);
-            thread.anchor = anchor.map(Rc::new).or(thread.anchor.take());
+            thread.trunk = trunk.map(Rc::new).or(thread.trunk.take());
         }
         Ok(None)
     }
 
-    /// The anchor lies `outward` frames beyond the innermost that would do.
-    fn find_anchor(&mut self, taken: &Taken, sp: u64, outward: usize) -> io::Result<Option<Anchor>> {
+    /// The trunk starts `outward` frames beyond the innermost that would do.
+    fn find_trunk(&mut self, taken: &Taken, sp: u64, outward: usize) -> io::Result<Option<Trunk>> {
         self.want_kernel_names(taken.raw, &taken.sample)?;
         if self.walk(taken) != Stop::Root {
             return Ok(None);
@@ -136,16 +136,16 @@ impl Recorder {
         let words = taken.sample.stack.as_chunks().0.iter().copied().enumerate();
         let slots: Vec<_> = words.filter(|&(_, word)| is_wanted(word)).take(SLOTS_TRIED).collect();
         for (position, word) in slots {
-            let anchor = Anchor { slot: sp + (position * WORD) as u64, word, frames };
+            let trunk = Trunk { slot: sp + (position * WORD) as u64, word, frames };
             // The bytes alone must lead to it, as they would have to in a lean sample.
             let mut trial = *taken;
             trial.sample.chain = None;
-            trial.sample.stack = &trial.sample.stack[..anchor.reach(sp, trial.sample.stack).unwrap_or(0)];
+            trial.sample.stack = &trial.sample.stack[..trunk.reach(sp, trial.sample.stack).unwrap_or(0)];
             self.walk(&trial);
-            if anchor.attach(&mut self.stored) {
-                return Ok(Some(anchor));
+            if trunk.attach(&mut self.stored) {
+                return Ok(Some(trunk));
             }
-            frames = anchor.frames;
+            frames = trunk.frames;
         }
         Ok(None)
     }
