@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # Sourced after common.sh: what cross.sh, mini.sh and micro.sh have in common.
 
-last_rustflags=()
+last_rustflags=() cargo_flags=()
 
 conda_rust_source() {
     command -v micromamba >/dev/null ||
@@ -37,7 +37,7 @@ cargo_static() {
     # All targets share one folder, so that the derive macros are built once.
     env "CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}")" "CC_${target//-/_}=$triple-gcc" \
         "${CARGO:-cargo}" rustc --manifest-path "$top/Cargo.toml" --locked --bin fpwalk --jobs "$jobs" \
-        --target "$target" --target-dir "$folder" --profile "$profile" "$@" \
+        --target "$target" --target-dir "$folder" --profile "$profile" "${cargo_flags[@]}" "$@" \
         -- "-Clinker=$triple-gcc" "${last_rustflags[@]}"
     install -D "$folder/$target/$profile/fpwalk" "$output"
 }
