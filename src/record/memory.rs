@@ -10,15 +10,17 @@ use crate::maps::Vma;
 
 /// When this much more of mapped files is resident than after the last time, they give their pages back.
 const FILE_PAGE_BUDGET: usize = 1536 << 10;
-/// The same when all else that is resident is over `TIGHT`, and the rows are not the reason.
-const TIGHT_FILE_PAGE_BUDGET: usize = 384 << 10;
-const TIGHT: usize = 5632 << 10;
+/// They get only what is left below `CEILING`, but at least this much, unless the rows are the reason that little is.
+const LEAST_FILE_PAGE_BUDGET: usize = 384 << 10;
+/// The recorder should stay within 8 MiB, and one walk through new code can touch the rest.
+const CEILING: usize = 7680 << 10;
 /// How far the heap may grow before the walker's rows are forgotten: at first, and for the largest programs.
 const FIRST_HEAP_BUDGET: usize = 4 << 20;
 const LAST_HEAP_BUDGET: usize = 20 << 20;
 /// Rows that fill the budget sooner than this are in use, and forgetting them would only cost time.
 const SHORTEST_LIFE: u64 = 10 * clock::SECOND;
 const WALKS_PER_CHECK: u32 = 64;
+const SET_ASIDE_PER_CHECK: usize = 256 << 10;
 const NOTICEABLE_GROWTH: usize = 48 << 10;
 
 pub(super) struct Memory {
@@ -34,6 +36,7 @@ pub(super) struct Memory {
     last_reset: u64,
     last_size: usize,
     walks_until_check: u32,
+    has_released_own_code: bool,
 }
 
 impl Memory {
@@ -49,6 +52,7 @@ impl Memory {
             last_reset: 0,
             last_size: 0,
             walks_until_check: 0,
+            has_released_own_code: false,
         };
         memory.note_reset();
         memory
@@ -66,7 +70,7 @@ impl Memory {
     /// Says how many bytes of the heap are no rows. They can grow a long way between two walks.
     pub(super) fn set_aside(&mut self, bytes: usize) {
         self.set_aside = bytes;
-        if bytes > self.checked_set_aside + TIGHT_FILE_PAGE_BUDGET {
+        if bytes > self.checked_set_aside + SET_ASIDE_PER_CHECK {
             self.check();
         }
     }
@@ -83,15 +87,19 @@ impl Memory {
         self.checked_set_aside = self.set_aside;
         let size = of_files + heap + self.set_aside;
         let has_grown = std::mem::replace(&mut self.last_size, size) + NOTICEABLE_GROWTH < size;
-        let is_tight = self.fixed_file_pages + heap + self.set_aside > TIGHT && heap < FIRST_HEAP_BUDGET;
+        let is_small = heap < FIRST_HEAP_BUDGET;
+        let is_tight = is_small && size + FILE_PAGE_BUDGET / 2 > CEILING;
         self.walks_until_check = match (has_grown, is_tight) {
             (true, true) => 1,
             (false, false) => WALKS_PER_CHECK,
             (false, true) => WALKS_PER_CHECK / 16,
             (true, false) => WALKS_PER_CHECK / 4,
         };
-        if of_files > self.fixed_file_pages + if is_tight { TIGHT_FILE_PAGE_BUDGET } else { FILE_PAGE_BUDGET } {
-            self.release_file_pages();
+        let budget = if is_small && size > CEILING { LEAST_FILE_PAGE_BUDGET } else { FILE_PAGE_BUDGET };
+        // Much of it has only served to parse the command line and to open the counters.
+        let with_own_code = is_tight && !std::mem::replace(&mut self.has_released_own_code, true);
+        if with_own_code || of_files > self.fixed_file_pages + budget {
+            self.release_file_pages(with_own_code);
         }
         let is_over = heap > self.empty_heap + self.heap_budget;
         if is_over && self.heap_budget < LAST_HEAP_BUDGET && clock::now() < self.last_reset + SHORTEST_LIFE {
@@ -113,10 +121,19 @@ impl Memory {
     }
 
     /// Pages that are still in use come back from the page cache.
-    pub(super) fn release_file_pages(&mut self) {
-        for area in Vma::all_in(&procfs::maps(process::id())).filter(|area| &area.permissions == b"r--s") {
+    fn release_file_pages(&mut self, with_own_code: bool) {
+        let maps = procfs::maps(process::id());
+        let own_code = (Self::new as fn() -> Self as usize) as u64;
+        let is_wanted = |area: &Vma| match &area.permissions {
+            b"r-xp" => with_own_code && area.inode != 0 && (area.start..area.end).contains(&own_code),
+            other => other == b"r--s",
+        };
+        // To parse every line would take longer than all the rest.
+        let may_be_wanted = |line: &&[u8]| with_own_code || procfs::words(line).nth(1) == Some(b"r--s");
+        for area in maps.split(|&byte| byte == b'\n').filter(may_be_wanted).flat_map(Vma::all_in).filter(is_wanted) {
             let start = ptr::without_provenance_mut(area.start as usize);
-            // SAFETY: a shared, read-only mapping has the same contents afterwards, and only this thread maps files.
+            // SAFETY: a mapping of a file that was never written through has the same contents afterwards, and only
+            // this thread maps files.
             unsafe { libc::madvise(start, (area.end - area.start) as usize, libc::MADV_DONTNEED) };
         }
         self.fixed_file_pages = self.resident().unwrap_or_default().0;
