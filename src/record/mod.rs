@@ -33,6 +33,7 @@ mod refusal;
 mod request;
 mod ring;
 mod sampler;
+mod shadow;
 pub(crate) mod signals;
 mod tracepoint;
 mod tracking;

@@ -5,7 +5,7 @@ use std::{fs, io};
 use super::attach::{Counters, distinct, set_enabled};
 use super::clock::{self, Every, MILLISECOND};
 use super::counter::{self, EVERY_TASK};
-use super::cpu::without_padding;
+use super::cpu::{Cpu, without_padding};
 use super::recorder::{Layout, MAX_DEFERRED_BYTES, ROUND, Recorder, Taken};
 use super::request::{Request, TRACKING};
 use super::tracking::Tracking;
@@ -24,6 +24,8 @@ const BATCH: usize = 256;
 const WALKS_PER_CHECK: usize = 128;
 /// While the walker is busy, samples are moved out of their rings, until they and the deferred ones take this much.
 const MAX_BACKLOG_BYTES: usize = MAX_DEFERRED_BYTES + (128 << 10);
+/// A ring is filling up when this share of it is unread.
+const FILLING_DIVISOR: usize = 3;
 /// After records that were not urgent, more of their kind don't wake the recorder for this long.
 const TRACKING_PAUSE: u64 = 10 * MILLISECOND;
 /// The stack size grows only as far as a ring still holds this many samples.
@@ -157,7 +159,12 @@ impl PerfEvents {
         }
         self.spare = spare;
         self.backlog_bytes -= self.counters.cpus[index].pop();
-        self.make_room(recorder);
+        // While samples are put off, to take the next one is quicker than to move it.
+        if recorder.deferred_bytes() == 0 {
+            self.make_room(recorder);
+        }
+        let is_filling = |cpu: &Cpu| cpu.samples.ring.unread_bytes() > self.counters.ring_bytes / FILLING_DIVISOR;
+        recorder.set_pressed(self.backlog_bytes > 0 || self.counters.cpus.iter().any(is_filling));
         Ok(true)
     }
 
@@ -190,7 +197,7 @@ impl PerfEvents {
     /// Moves samples out of each ring that is filling up. Without their padding, many times as many fit.
     fn make_room(&mut self, recorder: &Recorder) {
         for index in 0..self.counters.cpus.len() {
-            while self.counters.cpus[index].samples.ring.unread_bytes() > self.counters.ring_bytes / 3
+            while self.counters.cpus[index].samples.ring.unread_bytes() > self.counters.ring_bytes / FILLING_DIVISOR
                 && self.backlog_bytes + recorder.deferred_bytes() < MAX_BACKLOG_BYTES
                 && self.move_to_backlog(index)
             {}
@@ -242,10 +249,10 @@ impl PerfEvents {
             // If the change can't be made now, the next deep stack tries again.
             recorder.demand.outgrown_bytes = 0;
         }
-        let lean_bytes = recorder.demand.lean_bytes(self.is_lean);
+        let lean_bytes = recorder.demand.lean_bytes(self.is_lean, full_bytes);
         let lean_bytes =
             lean_bytes.filter(|_| self.may_be_lean && self.counters.samplers().nth(MAX_LEAN_COUNTERS).is_none());
-        let bytes = lean_bytes.map_or(full_bytes, |bytes| bytes.min(full_bytes));
+        let bytes = lean_bytes.unwrap_or(full_bytes);
         if (lean_bytes.is_some(), bytes) == (self.is_lean, self.counters.request.samplers[0].sample_stack_user)
             || self.reopen(lean_bytes.is_some(), bytes, recorder)?
         {

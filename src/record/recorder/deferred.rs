@@ -11,13 +11,16 @@ use super::{Layout, Recorder, Taken};
 use crate::perf::consts::PERF_RECORD_SAMPLE;
 use crate::perf::{Raw, Sample};
 use crate::record::ORDER;
-use crate::record::backlog::{Backlog, Restored, WORD, Words};
+use crate::record::backlog::Backlog;
 use crate::record::clock::{self, MILLISECOND, SECOND};
 use crate::record::pace::{Pace, SLICE};
+use crate::record::shadow::{WORD, Words};
 
 /// Walks are put off when the recorder takes more than this of a busy CPU.
 const PERCENT: u64 = 1;
-pub(in crate::record) const MAX_DEFERRED_BYTES: usize = 2304 << 10;
+/// From this size on, walks keep up with the samples. Only while a ring is filling up may the backlog grow further.
+const USUAL_DEFERRED_BYTES: usize = 2560 << 10;
+pub(in crate::record) const MAX_DEFERRED_BYTES: usize = USUAL_DEFERRED_BYTES + (384 << 10);
 /// How long a sample may wait: for a file, and for a reader at the end of a pipe.
 const MAX_AGE: u64 = 20 * SECOND;
 const MAX_AGE_IN_STREAM: u64 = SECOND;
@@ -41,7 +44,8 @@ struct Note {
 
 pub(super) struct Deferred {
     backlog: Backlog<Note>,
-    restored: Restored,
+    /// The fields of the sample that is being walked.
+    fields: Vec<usize>,
     pace: Pace,
     /// This thread's CPU time when the pace was last told.
     cpu_time: u64,
@@ -51,6 +55,8 @@ pub(super) struct Deferred {
     walk_cost: u64,
     /// The backlog has met its limits. To keep it full would only add to the cost, so it is slowly emptied.
     is_keeping_up: bool,
+    /// A ring is filling up. To put a sample off takes far less time than a walk through new code.
+    is_pressed: bool,
     max_age: u64,
     max_work: u64,
 }
@@ -59,13 +65,14 @@ impl Deferred {
     pub(super) fn new(cpus: usize, is_stream: bool, needs_names: bool) -> Self {
         Self {
             backlog: Backlog::new(),
-            restored: Restored::default(),
+            fields: Vec::new(),
             pace: Pace::new(cpus),
             cpu_time: 0,
             allowance: 0,
             walks: 0,
             walk_cost: FIRST_WALK_COST,
             is_keeping_up: false,
+            is_pressed: false,
             max_age: if is_stream { MAX_AGE_IN_STREAM } else { MAX_AGE },
             max_work: if needs_names { MAX_WORK_WITH_NAMES } else { MAX_WORK },
         }
@@ -100,7 +107,7 @@ impl Deferred {
 
     /// Whether a sample that has just come is walked at once.
     fn may_walk(&mut self) -> bool {
-        if self.allowance == 0 && (self.has_time() || self.is_keeping_up) {
+        if self.allowance == 0 && (self.has_time() || self.is_keeping_up && !self.is_pressed) {
             self.allowance = self.walks_per_reading();
         }
         self.walks += u64::from(self.allowance > 0);
@@ -113,8 +120,8 @@ impl Recorder {
     pub(super) fn defer(&mut self, taken: &Taken, sp: u64, trunk: &Option<Rc<Trunk>>) -> io::Result<bool> {
         let (deferred, sample) = (&mut self.deferred, &taken.sample);
         // A thread that has ended will soon be forgotten.
-        if !deferred.backlog.has_process(sample.pid)
-            && (deferred.is_empty() && deferred.may_walk() || self.processes.has_exited(sample.tid))
+        if deferred.is_empty() && deferred.may_walk()
+            || !deferred.backlog.has_process(sample.pid) && self.processes.has_exited(sample.tid)
         {
             return Ok(false);
         }
@@ -129,8 +136,8 @@ impl Recorder {
         let stack = Words { start: sp as usize / WORD, words };
         deferred.backlog.push((sample.pid, sample.tid), sample.time.unwrap_or(0), fields, stack, note);
 
-        deferred.is_keeping_up |= deferred.backlog.bytes > MAX_DEFERRED_BYTES;
-        if deferred.is_keeping_up {
+        deferred.is_keeping_up |= deferred.backlog.bytes > USUAL_DEFERRED_BYTES;
+        if deferred.is_keeping_up && !deferred.is_pressed || deferred.backlog.bytes > MAX_DEFERRED_BYTES {
             self.walk_oldest()?;
             while self.deferred.walks.is_multiple_of(CATCH_UP) || self.deferred.backlog.bytes > MAX_DEFERRED_BYTES {
                 if !self.walk_oldest()? {
@@ -139,6 +146,11 @@ impl Recorder {
             }
         }
         Ok(true)
+    }
+
+    /// Says whether a ring is filling up.
+    pub(in crate::record) fn set_pressed(&mut self, is_pressed: bool) {
+        self.deferred.is_pressed = is_pressed;
     }
 
     pub(in crate::record) fn deferred_bytes(&self) -> usize {
@@ -152,20 +164,21 @@ impl Recorder {
 
     /// Walks and stores a process's oldest waiting sample. False if there is none.
     pub(in crate::record) fn walk_deferred_of(&mut self, pid: u32) -> io::Result<bool> {
-        let mut restored = std::mem::take(&mut self.deferred.restored);
-        let Some(note) = self.deferred.backlog.pop(pid, &mut restored) else { return Ok(false) };
+        let Some((restored, note)) = self.deferred.backlog.pop(pid) else { return Ok(false) };
+        let mut fields = std::mem::take(&mut self.deferred.fields);
+        restored.fields().clone_into(&mut fields);
         self.deferred.walks += 1;
         self.processes.memory.set_aside(self.deferred.backlog.bytes);
         // The fields end before the size of the stack's copy. With a size of 0 they are a whole sample.
-        restored.fields.extend_from_slice(&[0; size_of::<u64>() / WORD]);
-        let raw = Raw { kind: PERF_RECORD_SAMPLE, misc: note.misc, body: bytemuck::cast_slice(&restored.fields) };
+        fields.extend_from_slice(&[0; size_of::<u64>() / WORD]);
+        let raw = Raw { kind: PERF_RECORD_SAMPLE, misc: note.misc, body: bytemuck::cast_slice(&fields) };
         let sample = Sample::parse(raw.body, self.event(note.layout), ORDER);
         let sample = sample.ok_or_else(|| io::Error::other("a deferred sample does not fit its event"))?;
         let mut taken = Taken { layout: note.layout, raw, sample };
-        taken.sample.stack = bytemuck::cast_slice(&restored.stack);
+        taken.sample.stack = bytemuck::cast_slice(restored.stack());
         taken.sample.stack_ends_early = note.stack_ends_early;
         self.walk_and_store(&taken, note.trunk.as_deref())?;
-        self.deferred.restored = restored;
+        self.deferred.fields = fields;
         Ok(true)
     }
 

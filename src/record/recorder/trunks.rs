@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 use super::{Recorder, Taken};
 use crate::perf::stored::StoredFrame;
 use crate::record::ORDER;
-use crate::record::backlog::WORD;
 use crate::record::demand::RAPID;
+use crate::record::shadow::WORD;
 use crate::{Origin, Stop};
 
 /// So many of a thread's samples go without a trunk before the first trial, and at most before a later one.
@@ -103,7 +103,12 @@ impl Recorder {
             self.demand.note_trunk(time);
             return Ok(Some(trunk.clone()));
         }
-        self.demand.note_doubt(taken.layout.is_lean);
+        let is_cut = depth.is_some_and(|depth| usize::from(depth) + WORD > taken.sample.stack.len());
+        if taken.layout.is_lean && is_cut && !taken.sample.stack_ends_early {
+            self.demand.note_cut();
+        } else {
+            self.demand.note_doubt(taken.layout.is_lean);
+        }
         thread.first_miss = if thread.misses == 0 { time } else { thread.first_miss };
         thread.misses += 1;
         if thread.misses < thread.wait || taken.layout.is_lean {

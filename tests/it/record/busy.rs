@@ -20,7 +20,7 @@ fn deferred_stacks_are_exact_and_readers_get_them_all_in_order() {
 fn samples_become_lean_and_full_again_when_the_stack_deepens() {
     let shell = Shell::new();
     let said = shell.ok(&format!("{RECORD} -e cpu-clock:u -F 5000 -m 1M $P/cases deepening 1600"));
-    assert_says(&said, &["lean samples with 1024 bytes"]);
+    assert_says(&said, &["lean samples with 512 bytes"]);
     for (callee, percent) in [("outer", 45), ("wide", 25)] {
         let share = shell.share(&format!("__libc_start_call_main;main;{callee};leaf"), "");
         assert!(share >= percent, "{share}%\n{}", shell.ok("$F folded"));
