@@ -21,7 +21,7 @@ riscv64 | arm64 | mips | mipsel)
     # Cargo links again only if a flag has changed.
     last_rustflags=("-Clink-arg=-Wl,-T,$top/qemu/mini.ld" "--cfg=order_$(cksum <"$top/qemu/mini.ld" | cut -d' ' -f1)")
     # A decoded instruction has 88 bytes, and by default each move of one calls memcpy.
-    [ "$arch" != riscv64 ] || last_rustflags+=(-Cllvm-args=-max-store-{memcpy,memset}"=32")
+    [ "$arch" = arm64 ] || last_rustflags+=(-Cllvm-args=-max-store-{memcpy,memset}"=32")
     ;;
 esac
 # The smallest code, as in the micro build, inlines next to nothing, and the recorder's time goes into calls.

@@ -14,6 +14,8 @@ const FILE_PAGE_BUDGET: usize = 1536 << 10;
 const LEAST_FILE_PAGE_BUDGET: usize = 384 << 10;
 /// The recorder should stay within 8 MiB, and one walk through new code can touch the rest.
 const CEILING: usize = 7680 << 10;
+/// With fewer file pages than about this, walks through new code mostly fault them in again.
+const WORKING_FILE_PAGES: usize = 1280 << 10;
 /// How far the heap may grow before the walker's rows are forgotten: at first, and for the largest programs.
 const FIRST_HEAP_BUDGET: usize = 4 << 20;
 const LAST_HEAP_BUDGET: usize = 20 << 20;
@@ -33,6 +35,8 @@ pub(super) struct Memory {
     /// The bytes of the heap that have a limit of their own, now and at the last check.
     set_aside: usize,
     checked_set_aside: usize,
+    /// How many such bytes there is room for, beside the file pages that walks keep using.
+    pub(super) room_aside: usize,
     last_reset: u64,
     last_size: usize,
     walks_until_check: u32,
@@ -49,6 +53,7 @@ impl Memory {
             heap_budget: FIRST_HEAP_BUDGET,
             set_aside: 0,
             checked_set_aside: 0,
+            room_aside: usize::MAX,
             last_reset: 0,
             last_size: 0,
             walks_until_check: 0,
@@ -88,6 +93,8 @@ impl Memory {
         let size = of_files + heap + self.set_aside;
         let has_grown = std::mem::replace(&mut self.last_size, size) + NOTICEABLE_GROWTH < size;
         let is_small = heap < FIRST_HEAP_BUDGET;
+        let room = CEILING.saturating_sub(self.fixed_file_pages + WORKING_FILE_PAGES + heap);
+        self.room_aside = if is_small { room } else { usize::MAX };
         let is_tight = is_small && size + FILE_PAGE_BUDGET / 2 > CEILING;
         self.walks_until_check = match (has_grown, is_tight) {
             (true, true) => 1,

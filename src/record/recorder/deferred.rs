@@ -19,7 +19,7 @@ use crate::record::shadow::{WORD, Words};
 /// Walks are put off when the recorder takes more than this of a busy CPU.
 const PERCENT: u64 = 1;
 /// From this size on, walks keep up with the samples. Only while a ring is filling up may the backlog grow further.
-const USUAL_DEFERRED_BYTES: usize = 2560 << 10;
+const USUAL_DEFERRED_BYTES: usize = 2304 << 10;
 pub(in crate::record) const MAX_DEFERRED_BYTES: usize = USUAL_DEFERRED_BYTES + (384 << 10);
 /// How long a sample may wait: for a file, and for a reader at the end of a pipe.
 const MAX_AGE: u64 = 20 * SECOND;
@@ -197,7 +197,9 @@ impl Recorder {
         let is_overdue = now.saturating_sub(oldest) > deferred.max_age;
         deferred.is_keeping_up |= is_overdue;
         let is_too_much = deferred.backlog.samples as u64 * deferred.walk_cost > deferred.max_work;
-        if !(has_time || is_urgent || is_overdue || is_too_much) {
+        // Once walks go on anyway, their rows and files need the memory more than the backlog does.
+        let is_in_the_way = deferred.is_keeping_up && deferred.backlog.bytes > self.processes.memory.room_aside;
+        if !(has_time || is_urgent || is_overdue || is_too_much || is_in_the_way) {
             return Ok(true);
         }
         let mut walks = 0;
