@@ -100,7 +100,7 @@ fn stacks_are_exact_small_and_cheap_through_exec_fork_threads_and_signals() {
     for build in ["fp", "cfi"] {
         let shell = Shell::new();
         shell.ok(&format!(
-            "env -i $P/measure cost $F record -e cpu-clock -F 2500 /usr/bin/env $P/{build}/stacks 150000"
+            "env -i $P/measure cost $F record -e cpu-clock -F 2500 /usr/bin/env $P/{build}/stacks 800000"
         ));
         shell.assert_exact(98, STACKS, "$F script");
         assert_says(&shell.ok("$F folded"), &["thread_leaf", "child_leaf", "handler_leaf", "compare"]);
@@ -158,14 +158,14 @@ fn a_running_process_is_followed_even_if_its_file_is_gone() {
 #[test]
 fn recording_a_process_ends_when_it_does() {
     let shell = Shell::new();
-    shell.ok("sh -c 'until [ -e perf.data ]; do sleep 0.02; done; exec $P/fp/stacks 60000' & $F record -e cpu-clock -F 2500 -p $!");
+    shell.ok("sh -c 'until [ -e perf.data ]; do sleep 0.02; done; exec $P/fp/stacks 150000' & $F record -e cpu-clock -F 2500 -p $!");
     shell.assert_exact(95, STACKS, "$F script --comms stacks");
 }
 
 #[test]
 fn the_whole_system_is_sampled_or_the_remedy_is_named() {
     let shell = Shell::new();
-    let output = shell.output("$F record -a -e cpu-clock -F 300 -m 4M $P/fp/stacks 100000");
+    let output = shell.output("$F record -a -e cpu-clock -F 1000 -m 4M $P/fp/stacks 500000");
     if output.status.success() {
         assert_says(&shell.ok("$F folded --comms stacks"), &["main;shapes;tiny_outer"]);
     } else {

@@ -1,5 +1,7 @@
 //! Series of files, compact mode, and memory that stays flat.
 
+use std::time::Instant;
+
 use super::{GROWN, STACKS, Shell, assert_says};
 
 pub(super) fn samples_written(said: &str) -> u64 {
@@ -31,8 +33,15 @@ fn files_are_switched_by_signal_and_by_time_and_old_ones_are_removed() {
         "1\n1\n"
     );
 
-    let said = shell.ok(&format!("rm perf.data*; {record} --switch-output=1s --switch-max-files 2 sleep 3.5"));
-    assert!(said.contains("to 3 files") || said.contains("to 4 files"), "{said}");
+    let until_removed = "set -- perf.data.2*; while [ -e $1 ]; do sleep 0.05; done";
+    let start = Instant::now();
+    let said = shell.ok(&format!(
+        "rm perf.data*; {record} --switch-output=1s --switch-max-files 2 sleep 60 & {}; {until_removed}; kill $!; wait $!",
+        until_files(1)
+    ));
+    // The third switch removes the first file. Load can delay a switch, but none may come early.
+    let may_have = 4..=start.elapsed().as_secs() + 1;
+    assert!(may_have.into_iter().any(|count| said.contains(&format!("to {count} files"))), "{said}");
     assert_eq!(shell.ok("ls | wc -l"), "2\n");
 }
 

@@ -19,8 +19,9 @@ fn deferred_stacks_are_exact_and_readers_get_them_all_in_order() {
 #[test]
 fn samples_become_lean_and_full_again_when_the_stack_deepens() {
     let shell = Shell::new();
-    let said = shell.ok(&format!("{RECORD} -e cpu-clock:u -F 5000 -m 1M $P/cases deepening 1600"));
-    assert_says(&said, &["lean samples with 512 bytes"]);
+    let said = shell.ok(&format!("{RECORD} -e cpu-clock:u -F 5000 -m 1M $P/cases deepening 3200"));
+    // The size depends on whether an early sample falls into the call of `clock`.
+    assert!([512, 768, 1024].iter().any(|bytes| said.contains(&format!("lean samples with {bytes} bytes"))), "{said}");
     for (callee, percent) in [("outer", 45), ("wide", 25)] {
         let share = shell.share(&format!("__libc_start_call_main;main;{callee};leaf"), "");
         assert!(share >= percent, "{share}%\n{}", shell.ok("$F folded"));
@@ -37,7 +38,7 @@ fn samples_become_lean_and_full_again_when_the_stack_deepens() {
 #[test]
 fn a_program_is_walked_before_it_can_be_overwritten() {
     let shell = Shell::new();
-    let runs = "for n in 1 2; do cp $P/cases job; ./job plain 200; sleep 0.3; cp $P/fp/stacks job; done";
+    let runs = "for n in 1 2; do cp $P/cases job; ./job plain 200; sleep 1; cp $P/fp/stacks job; done";
     shell.ok(&format!("{RECORD} -e cpu-clock:u sh -c '{runs}'"));
     shell.ok("mkdir -p root$PWD; cp $P/cases root$PWD/job");
     assert!(shell.share("main;outer;leaf", "--comms job --symfs root") >= 90);

@@ -80,7 +80,7 @@ fn tasks_outside_the_pid_namespace_are_not_merged_into_pid_0() {
 #[test]
 fn the_copy_of_the_stack_grows_when_a_stack_needs_it() {
     let shell = Shell::new();
-    shell.ok("$F record -e cpu-clock:u -m 1M sh -c '$P/cases wide 700; $P/cases wide 300'");
+    shell.ok("$F record -e cpu-clock:u -m 1M sh -c '$P/cases wide 1750; $P/cases wide 750'");
     assert!(shell.share("main;wide;leaf", "") >= 60);
 }
 
