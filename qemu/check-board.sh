@@ -10,8 +10,8 @@ set -euo pipefail
 # shellcheck source=qemu/stack/stock.sh
 . "$top/qemu/stack/stock.sh"
 
-MIN_EXACT_PERCENT=98 MIN_SAMPLES=500 MAX_SAMPLE_BYTES=250 MAX_MEMORY_KIB=8192
-# The kernel's functions for the workload's system calls. Any one alone is too short to be sampled in every run.
+MIN_EXACT_PERCENT=98 MIN_SAMPLES=1000 MAX_SAMPLE_BYTES=250 MAX_MEMORY_KIB=8192
+# The kernel's functions for the workload's system calls. Together they get twenty samples or more.
 SYSTEM_CALLS='sys_(getppid|tg?kill|(rt_)?sig(return|procmask)|clock_gettime|execve|clone|exit|mmap|mprotect|openat)'
 
 [ $# = 2 ] || die "usage: check-board.sh BOARD HOST-FPWALK"
@@ -31,7 +31,7 @@ echo "binary=${BUILD:-mini}" >"$out/job"
 cat >>"$out/job" <<'END'
 [ $binary != mini ] || fpwalk selftest >selftest.txt || { cat selftest.txt; exit 1; }
 for build in fp bare stock; do
-    measure $build.cost fpwalk record -e cpu-clock -F 999 -o $build.data -- /usr/$build/stacks 14000
+    measure $build.cost fpwalk record -e cpu-clock -F 999 -o $build.data -- /usr/$build/stacks 28000
     [ $binary = mini ] || continue
     fpwalk script -i $build.data >$build.board.txt
     fpwalk report -i $build.data >$build.report.txt

@@ -9,7 +9,7 @@ set -euo pipefail
 # shellcheck source=qemu/stack/stock.sh
 . "$top/qemu/stack/stock.sh"
 
-MIN_EXACT_PERCENT=98 MIN_SAMPLES=150 MAX_SHARE_ERROR=5
+MIN_EXACT_PERCENT=98 MIN_SAMPLES=300 MAX_SHARE_ERROR=5
 MAX_REPORT_BYTES=16384 MAX_CORE_MEMORY_KIB=8192
 
 [ $# = 2 ] || die "usage: check.sh BOARD HOST-FPWALK"

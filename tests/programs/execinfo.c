@@ -16,6 +16,7 @@
 #define STAY() __asm__ volatile("")
 #define ROOM 64
 #define PAINT 0xa5
+#define TICKS 400
 
 static void *frames[ROOM];
 static int count;
@@ -74,7 +75,7 @@ FN void tick(int signal) { (void)signal; if (landmark) __sync_fetch_and_add(pass
 FN void walk_busily(void)
 {
 	landmark = __builtin_return_address(0);
-	while (ticks + misses < 100)
+	while (ticks + misses < TICKS)
 		if (!passes_landmark())
 			_exit(4);
 	landmark = 0;

@@ -57,10 +57,10 @@ impl Hung {
         hung
     }
 
-    /// The same, once no thread runs any more.
+    /// The same, once each thread sleeps or has ended. A thread in state D, as in a page fault, is still on its way.
     fn asleep(program: &Program, arguments: &[&str]) -> Self {
         let hung = Self::start(program, arguments);
-        hung.wait_for_states(|states| !states.contains('R'));
+        hung.wait_for_states(|states| states.chars().all(|state| "SZ".contains(state)));
         hung
     }
 

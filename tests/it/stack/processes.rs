@@ -111,7 +111,8 @@ fn a_stopped_process_stays_stopped() {
 #[test]
 fn a_thread_in_state_d_is_shown() {
     let program = Program::build("hang", BARE);
-    let hung = Hung::asleep(&program, &["vfork"]);
+    let hung = Hung::start(&program, &["vfork"]);
+    hung.wait_for_states(|states| states == "D");
     assert_eq!(stacks(&hung, &program), ["uninterruptible clone: launch main"]);
     assert_eq!(hung.status("TracerPid:"), ["0"]);
 }

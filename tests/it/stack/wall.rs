@@ -16,7 +16,7 @@ fn script(file: &str, options: &[&str]) -> String {
 fn a_waiting_service_gets_its_true_shares() {
     let program = Program::build("service", BARE);
     let file = program.file("perf.data");
-    let truth = printed(&mut fpwalk(&["record", "--wall", "-o", &file, "--", &program.file("service"), "5"]));
+    let truth = printed(&mut fpwalk(&["record", "--wall", "-o", &file, "--", &program.file("service"), "12"]));
     let all = script(&file, &[]);
     for (function, share) in truth.lines().map(|line| line.split_once(' ').unwrap()) {
         let found = 100.0 * time_with(&all, &[function]) / time_with(&all, &[" main\n"]);
@@ -31,12 +31,13 @@ fn a_waiting_service_gets_its_true_shares() {
 #[test]
 fn children_and_their_programs_are_followed() {
     let program = Program::build("service", BARE);
-    let (file, shell) = (program.file("perf.data"), format!("{0} 1; {0} 1; exit 3", program.file("service")));
+    let (file, shell) = (program.file("perf.data"), format!("{0} 3; {0} 3; exit 3", program.file("service")));
     let status = fpwalk(&["record", "--wall", "-o", &file, "--", "sh", "-c", &shell]).output().unwrap().status;
     assert_eq!(status.code(), Some(3));
     let script = script(&file, &[]);
-    assert!(time_with(&script, &["service", "lock_table", " main\n"]) > 0.2e9, "{script}");
-    assert!(time_with(&script, &["backend"]) > 0.5e9, "{script}");
+    // Each child waits 0.6 s for the lock, so this takes both.
+    assert!(time_with(&script, &["service", "lock_table", " main\n"]) > 0.7e9, "{script}");
+    assert!(time_with(&script, &["backend"]) > 1.5e9, "{script}");
 }
 
 #[test]
@@ -45,9 +46,9 @@ fn a_thread_that_stays_asleep_is_stopped_at_most_once() {
     let file = program.file("perf.data");
     for (scene, function, output) in [("epoll", "plain_event_loop", ""), ("epoll-array", "event_loop", "EINTR\n")] {
         let mut hung = Hung::asleep(&program, &[scene]);
-        printed(&mut fpwalk(&["record", "--wall", "-F", "10", "-o", &file, "-p", &hung.pid, "--", "sleep", "1"]));
+        printed(&mut fpwalk(&["record", "--wall", "-F", "10", "-o", &file, "-p", &hung.pid, "--", "sleep", "3"]));
         assert_eq!(hung.end(), output);
-        assert!(time_with(&script(&file, &["--waiting"]), &[function, " main\n"]) > 0.4e9);
+        assert!(time_with(&script(&file, &["--waiting"]), &[function, " main\n"]) > 1.2e9);
     }
 }
 
