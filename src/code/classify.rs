@@ -22,12 +22,21 @@ pub(crate) enum PcKind {
 
 /// Checks that `pc` can be a frame at all, and recognises the frames that have no layout to read.
 pub(crate) fn classify(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<PcKind, Stop> {
+    classify_in_mode(code, with_mode(code, pc, function), function)
+}
+
+/// A return address has its mode bit, but a sampled pc may lack it.
+pub(super) fn with_mode(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Pc {
+    if pc.after_call { pc } else { Pc::interrupted(pc.address | mode(code, pc.address, function)) }
+}
+
+/// As [`classify`], for a pc whose mode bit is known to be right.
+pub(super) fn classify_in_mode(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<PcKind, Stop> {
     let arch = code.target.arch;
     let is_root = function.is_some_and(|function| function.is_root);
     if code.region.bytes.is_empty() {
         return Ok(PcKind::Settled(if is_root { Next::Stop(Stop::Root) } else { Next::Unchecked }));
     }
-    let pc = if pc.after_call { pc } else { Pc::interrupted(pc.address | mode(code, pc.address, function)) };
     if let Some(next) = in_signal_trampoline(code, pc, function) {
         return Ok(PcKind::Settled(next));
     }

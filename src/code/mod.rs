@@ -121,7 +121,12 @@ pub(crate) fn rule_from_sp(code: &Code<'_>, pc: Pc, function: Option<Function>) 
 
 /// How to leave the frame at `pc`, by frame records and code alone.
 pub(crate) fn first_pass(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<Next, Stop> {
-    Ok(match classify(code, pc, function)? {
+    first_pass_in_mode(code, classify::with_mode(code, pc, function), function)
+}
+
+/// The same for a pc whose mode bit is known to be right, even if it is clear.
+pub(crate) fn first_pass_in_mode(code: &Code<'_>, pc: Pc, function: Option<Function>) -> Result<Next, Stop> {
+    Ok(match classify::classify_in_mode(code, pc, function)? {
         PcKind::Settled(next) => next,
         PcKind::InFunction(pc) => or_as_cold_part(read(code, pc, function), code, pc, function)
             .map_or_else(Next::Stop, |it| Next::Rule(it.rule, it.origin)),

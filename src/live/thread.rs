@@ -102,7 +102,8 @@ impl OwnRows<'_> {
             let inside = target.arch.lookup_address(pc);
             // A signal trampoline may be the first thing in its segment.
             let region = memory.code(inside).or_else(|| memory.code(pc.address))?;
-            let row = code::first_pass(&Code { target, region }, pc, memory.function(inside)).into();
+            // A thread's own registers, and those in a signal frame, say which instruction set it runs.
+            let row = code::first_pass_in_mode(&Code { target, region }, pc, memory.function(inside)).into();
             if region.contains(pc.address) {
                 // SAFETY: the region is readable.
                 unsafe { cache::insert(pc, &row, !memory.is_permanent(pc.address)) };
