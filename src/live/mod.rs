@@ -4,6 +4,8 @@
 //! also reads the mapped files, for names and unwind tables.
 
 mod cache;
+#[cfg(any(feature = "capi", feature = "execinfo"))]
+mod caller;
 mod extents;
 mod linked;
 mod maps;

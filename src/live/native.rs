@@ -47,19 +47,13 @@ pub(crate) fn raw_registers() -> [u64; Registers::COUNT] {
 #[inline(always)]
 pub fn registers() -> Registers {
     let mut registers = Registers::new();
-    load_registers(&mut registers);
-    registers
-}
-
-/// The same in place, which spares a copy.
-#[inline(always)]
-pub(super) fn load_registers(registers: &mut Registers) {
     if let Some((target, native)) = target().zip(native()) {
         let count = target.register_names().len();
         // SAFETY: as above.
         unsafe { (native.regs_load)(registers.slots_to_fill(count)) };
         registers.set(target.pc_register(), registers.get(native.pc_slot.into()).unwrap_or(0));
     }
+    registers
 }
 
 /// The registers of the code that a signal interrupted.

@@ -44,7 +44,7 @@ impl Snapshot {
             return Backtrace { frames: Vec::new(), stop: Stop::UnknownArchitecture };
         };
         let (mut process, mut frames) = (Process::new(target, passes), Vec::new());
-        let mut state = UnwindState::new(target, &self.registers, self.stack(), &|_| None);
+        let mut state = UnwindState::new(target, &*self.registers, self.stack(), &|_| None);
         let stop = walk_stackframe(&mut state, &mut process, Limits::USUAL, |pc, origin, (), row| {
             frames.push(Frame::at(target.arch.code_address(u64::MAX), pc, origin, row));
             ControlFlow::Continue(())

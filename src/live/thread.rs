@@ -8,7 +8,7 @@ use super::stack::RunningStack;
 use super::{cache, native, scratch};
 use crate::code;
 use crate::descriptor::Code;
-use crate::walk::{Limits, MAX_DEPTH, Pc, Row, Rows, Rule, Stack, Top, UnwindState, walk_stackframe};
+use crate::walk::{Limits, MAX_DEPTH, Pc, Row, Rows, Rule, Stack, Start, Top, UnwindState, walk_stackframe};
 use crate::{Frame, Registers, Stop, Target};
 
 /// Enough stack for [`walk`] in any build. An optimised one needs under 16 KiB.
@@ -49,8 +49,7 @@ pub unsafe fn walk(registers: &Registers, visit: impl FnMut(Frame) -> ControlFlo
 #[cfg(any(feature = "capi", feature = "execinfo"))]
 #[inline(always)]
 pub(crate) unsafe fn walk_own_thread(max_depth: usize, visit: impl FnMut(Frame) -> ControlFlow<()>) -> Stop {
-    let mut registers = Registers::new();
-    native::load_registers(&mut registers);
+    let Some(registers) = super::caller::CallerRegisters::load() else { return Stop::UnknownArchitecture };
     // SAFETY: the caller's promise. The code of a running thread's callers is mapped, or it could not return.
     unsafe { walk_from(&registers, false, max_depth, visit) }
 }
@@ -59,13 +58,13 @@ pub(crate) unsafe fn walk_own_thread(max_depth: usize, visit: impl FnMut(Frame) 
 /// then asked before anything is read on the word of an earlier walk.
 #[inline(always)]
 unsafe fn walk_from(
-    registers: &Registers,
+    registers: &impl Start,
     may_be_stale: bool,
     max_depth: usize,
     mut visit: impl FnMut(Frame) -> ControlFlow<()>,
 ) -> Stop {
     let Some(target) = native::target() else { return Stop::UnknownArchitecture };
-    let sp = registers.get(target.sp_register()).unwrap_or(0);
+    let sp = registers.value(target.arch.sp).unwrap_or(0);
     // SAFETY: the walker asks for the thread's stacks and what adjoins them, which the caller keeps mapped.
     let stack_at = |address, may_be_stale| unsafe { RunningStack::remembered(address, may_be_stale) };
     let other_stacks = |address| stack_at(address, true);

@@ -20,6 +20,8 @@ pub(crate) use crate::abi::Pc;
 #[cfg(feature = "live")]
 pub(crate) use conventions::Conventions;
 pub use frame::{Frame, Origin, ReturnAddress};
+#[cfg(feature = "live")]
+pub(crate) use registers::Start;
 #[cfg(feature = "std")]
 pub(crate) use row::RecordState;
 pub(crate) use row::{Next, Role, Row, Rows};

@@ -9,6 +9,27 @@ use crate::descriptor::MAX_FRAME_POINTERS;
 /// computed from it fails the walker's checks, and a step need not ask first whether a register is known.
 pub(super) const UNKNOWN: u64 = 0x8bad_8bad_8bad_8bad;
 
+/// The registers from which a walk starts.
+pub(crate) trait Start {
+    /// The pc, sp or a frame pointer.
+    fn value(&self, number: u8) -> Option<u64>;
+
+    /// All of them. A function that has just made a call needs no others.
+    fn all(&self) -> Option<&Registers>;
+}
+
+impl Start for Registers {
+    #[inline(always)]
+    fn value(&self, number: u8) -> Option<u64> {
+        self.get(number.into())
+    }
+
+    #[inline(always)]
+    fn all(&self) -> Option<&Registers> {
+        Some(self)
+    }
+}
+
 /// A caller has only sp and the frame pointers, so a step writes nothing else. An interrupted frame may have any
 /// register, and those are not copied. No value has the sign extension that mips gives its 32-bit registers.
 pub(super) struct FrameRegisters<'a> {
@@ -19,21 +40,16 @@ pub(super) struct FrameRegisters<'a> {
     pub cfa: u64,
     /// A bit for each of the interrupted registers that this frame still has.
     others: u64,
-    sampled: &'a Registers,
+    sampled: Option<&'a Registers>,
     /// They take the place of the sampled ones, once the walk has passed a signal frame.
     restored: Option<Registers>,
 }
 
 impl<'a> FrameRegisters<'a> {
     #[inline(always)]
-    pub fn new(conventions: &Conventions, sampled: &'a Registers) -> Self {
-        let (sp, frame_pointers) = carried(conventions, sampled);
-        Self { sp, frame_pointers, cfa: UNKNOWN, others: u64::MAX, sampled, restored: None }
-    }
-
-    #[inline(always)]
-    pub fn sampled(&self, conventions: &Conventions, number: u8) -> u64 {
-        value_in(conventions, self.sampled, number)
+    pub fn new(conventions: &Conventions, start: &'a impl Start) -> Self {
+        let (sp, frame_pointers) = carried(conventions, start);
+        Self { sp, frame_pointers, cfa: UNKNOWN, others: u64::MAX, sampled: start.all(), restored: None }
     }
 
     /// Goes on with a caller's registers.
@@ -84,7 +100,7 @@ impl<'a> FrameRegisters<'a> {
             Some(index) => self.frame_pointers[index],
             None if number == Rule::CFA => self.cfa,
             None if has_bit(self.others, number) => {
-                value_in(conventions, self.restored.as_ref().unwrap_or(self.sampled), number)
+                self.restored.as_ref().or(self.sampled).map_or(UNKNOWN, |all| value_in(conventions, all, number))
             }
             None => UNKNOWN,
         }
@@ -96,13 +112,13 @@ fn has_bit(mask: u64, number: u8) -> bool {
 }
 
 #[inline(always)]
-fn value_in(conventions: &Conventions, registers: &Registers, number: u8) -> u64 {
-    const { assert!(NO_REGISTER as usize >= Registers::COUNT) };
-    registers.get(number.into()).map_or(UNKNOWN, |value| value & conventions.word_mask)
+pub(super) fn value_in(conventions: &Conventions, registers: &impl Start, number: u8) -> u64 {
+    let value = if number == NO_REGISTER { None } else { registers.value(number) };
+    value.map_or(UNKNOWN, |value| value & conventions.word_mask)
 }
 
 #[inline(always)]
-fn carried(conventions: &Conventions, registers: &Registers) -> (u64, [u64; MAX_FRAME_POINTERS]) {
+fn carried(conventions: &Conventions, registers: &impl Start) -> (u64, [u64; MAX_FRAME_POINTERS]) {
     let [first, second, third] = conventions.frame_pointers;
     let value = |number| value_in(conventions, registers, number);
     (value(conventions.sp), [value(first), value(second), value(third)])

@@ -3,6 +3,7 @@
 use core::hint::cold_path;
 use core::ops::ControlFlow;
 
+use super::registers::UNKNOWN;
 use super::{MAX_DEPTH, Next, Origin, Pc, Role, Row, Rows, Rule, Stack, Stop, UnwindState, likely};
 use crate::descriptor::Arch;
 
@@ -33,8 +34,10 @@ pub(crate) fn walk_stackframe<R: Rows>(
     mut consume_entry: impl FnMut(Pc, Origin, R::Key, &Row) -> ControlFlow<()>,
 ) -> Stop {
     let arch = state.arch;
-    let Some(address) = state.sampled_pc() else { return Stop::UnknownRegister };
-    let (mut pc, mut origin) = (Pc::interrupted(address), Origin::Sampled);
+    if state.first_pc == UNKNOWN {
+        return Stop::UnknownRegister;
+    }
+    let (mut pc, mut origin) = (Pc::interrupted(state.first_pc), Origin::Sampled);
     let signature_bits = arch.likely_signature_bits();
     let (mut is_complete, mut is_throwing) = (false, false);
 

@@ -3,7 +3,7 @@
 use core::hint::{cold_path, select_unpredictable};
 
 use super::conventions::{Conventions, NO_REGISTER};
-use super::registers::{FrameRegisters, UNKNOWN};
+use super::registers::{FrameRegisters, Start, UNKNOWN, value_in};
 use super::window::Window;
 use super::{MAX_DEPTH, Pc, ReturnAddress, Rows, Rule, Source, Stack, Stacks, Stop, Top};
 use crate::abi::Registers;
@@ -26,6 +26,7 @@ fn genuine(found: u64, slot: Option<u64>, rows: &impl Rows) -> Result<u64, Stop>
 /// One frame's registers, and the stack above it.
 pub(crate) struct UnwindState<'a, S> {
     pub(super) arch: &'static Arch,
+    pub(super) first_pc: u64,
     registers: FrameRegisters<'a>,
     window: Window<'a, S>,
     /// Why a frame pointer is unknown, should a later step need it.
@@ -37,12 +38,13 @@ pub(crate) struct UnwindState<'a, S> {
 impl<'a, S: Stack> UnwindState<'a, S> {
     /// The walk starts on `stack`, and asks `stacks` for any other.
     #[inline(always)]
-    pub fn new(target: Target, registers: &'a Registers, stack: S, stacks: Stacks<'a, S>) -> Self {
+    pub fn new(target: Target, start: &'a impl Start, stack: S, stacks: Stacks<'a, S>) -> Self {
         let conventions = S::CONVENTIONS.unwrap_or_else(|| Conventions::new(target.arch, target.order()));
-        let registers = FrameRegisters::new(&conventions, registers);
+        let registers = FrameRegisters::new(&conventions, start);
         let floor = if registers.sp == UNKNOWN { stack.addresses().start } else { registers.sp };
         Self {
             arch: target.arch,
+            first_pc: value_in(&conventions, start, target.arch.pc),
             registers,
             window: Window::new(conventions, target.arch.kernel_start, stack, stacks, floor),
             lost_frame_pointer: Stop::UnknownRegister,
@@ -53,11 +55,6 @@ impl<'a, S: Stack> UnwindState<'a, S> {
     #[inline(always)]
     fn get(&self, number: u8) -> u64 {
         self.registers.get(self.window.conventions(), number)
-    }
-
-    #[inline(always)]
-    pub(super) fn sampled_pc(&self) -> Option<u64> {
-        Some(self.registers.sampled(self.window.conventions(), self.arch.pc)).filter(|&value| value != UNKNOWN)
     }
 
     /// A register of the frame that the walk has reached.
