@@ -120,7 +120,7 @@ fn after_failed_step(
     match stop {
         Stop::UnknownRegister if state.register(state.arch.sp).is_some() => {
             let (rule, method) = rows.rule_from_sp(pc).ok_or(stop)?;
-            Ok((Pc::returning_to(state.unwind_next(&rule, rule.top(), pc, rows)?), method))
+            Ok((Pc::returning_to(state.unwind_next_out_of_line(&rule, pc, rows)?), method))
         }
         Stop::Descending if state.is_cycle(&rule) => Err(Stop::Cycle),
         _ => Err(stop),
@@ -155,7 +155,7 @@ fn leave_special_frame(
         }
         Next::Stop(stop) => return Err(stop),
     };
-    match state.unwind_next(&rule, rule.top(), pc, rows) {
+    match state.unwind_next_out_of_line(&rule, pc, rows) {
         Ok(return_address) => Ok((Pc::returning_to(return_address), method)),
         Err(stop) => after_failed_step(state, rule, pc, stop, rows),
     }

@@ -52,13 +52,13 @@ impl<'a, S: Stack> UnwindState<'a, S> {
         }
     }
 
-    #[inline(always)]
+    /// For the rare cases, which share one copy.
+    #[inline(never)]
     fn get(&self, number: u8) -> u64 {
         self.registers.get(self.window.conventions(), number)
     }
 
     /// A register of the frame that the walk has reached.
-    #[inline]
     pub fn register(&self, number: u8) -> Option<u64> {
         Some(self.get(number)).filter(|&value| value != UNKNOWN)
     }
@@ -73,7 +73,8 @@ impl<'a, S: Stack> UnwindState<'a, S> {
     /// `rule_top` is `rule.top()`, which a cache may have at hand sooner.
     #[inline(always)]
     pub(super) fn unwind_next(&mut self, rule: &Rule, rule_top: Top, pc: Pc, rows: &impl Rows) -> Result<u64, Stop> {
-        let (conventions, top) = (self.window.conventions(), self.address(rule_top.base(), rule_top.offset()));
+        let conventions = self.window.conventions();
+        let top = self.registers.get(conventions, rule_top.base()).wrapping_add_signed(rule_top.offset().into());
         // A return address inside the frame proves that the step goes up.
         let (return_address, cfa, new_floor, frame) = if let Some(frame) = self.window.frame_below(top)
             && let Some(found) = S::word_of(&frame, rule_top.return_slot(), conventions)
@@ -95,6 +96,12 @@ impl<'a, S: Stack> UnwindState<'a, S> {
             self.leave_with_frame_pointers_outside(rule, cfa, new_floor);
         }
         Ok(return_address)
+    }
+
+    /// The same step for the rare frames, which share one copy of it.
+    #[inline(never)]
+    pub(super) fn unwind_next_out_of_line(&mut self, rule: &Rule, pc: Pc, rows: &impl Rows) -> Result<u64, Stop> {
+        self.unwind_next(rule, rule.top(), pc, rows)
     }
 
     #[inline(always)]
@@ -194,7 +201,6 @@ impl<'a, S: Stack> UnwindState<'a, S> {
     }
 
     /// A register plus an offset. If the register is unknown, the result passes no check.
-    #[inline(always)]
     fn address(&self, base: u8, offset: i32) -> u64 {
         self.get(base).wrapping_add_signed(offset.into())
     }
@@ -242,7 +248,7 @@ impl<'a, S: Stack> UnwindState<'a, S> {
 
     /// Goes back to the instruction at which a call was injected, and gives its address.
     pub(super) fn leave_injected_call(&mut self, rule: &Rule, pc: Pc, rows: &impl Rows) -> Result<u64, Stop> {
-        let interrupted = self.unwind_next(rule, rule.top(), pc, rows)?;
+        let interrupted = self.unwind_next_out_of_line(rule, pc, rows)?;
         if let Some(link) = self.arch.link {
             let sp = self.offset_from(self.arch.sp, 0)?;
             let pushed = self.arch.linking.go_stack_alignment.unwrap_or(self.arch.word);
