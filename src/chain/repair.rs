@@ -33,7 +33,9 @@ impl<'a> Repair<'a> {
     /// Appends a user frame, unless its row refuses it. A sampled pc is appended whatever it is.
     #[inline(always)]
     pub(super) fn report(&mut self, frame: StackFrame) -> Result<(), Stop> {
-        if self.row(frame).role == Role::Ordinary && !self.is_throwing {
+        let role = self.row(frame).role;
+        if matches!(role, Role::Ordinary | Role::StartRoutine) && !self.is_throwing {
+            self.is_complete |= role == Role::StartRoutine;
             self.frames.push(frame);
             return Ok(());
         }

@@ -6,7 +6,7 @@ use crate::binary::Binary;
 use crate::symbols::{ObjectId, Objects};
 
 /// A file that was not asked for during so many requests leaves resident memory.
-const ROUND: u64 = 2048;
+const ROUND: u64 = 4096;
 
 struct Opened {
     binary: Option<Arc<Binary>>,

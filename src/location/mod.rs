@@ -3,7 +3,6 @@
 mod binaries;
 mod lookup;
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -21,10 +20,7 @@ use binaries::Binaries;
 const TRAMPOLINE_MAPPINGS: [&[u8]; 2] = [b"[uprobes]", b"[uprobes-trampoline]"];
 /// What /proc/PID/maps calls the page of the kernel's helpers. No MMAP record announces it.
 const HELPER_MAPPING: &[u8] = b"[vectors]";
-/// The table of recent addresses grows with the locations, since a short recording would spend a tenth of its page faults
-/// on a large one.
-const RECENT_SLOTS: RangeInclusive<usize> = 1 << 10..=1 << 14;
-const SLOTS_PER_LOCATION: usize = 4;
+const RECENT_SLOTS: usize = 1 << 13;
 const RECENT_MAPPINGS: usize = 256;
 const NEARBY_BITS: u32 = 20;
 
@@ -94,18 +90,13 @@ impl Location {
     }
 }
 
-/// A return address that was looked up lately. This spares most frames the search of their mappings. Sampled pcs are too
-/// many to come again soon.
+/// A run-time address that was looked up lately. This spares most frames the search of their mappings.
 #[derive(Clone, Copy)]
 struct Recent {
     address: u64,
     /// The address space's version, and in the low bits the kind of lookup.
     tag: u64,
     location: LocationId,
-}
-
-impl Recent {
-    const UNUSED: Self = Self { address: 0, tag: u64::MAX, location: LocationId(0) };
 }
 
 /// What tells locations apart, in the fewest bytes: a large program has hundreds of thousands.
@@ -121,8 +112,7 @@ pub(crate) struct Locations {
     /// By location: its row in its binary's table, once a walk has needed it.
     rows: Vec<Option<Arc<Row>>>,
     ids: FxHashMap<Key, LocationId>,
-    /// Its length is a power of two.
-    recent: Vec<Recent>,
+    recent: Box<[Recent; RECENT_SLOTS]>,
     /// Mappings that were found lately, with the versions of their address spaces. Nearby addresses share a slot.
     recent_mappings: [Option<(u64, Mapping)>; RECENT_MAPPINGS],
     binaries: Binaries,
@@ -130,7 +120,9 @@ pub(crate) struct Locations {
 
 impl Locations {
     pub fn new(use_tables: bool) -> Self {
-        let (missing, recent) = (Location::default(), vec![Recent::UNUSED; *RECENT_SLOTS.start()]);
+        let unused = vec![Recent { address: 0, tag: u64::MAX, location: LocationId(0) }; RECENT_SLOTS];
+        let recent = unused.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
+        let missing = Location::default();
         let (ids, binaries) = (FxHashMap::default(), Binaries::new(use_tables));
         Self { locations: vec![missing], rows: vec![None], ids, recent, recent_mappings: [None; _], binaries }
     }
@@ -158,17 +150,14 @@ impl Locations {
 
     #[inline(always)]
     fn id_of(&mut self, space: &Space<'_>, pc: Pc, objects: &mut Objects) -> LocationId {
-        if !pc.after_call {
-            return self.intern(space, pc, objects);
-        }
-        let tag = space.mappings.version() << 2 | space.mode_mask << 1 | u64::from(space.kernel);
-        let slot = Pc { address: pc.address ^ tag << 20, ..pc }.hash_below(self.recent.len());
+        let kinds = space.mode_mask << 2 | u64::from(space.kernel) << 1 | u64::from(pc.after_call);
+        let tag = space.mappings.version() << 3 | kinds;
+        let slot = Pc { address: pc.address ^ tag << 20, ..pc }.hash_below(RECENT_SLOTS);
         let recent = &self.recent[slot];
         if recent.address == pc.address && recent.tag == tag {
             return recent.location;
         }
         let location = self.intern(space, pc, objects);
-        // The table may have grown. An entry in another slot than its own is only never found.
         self.recent[slot] = Recent { address: pc.address, tag, location };
         location
     }
@@ -213,9 +202,6 @@ impl Locations {
         // No call precedes a signal trampoline, so it is named at its own address.
         if location.after_call && !location.kernel && self.is_signal_trampoline(id, objects) {
             self.locations[id.0 as usize].is_named_by_call = false;
-        }
-        if self.recent.len() < (SLOTS_PER_LOCATION * self.locations.len()).min(*RECENT_SLOTS.end()) {
-            self.recent = vec![Recent::UNUSED; 2 * self.recent.len()];
         }
         id
     }

@@ -13,8 +13,6 @@ use crate::text::counted;
 
 /// The thread that a CPU runs when it has nothing to do. Its waits are the times when the CPU is busy.
 const IDLE_THREAD: u32 = 0;
-/// Records are seldom in the cache. If their headers are read in a group, the waits for them overlap.
-const RECORDS_AT_ONCE: usize = 64;
 
 /// Takes each item, with the machine as it is at that moment.
 pub(super) trait Visit<E>: FnMut(Item, &mut Machine) -> Result<(), E> {}
@@ -57,17 +55,13 @@ impl<'a> Replay<'a> {
 
     pub(super) fn batch<E>(&mut self, batch: &Batch, visit: &mut impl Visit<E>) -> Result<(), E> {
         let mut frames = std::mem::take(&mut self.frames);
-        let (mut records, mut group) = (batch.records().peekable(), Vec::new());
-        while records.peek().is_some() {
-            group.extend(records.by_ref().take(RECORDS_AT_ONCE));
-            for (raw, offset) in group.drain(..) {
-                let is_whole = match raw.kind {
-                    PERF_RECORD_SAMPLE => self.sample(raw, batch, &mut frames, visit)?,
-                    _ => self.record(raw, batch, &mut frames, visit)?,
-                };
-                if !is_whole {
-                    self.malformed.get_or_insert((0, offset)).0 += 1;
-                }
+        for (raw, offset) in batch.records() {
+            let is_whole = match raw.kind {
+                PERF_RECORD_SAMPLE => self.sample(raw, batch, &mut frames, visit)?,
+                _ => self.record(raw, batch, &mut frames, visit)?,
+            };
+            if !is_whole {
+                self.malformed.get_or_insert((0, offset)).0 += 1;
             }
         }
         self.frames = frames;

@@ -32,7 +32,7 @@ impl Machine {
         frames: &mut Vec<StackFrame>,
     ) -> Stop {
         frames.clear();
-        if self.forked.remove(&sample.pid) {
+        if !self.forked.is_empty() && self.forked.remove(&sample.pid) {
             self.adopt_generated_code(sample.pid);
         }
         let Self { tasks, unwinder, objects, chain, .. } = self;

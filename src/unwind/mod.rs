@@ -117,12 +117,15 @@ impl Unwinder {
     }
 
     fn target_of(&mut self, process: &AddressSpace, objects: &mut Objects) -> Option<Option<Target>> {
+        if let Some(&target) = self.targets.get(&process.files_version()) {
+            return target;
+        }
         if self.targets.len() > REMEMBERED_SPACES {
             self.targets.clear();
         }
-        *self.targets.entry(process.files_version()).or_insert_with(|| {
-            process.files().find_map(|mapping| objects.image(mapping.object)).map(|image| image.target())
-        })
+        let target = process.files().find_map(|mapping| objects.image(mapping.object)).map(|image| image.target());
+        self.targets.insert(process.files_version(), target);
+        target
     }
 
     /// Appends a sample's frames, innermost first. The first is always the sampled pc.
