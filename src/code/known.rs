@@ -38,7 +38,7 @@ pub(crate) fn may_keep_record(code: &Code<'_>, function: Function) -> bool {
         let is_done = match event {
             Event::FrameChanged => {
                 sets_pointer = state.record().is_some() || state.has_usual_floating_pointer();
-                sets_pointer
+                sets_pointer || has_passed_record(state)
             }
             Event::ProbeLoop { .. } => {
                 probes_stack = true;
@@ -51,6 +51,11 @@ pub(crate) fn may_keep_record(code: &Code<'_>, function: Function) -> bool {
         if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     sets_pointer
+}
+
+/// Where a call pushes the return address, the next push saves the frame pointer, and that is set before sp moves on.
+fn has_passed_record(state: &State) -> bool {
+    state.arch.link.is_none() && state.sp_offset().is_some_and(|offset| offset < -i32::from(state.arch.word))
 }
 
 pub(super) fn read(code: &Code<'_>, pc: Pc, function: Function) -> Result<Layout, Stop> {

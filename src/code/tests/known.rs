@@ -44,6 +44,7 @@ fn may_keep_record_needs_the_frame_pointer_to_point_at_the_record() {
         may_keep_record(&function.code(), function.symbol())
     };
     assert!(keeps("1: push %rbp; mov %rsp,%rbp; call 1b"));
+    assert!(keeps("1: lea 8(%rsp),%r10; and $-32,%rsp; push -8(%r10); push %rbp; mov %rsp,%rbp; call 1b"));
     assert!(!keeps("1: push %rbp; sub $16,%rsp; mov %rsp,%rbp; call 1b"));
 }
 
