@@ -6,6 +6,7 @@ mod delay;
 mod frames;
 mod insn;
 mod mips;
+mod multiples;
 mod powerpc;
 mod program;
 mod repeats;
@@ -28,6 +29,8 @@ fn shrink(assembly: &str, isa: &'static Isa) -> Result<String, String> {
     if isa.has_delay_slots {
         frames::share(&mut program.functions);
         (0..ROUNDS).for_each(|_| program.narrow_calls());
+    } else {
+        multiples::combine(&mut program.functions);
     }
     let first_routine = program.functions.len();
     for _ in 0..ROUNDS {

@@ -77,6 +77,16 @@ fn powerpc_code_shrinks_and_does_the_same() {
 }
 
 #[test]
+fn powerpc_registers_are_saved_at_once_before_any_changes_and_restored_last() {
+    let function = |lines: &str| format!("\t.type\tf,@function\nf:\n\t{}\n.Lfunc_end0:\n", lines.replace("; ", "\n\t"));
+    let plain = "stwu 1, -32(1); stw 28, 16(1); mr 28, 3; stw 30, 24(1); stw 28, 8(1); bl g; \
+                 lwz 30, 24(1); mr 3, 28; lwz 28, 16(1); addi 1, 1, 32; blr";
+    let combined = "stwu 1, -32(1); stmw 28, 16(1); mr 28, 3; stw 28, 8(1); bl g; \
+                    mr 3, 28; lmw 28, 16(1); addi 1, 1, 32; blr";
+    assert!(shrink(&function(plain), &powerpc::ISA).unwrap().contains(&function(combined)));
+}
+
+#[test]
 fn an_unknown_instruction_is_refused() {
     let assembly = "\t.type\tmain,@function\nmain:\n\tbgezal\t$4, other\n\tnop\n$func_end0:\n";
     assert_eq!(shrink(assembly, &mips::ISA), Err("unknown instruction: bgezal\t$4, other".into()));
