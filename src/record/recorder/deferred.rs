@@ -25,7 +25,7 @@ pub(in crate::record) const MAX_DEFERRED_BYTES: usize = USUAL_DEFERRED_BYTES + (
 const MAX_AGE: u64 = 20 * SECOND;
 const MAX_AGE_IN_STREAM: u64 = SECOND;
 /// How much work may be left for the end. Where the kernel's names are needed, the end takes seconds anyway.
-const MAX_WORK: u64 = 700 * MILLISECOND;
+const MAX_WORK: u64 = 780 * MILLISECOND;
 const MAX_WORK_WITH_NAMES: u64 = 12 * SECOND;
 /// A walk is taken to cost this much at first, and then the mean of about so many of the latest.
 const FIRST_WALK_COST: u64 = MILLISECOND / 2;
