@@ -172,6 +172,9 @@ impl Table {
         };
         // mold gives mapping symbols the type of a function.
         let may_be_marker = kind == Kind::Label || entry.size == 0;
+        if may_be_marker {
+            self.limit_resident_names();
+        }
         if !may_be_marker || !(is_marker(self.name(&entry)) || is_boundary(self.name(&entry))) {
             self.entries.push(entry);
         }
