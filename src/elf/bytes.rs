@@ -11,7 +11,7 @@ use memmap2::UncheckedAdvice;
 
 use super::truncation::Guard;
 
-const WORTH_RELEASING: usize = 1 << 20;
+pub(super) const WORTH_RELEASING: usize = 1 << 20;
 
 /// Cheap to clone.
 #[derive(Clone)]

@@ -6,6 +6,7 @@
 #[cfg(feature = "cli")]
 use crc32fast::Hasher;
 
+use super::bytes::WORTH_RELEASING;
 use super::dynamic::Dynamic;
 use super::file::{File, Segment};
 #[cfg(not(feature = "cli"))]
@@ -21,6 +22,7 @@ pub(crate) fn crc32(bytes: &[u8]) -> u32 {
 /// the segment, so they notice it. Recordings hold fingerprints: neither number can ever change.
 const BLOCKS: usize = 256;
 const BLOCK_SIZE: usize = 4096;
+const RESIDENT_BLOCKS: usize = 32;
 
 /// A CRC-32 of the machine and of where the code lies. It needs only a file's headers, and tells most files apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -77,8 +79,13 @@ impl File {
         let mut crc = Hasher::new();
         for (segment, code) in self.code_segments().zip(self.comparable_code()?) {
             crc.update(&segment.offset.to_le_bytes());
-            for part in code.chunks(code.len().div_ceil(BLOCKS).max(BLOCK_SIZE)) {
+            let stride = code.len().div_ceil(BLOCKS).max(BLOCK_SIZE);
+            for (index, part) in code.chunks(stride).enumerate() {
                 crc.update(&part[..part.len().min(BLOCK_SIZE)]);
+                // Reading a block maps its neighbours too, which in a large program adds up to 16 MiB a segment.
+                if (index + 1) % RESIDENT_BLOCKS == 0 && stride * RESIDENT_BLOCKS >= WORTH_RELEASING {
+                    self.bytes.release(0..self.bytes.len());
+                }
             }
         }
         Some(Fingerprint { layout: self.code_layout()?, code: crc.finalize() })
