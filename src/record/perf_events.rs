@@ -6,7 +6,7 @@ use super::attach::{Counters, distinct, set_enabled};
 use super::clock::{self, Every, MILLISECOND};
 use super::counter::{self, EVERY_TASK};
 use super::cpu::{Cpu, without_padding};
-use super::recorder::{Layout, MAX_DEFERRED_BYTES, ROUND, Recorder, Taken};
+use super::recorder::{Layout, MAX_DEFERRED_BYTES, ROUND, Recorder, Taken, parse_sample};
 use super::request::{Request, TRACKING};
 use super::tracking::Tracking;
 use super::{MAX_STACK_BYTES, ORDER, Options, Progress, Remark, Sampler, Scope, demand, procfs, tracepoint};
@@ -173,7 +173,7 @@ impl PerfEvents {
         let events = if is_lean { &self.lean } else { &self.full };
         let index = if events.len() == 1 { 0 } else { *self.counters.events_by_id.get(&ORDER.u64(raw.body, 0)?)? };
         let layout = Layout { event: index as u16, is_lean };
-        Some(Taken { layout, raw, sample: Sample::parse(raw.body, &events[index], ORDER)? })
+        Some(Taken { layout, raw, sample: parse_sample(raw.body, &events[index])? })
     }
 
     fn take(&self, raw: Raw, is_lean: bool, recorder: &mut Recorder) -> io::Result<()> {

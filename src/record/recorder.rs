@@ -60,6 +60,13 @@ pub(super) struct Taken<'a> {
     pub(super) sample: Sample<'a>,
 }
 
+/// The parser is large, and the micro build has room for only one copy of it.
+#[cfg_attr(feature = "cli", inline(always))]
+#[cfg_attr(not(feature = "cli"), inline(never))]
+pub(super) fn parse_sample<'a>(body: &'a [u8], event: &Event) -> Option<Sample<'a>> {
+    Sample::parse(body, event, ORDER)
+}
+
 /// A sample of a kernel thread. Only the names of its functions tell whether its stack is complete.
 struct HeldSample {
     layout: Layout,

@@ -118,7 +118,8 @@ pub(super) fn most_room(words: usize) -> usize {
 }
 
 /// Writes one change, and gives the rest of `room`.
-#[inline]
+#[cfg_attr(feature = "cli", inline)]
+#[cfg_attr(not(feature = "cli"), inline(never))]
 fn append(room: &mut [u32], distance: u32, difference: u64) -> &mut [u32] {
     let (low, high) = (difference as u32, (difference >> u32::BITS) as u32);
     if difference >> (u32::BITS - SHORT_DIFFERENCE) == 0 && distance >> (SHORT_DIFFERENCE - SHORT_DISTANCE) == 0 {

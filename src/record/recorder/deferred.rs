@@ -7,10 +7,9 @@ use std::io;
 use std::rc::Rc;
 
 use super::trunks::Trunk;
-use super::{Layout, Recorder, Taken};
+use super::{Layout, Recorder, Taken, parse_sample};
+use crate::perf::Raw;
 use crate::perf::consts::PERF_RECORD_SAMPLE;
-use crate::perf::{Raw, Sample};
-use crate::record::ORDER;
 use crate::record::backlog::Backlog;
 use crate::record::clock::{self, MILLISECOND, SECOND};
 use crate::record::pace::{Pace, SLICE};
@@ -172,7 +171,7 @@ impl Recorder {
         // The fields end before the size of the stack's copy. With a size of 0 they are a whole sample.
         fields.extend_from_slice(&[0; size_of::<u64>() / WORD]);
         let raw = Raw { kind: PERF_RECORD_SAMPLE, misc: note.misc, body: bytemuck::cast_slice(&fields) };
-        let sample = Sample::parse(raw.body, self.event(note.layout), ORDER);
+        let sample = parse_sample(raw.body, self.event(note.layout));
         let sample = sample.ok_or_else(|| io::Error::other("a deferred sample does not fit its event"))?;
         let mut taken = Taken { layout: note.layout, raw, sample };
         taken.sample.stack = bytemuck::cast_slice(restored.stack());

@@ -2,12 +2,12 @@
 
 use std::io;
 
-use super::{HeldSample, MAX_HELD_BYTES, ROUND, Recorder, Statistics, Taken};
+use super::{HeldSample, MAX_HELD_BYTES, ROUND, Recorder, Statistics, Taken, parse_sample};
+use crate::perf::Raw;
 use crate::perf::consts::PERF_RECORD_SAMPLE;
 use crate::perf::counts::Counter;
-use crate::perf::{Raw, Sample};
 use crate::record::kernel_names::Haste;
-use crate::record::{ORDER, Remark, Written, clock, signals};
+use crate::record::{Remark, Written, clock, signals};
 
 /// A reader holds all records since the last round in memory, so it gets no more than about this much without one.
 const MAX_ROUND_BYTES: u64 = 32 << 20;
@@ -27,7 +27,7 @@ impl Recorder {
         self.held_bytes = 0;
         for HeldSample { layout, misc, body, stored_tid } in std::mem::take(&mut self.held) {
             let raw = Raw { kind: PERF_RECORD_SAMPLE, misc, body: &body };
-            let Some(sample) = Sample::parse(&body, self.event(layout), ORDER) else { continue };
+            let Some(sample) = parse_sample(&body, self.event(layout)) else { continue };
             self.want_kernel_names(raw, &sample)?;
             let taken = Taken { layout, raw, sample };
             let stop = self.walk(&taken);
