@@ -18,8 +18,6 @@ built_musl() {
     mips64el) flags+=" -mno-shared -mplt -msym32" ;;
     # musl doesn't support IBM's long double.
     powerpc) flags+=" -mlong-double-64" ;;
-    # On x86-64 fpwalk reads only frame-pointer prologues, and its self-test walks through libc.
-    x86_64) flags+=" -fno-omit-frame-pointer" ;;
     esac
     "$cache/musl/source/configure" --target="$triple" --disable-shared --disable-optimize CC="$triple-gcc" \
         CFLAGS="$flags" >configure.log || die "musl: $(tail -n 1 configure.log)"

@@ -10,11 +10,11 @@ pub enum ByteOrder {
 }
 
 macro_rules! reader {
-    ($number:ident) => {
+    ($number:ident, $load:path) => {
         /// The number at `offset`, or `None` if it is not wholly inside `bytes`.
         #[inline]
         pub(crate) fn $number(self, bytes: &[u8], offset: usize) -> Option<$number> {
-            let raw = *bytes.get(offset..)?.first_chunk()?;
+            let raw = $load(bytes.get(offset..)?.first_chunk()?);
             Some(match self {
                 Self::Little => $number::from_le_bytes(raw),
                 Self::Big => $number::from_be_bytes(raw),
@@ -24,7 +24,25 @@ macro_rules! reader {
 }
 
 impl ByteOrder {
-    reader!(u16);
-    reader!(u32);
-    reader!(u64);
+    reader!(u16, Clone::clone);
+    reader!(u32, Clone::clone);
+    reader!(u64, load_word);
+}
+
+/// A copy of a word's bytes. Of bytes that may be misaligned, riscv loads one at a time, in 22 instructions.
+#[inline(always)]
+pub(crate) fn load_word(bytes: &[u8; 8]) -> [u8; 8] {
+    #[cold]
+    #[inline(never)]
+    fn load_misaligned(bytes: &[u8; 8]) -> u64 {
+        u64::from_ne_bytes(*bytes)
+    }
+
+    if !cfg!(target_arch = "riscv64") {
+        return *bytes;
+    }
+    let word = bytes.as_ptr().cast::<u64>();
+    // SAFETY: the pointer is aligned, and comes from a reference to eight bytes. LLVM would merge a plain load with the
+    // misaligned one.
+    if word.is_aligned() { unsafe { word.read_volatile() } } else { load_misaligned(bytes) }.to_ne_bytes()
 }

@@ -34,6 +34,14 @@ impl Registers {
         self.values.get(number).copied().filter(|_| self.known >> number & 1 != 0)
     }
 
+    /// Prepares for the registers of a mask to be set, so that no others are known afterwards.
+    #[inline]
+    pub(crate) fn clear_for(&mut self, mask: u64) {
+        if self.known & !mask != 0 {
+            *self = Self::new();
+        }
+    }
+
     /// The values, for a register loader to write. The first `count` count as known from now on.
     #[inline(always)]
     pub(crate) fn slots_to_fill(&mut self, count: usize) -> *mut u64 {

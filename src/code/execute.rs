@@ -11,12 +11,15 @@ pub(super) struct RanIntoNextFunction;
 type Outcome = Result<(), RanIntoNextFunction>;
 
 impl State {
-    #[inline]
+    #[cfg_attr(feature = "cli", inline(always))]
     pub fn execute(&mut self, insn: &Insn) -> Outcome {
-        insn.effects().iter().try_for_each(|effect| self.apply(effect))
+        for effect in insn.effects() {
+            self.apply(effect)?;
+        }
+        Ok(())
     }
 
-    #[inline]
+    #[cfg_attr(feature = "cli", inline(always))]
     fn apply(&mut self, effect: &Effect) -> Outcome {
         let (to, value) = match *effect {
             Effect::Add { to, from, amount } => (to, self.get(from).plus(amount)),

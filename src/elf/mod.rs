@@ -25,4 +25,6 @@ pub(crate) use image::Image;
 #[cfg(feature = "dwarf")]
 pub(crate) use image::Unwind;
 pub(crate) use symbols::{Symbol, is_marker};
+#[cfg(feature = "recorder")]
+pub(crate) use truncation::mapped_files;
 pub(crate) use truncation::survive_truncation;

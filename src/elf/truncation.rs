@@ -50,6 +50,16 @@ impl Drop for Guard {
     }
 }
 
+fn slots() -> impl Iterator<Item = &'static Slot> {
+    iter::successors(FIRST_SLOT.get(), |slot| slot.next.get()).map(Box::as_ref)
+}
+
+/// The start and the length of each file that is mapped.
+#[cfg(feature = "recorder")]
+pub(crate) fn mapped_files() -> impl Iterator<Item = (usize, usize)> {
+    slots().map(|slot| (slot.start.load(SeqCst), slot.length.load(SeqCst))).filter(|&(_, length)| length != 0)
+}
+
 /// Installs the handler. Only fpwalk's own commands call this: a library must leave its host's signals alone.
 pub(crate) fn survive_truncation() {
     static INSTALLED: Once = Once::new();
@@ -77,8 +87,7 @@ extern "C" fn on_bus_error(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_
 
 /// Replaces the mapping that holds `address`, from that page to its end.
 fn replace_with_zeros(address: usize) -> Option<()> {
-    let mut slots = iter::successors(FIRST_SLOT.get(), |slot| slot.next.get());
-    let slot = slots.find(|slot| address.wrapping_sub(slot.start.load(SeqCst)) < slot.length.load(SeqCst))?;
+    let slot = slots().find(|slot| address.wrapping_sub(slot.start.load(SeqCst)) < slot.length.load(SeqCst))?;
     slot.is_truncated.store(true, SeqCst);
     let page = address & !(PAGE_SIZE.load(SeqCst) - 1);
     let length = slot.start.load(SeqCst) + slot.length.load(SeqCst) - page;

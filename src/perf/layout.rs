@@ -3,10 +3,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::abi::ByteOrder;
+use crate::abi::{ByteOrder, load_word};
 
 macro_rules! integers {
-    ($($name:ident($int:ty),)*) => {$(
+    ($($name:ident($int:ty, $load:path),)*) => {$(
         #[derive(Clone, Copy, Debug, Pod, Zeroable)]
         #[repr(transparent)]
         pub(crate) struct $name([u8; size_of::<$int>()]);
@@ -18,14 +18,15 @@ macro_rules! integers {
             }
 
             #[inline]
-            pub(crate) fn get(self, order: ByteOrder) -> $int {
-                if order == ByteOrder::Big { <$int>::from_be_bytes(self.0) } else { <$int>::from_le_bytes(self.0) }
+            pub(crate) fn get(&self, order: ByteOrder) -> $int {
+                let bytes = $load(&self.0);
+                if order == ByteOrder::Big { <$int>::from_be_bytes(bytes) } else { <$int>::from_le_bytes(bytes) }
             }
         }
     )*};
 }
 
-integers! { U16(u16), U32(u32), U64(u64), }
+integers! { U16(u16, Clone::clone), U32(u32, Clone::clone), U64(u64, load_word), }
 
 macro_rules! structures {
     ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* })*) => {$(
@@ -91,6 +92,12 @@ impl<'a> Fields<'a> {
     #[inline]
     pub(crate) fn u64(&mut self) -> Option<u64> {
         Some(self.take::<U64>()?.get(self.order))
+    }
+
+    /// A field that only some events' samples have. The outer `None` means that it is cut short.
+    #[cfg_attr(feature = "cli", inline(always))]
+    pub(crate) fn u64_if(&mut self, is_present: bool) -> Option<Option<u64>> {
+        if is_present { self.u64().map(Some) } else { Some(None) }
     }
 
     #[inline]

@@ -43,30 +43,29 @@ impl<'a> Sample<'a> {
     #[inline(always)]
     pub(crate) fn parse(body: &'a [u8], event: &Event, order: ByteOrder) -> Option<Self> {
         let mut fields = Fields::new(body, order);
-        let word = |fields: &mut Fields, bit| if event.has(bit) { fields.u64().map(Some) } else { Some(None) };
         let mut sample = Self { pid: NO_TASK, tid: NO_TASK, ..Self::default() };
-        word(&mut fields, PERF_SAMPLE_IDENTIFIER)?;
-        sample.ip = word(&mut fields, PERF_SAMPLE_IP)?;
+        fields.u64_if(event.has(PERF_SAMPLE_IDENTIFIER))?;
+        sample.ip = fields.u64_if(event.has(PERF_SAMPLE_IP))?;
         if event.has(PERF_SAMPLE_TID) {
             (sample.pid, sample.tid) = (fields.u32()?, fields.u32()?);
         }
-        sample.time = word(&mut fields, PERF_SAMPLE_TIME)?;
-        sample.address = word(&mut fields, PERF_SAMPLE_ADDR)?;
-        word(&mut fields, PERF_SAMPLE_ID)?;
-        word(&mut fields, PERF_SAMPLE_STREAM_ID)?;
+        sample.time = fields.u64_if(event.has(PERF_SAMPLE_TIME))?;
+        sample.address = fields.u64_if(event.has(PERF_SAMPLE_ADDR))?;
+        fields.u64_if(event.has(PERF_SAMPLE_ID))?;
+        fields.u64_if(event.has(PERF_SAMPLE_STREAM_ID))?;
         if event.has(PERF_SAMPLE_CPU) {
             sample.cpu = Some(fields.u32()?);
             fields.u32()?;
         }
         let fixed_period = if event.is(ATTR_FREQ) { 1 } else { event.period.max(1) };
-        sample.period = word(&mut fields, PERF_SAMPLE_PERIOD)?.unwrap_or(fixed_period);
+        sample.period = fields.u64_if(event.has(PERF_SAMPLE_PERIOD))?.unwrap_or(fixed_period);
         if event.has(PERF_SAMPLE_READ) {
             let members = if event.read_format & PERF_FORMAT_GROUP != 0 { fields.u64()? } else { 1 };
             let (times, stride) = counter_layout(event);
             sample.counters = fields.words(members.checked_mul(stride as u64)?.checked_add(times as u64)?)?;
         }
         sample.parts[0] = &body[..body.len() - fields.rest.len()];
-        if let Some(count) = word(&mut fields, PERF_SAMPLE_CALLCHAIN)? {
+        if let Some(count) = fields.u64_if(event.has(PERF_SAMPLE_CALLCHAIN))? {
             sample.chain = Some(fields.words(count)?);
         }
         let middle = fields.rest;
@@ -79,14 +78,14 @@ impl<'a> Sample<'a> {
                 (sample.chain, sample.ip) = (Some(chain), chain.get(1).map(|entry| entry.get(order)));
             }
         }
-        if let Some(count) = word(&mut fields, PERF_SAMPLE_BRANCH_STACK)? {
+        if let Some(count) = fields.u64_if(event.has(PERF_SAMPLE_BRANCH_STACK))? {
             let has = |bit| u64::from(event.branch_sample_type & bit != 0);
             fields.words(has(PERF_SAMPLE_BRANCH_HW_INDEX))?;
             sample.branches = fields.words(count.checked_mul(3)?)?.as_chunks().0;
             fields.words(count * has(PERF_SAMPLE_BRANCH_COUNTERS))?;
         }
         sample.parts[1] = &middle[..middle.len() - fields.rest.len()];
-        if let Some(abi @ 1..) = word(&mut fields, PERF_SAMPLE_REGS_USER)? {
+        if let Some(abi @ 1..) = fields.u64_if(event.has(PERF_SAMPLE_REGS_USER))? {
             sample.abi = abi & 3;
             sample.registers = fields.words(event.sample_regs_user.count_ones().into())?;
             if abi & PERF_SAMPLE_REGS_ABI_SIMD != 0 {
@@ -95,7 +94,7 @@ impl<'a> Sample<'a> {
                 fields.words(vectors.checked_add(predicates)?)?;
             }
         }
-        if let Some(size @ 1..) = word(&mut fields, PERF_SAMPLE_STACK_USER)? {
+        if let Some(size @ 1..) = fields.u64_if(event.has(PERF_SAMPLE_STACK_USER))? {
             let dump = fields.bytes(size)?;
             sample.stack = &dump[..fields.u64()?.min(size) as usize];
             sample.stack_ends_early = sample.stack.len() < dump.len();
@@ -114,8 +113,9 @@ impl<'a> Sample<'a> {
         })
     }
 
-    /// Fills a set that has no register known. It is too large to be moved about for each sample.
+    /// Replaces what a set holds. It is too large to be made anew for each sample.
     pub(crate) fn read_user_registers(&self, event: &Event, order: ByteOrder, registers: &mut Registers) {
+        registers.clear_for(if self.registers.is_empty() { 0 } else { event.sample_regs_user });
         self.register_values(event, order).for_each(|(index, value)| registers.set(index as _, value));
     }
 

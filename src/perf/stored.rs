@@ -278,9 +278,9 @@ pub(super) fn encode_chain(
             break;
         }
         // A gap has no address of its own, and belongs to the part that it interrupts.
-        let kernel = in_kernel.filter(|_| frame.origin == Origin::Missing).unwrap_or(frame.kernel);
-        if in_kernel.replace(kernel) != Some(kernel) {
-            entries.push(if kernel { PERF_CONTEXT_KERNEL } else { PERF_CONTEXT_USER });
+        if in_kernel != Some(frame.kernel) && (in_kernel.is_none() || frame.origin != Origin::Missing) {
+            in_kernel = Some(frame.kernel);
+            entries.push(if frame.kernel { PERF_CONTEXT_KERNEL } else { PERF_CONTEXT_USER });
             notes.push(0);
         }
         entries.push(frame.address.wrapping_add(if frame.origin == Origin::Inferred { INTO_FUNCTION } else { 0 }));

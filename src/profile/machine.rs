@@ -4,7 +4,6 @@ use rustc_hash::FxHashSet;
 
 use super::replaced::ReplacedFiles;
 use super::waits::{WaitId, WaitReasons};
-use crate::Target;
 use crate::elf::Fingerprint;
 use crate::perf::consts::*;
 use crate::perf::stored::{self, Extension};
@@ -14,6 +13,7 @@ use crate::symbols::{Kind, MmapFields, ObjectId, Objects};
 use crate::task::{CommId, Mapping, Tasks};
 use crate::text::printable;
 use crate::unwind::{self, StackFrame, Unwinder};
+use crate::{Registers, Target};
 
 const MAX_VDSO_SIZE: u32 = 4 << 20;
 /// For all processes together. What a forked process has inherited counts once.
@@ -41,8 +41,9 @@ pub(crate) struct Machine {
     /// Whether `names` looks up inlined functions, and source lines.
     pub(crate) inline: bool,
     pub(crate) source_lines: bool,
-    /// The current chain, in the host's byte order.
+    /// The current sample's chain, in the host's byte order, and its registers.
     pub(super) chain: Vec<u64>,
+    pub(super) registers: Registers,
     /// The pieces so far of an embedded image.
     vdso: Vec<u8>,
     pub(super) replaced: ReplacedFiles,
@@ -79,6 +80,7 @@ impl Machine {
             inline: false,
             source_lines: false,
             chain: Vec::new(),
+            registers: Registers::new(),
             vdso: Vec::new(),
             replaced: ReplacedFiles::default(),
             wait_reasons: WaitReasons::default(),

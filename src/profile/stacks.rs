@@ -8,7 +8,7 @@ use crate::perf::{Event, Header, Raw, Sample};
 use crate::symbols::Objects;
 use crate::task::AddressSpace;
 use crate::unwind::{self, Unwinder};
-use crate::{Origin, Registers, Stop};
+use crate::{Origin, Stop};
 
 /// The kernel's `perf_event_max_stack`, unless it was changed.
 const DEFAULT_CHAIN_LIMIT: u16 = 127;
@@ -35,7 +35,7 @@ impl Machine {
         if !self.forked.is_empty() && self.forked.remove(&sample.pid) {
             self.adopt_generated_code(sample.pid);
         }
-        let Self { tasks, unwinder, objects, chain, .. } = self;
+        let Self { tasks, unwinder, objects, chain, registers, .. } = self;
         let (order, in_kernel) = (header.order, raw.in_kernel());
         let [process, kernel] =
             if raw.in_guest() { [tasks.nowhere(); 2] } else { [tasks.space(sample.pid), tasks.kernel()] };
@@ -64,20 +64,13 @@ impl Machine {
             context.take_untouched(chain, (ip, in_kernel), frames);
             return Stop::ChainEnded;
         }
-        let mut storage;
-        let registers = if sample.registers.is_empty() {
-            None
-        } else {
-            storage = Registers::new();
-            sample.read_user_registers(event, order, &mut storage);
-            Some(&storage)
-        };
+        sample.read_user_registers(event, order, registers);
         let input = unwind::Input {
             ip,
             in_kernel,
             chain: sample.chain.map(|_| &chain[..]),
             chain_limit: if event.sample_max_stack == 0 { DEFAULT_CHAIN_LIMIT } else { event.sample_max_stack }.into(),
-            registers,
+            registers: (!sample.registers.is_empty()).then_some(registers),
             stack: sample.stack,
             memory: None,
             target: self.target,

@@ -2,14 +2,13 @@
 
 use std::io;
 
-use rustc_hash::FxHashMap;
-
 use super::counter::{Counter, EVERY_TASK, THIS_THREAD};
 use super::cpu::Cpu;
 use super::refusal::refusal;
 use super::request::{ATTR_ENABLE_ON_EXEC, Request};
 use super::ring::page_size;
 use super::{Options, Scope, procfs};
+use crate::ordered_map::SortedMap;
 use crate::perf::Event;
 
 /// The default size of the samples' rings: all together, and the most and the least for each.
@@ -31,7 +30,7 @@ pub(super) struct Counters {
     /// The size of each CPU's ring of samples.
     pub(super) ring_bytes: usize,
     /// The index of the event that a sample's id stands for.
-    pub(super) events_by_id: FxHashMap<u64, usize>,
+    pub(super) events_by_id: SortedMap<u64, usize>,
     /// The samples that counters lost before they were closed.
     lost_by_closed: u64,
 }
@@ -41,7 +40,7 @@ impl Counters {
     pub(super) fn open(request: Request, options: &Options) -> io::Result<Self> {
         let (tracked, sampled) = tasks(&options.scope)?;
         let (cpus, ring_bytes) = open_rings(&request, options)?;
-        let (scope, events_by_id) = (options.scope.clone(), FxHashMap::default());
+        let (scope, events_by_id) = (options.scope.clone(), SortedMap::default());
         let mut counters = Self { cpus, request, scope, ring_bytes, events_by_id, lost_by_closed: 0 };
         for index in 0..counters.cpus.len() {
             counters.attach(index, &tracked, &sampled)?;
@@ -168,7 +167,10 @@ fn tasks(scope: &Scope) -> io::Result<(Vec<i32>, Vec<i32>)> {
 }
 
 pub(super) fn distinct(ids: impl Iterator<Item = u32>) -> Vec<i32> {
-    ids.collect::<rustc_hash::FxHashSet<_>>().into_iter().map(u32::cast_signed).collect()
+    let mut ids: Vec<_> = ids.collect();
+    ids.sort_unstable();
+    ids.dedup();
+    ids.into_iter().map(u32::cast_signed).collect()
 }
 
 /// Threads that have ended meanwhile get no counter, and neither does a CPU that is offline.

@@ -7,9 +7,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
 use super::shadow::{Shadow, WORD, Words, most_room};
+use crate::ordered_map::SortedMap;
 
 /// The size of a chunk in u32s, and how many of those a sample is expected to take at least.
 const LARGEST_CHUNK: usize = 1 << 15;
@@ -56,7 +55,7 @@ struct Chunk<T> {
 /// One process's samples, the oldest first.
 struct Queue<T> {
     chunks: VecDeque<Chunk<T>>,
-    threads: FxHashMap<u32, Thread>,
+    threads: SortedMap<u32, Thread>,
 }
 
 /// A sample that has left the backlog.
@@ -77,14 +76,14 @@ impl Restored {
 
 /// Each sample has a note of type `T`.
 pub(super) struct Backlog<T> {
-    queues: FxHashMap<u32, Queue<T>>,
+    queues: SortedMap<u32, Queue<T>>,
     pub(super) samples: usize,
     pub(super) bytes: usize,
 }
 
 impl<T> Backlog<T> {
     pub(super) fn new() -> Self {
-        Self { queues: FxHashMap::default(), samples: 0, bytes: 0 }
+        Self { queues: SortedMap::default(), samples: 0, bytes: 0 }
     }
 
     pub(super) fn has_process(&self, pid: u32) -> bool {
@@ -102,7 +101,7 @@ impl<T> Backlog<T> {
 
     pub(super) fn push(&mut self, (pid, tid): (u32, u32), time: u64, fields: &[usize], stack: Words, note: T) {
         let queue =
-            self.queues.entry(pid).or_insert_with(|| Queue { chunks: VecDeque::new(), threads: FxHashMap::default() });
+            self.queues.entry(pid).or_insert_with(|| Queue { chunks: VecDeque::new(), threads: SortedMap::default() });
         let most = most_room(fields.len() + stack.words.len());
         let has_room = |chunk: &Chunk<T>| {
             chunk.changes.len() - chunk.unread.end >= most && chunk.heads.len() < chunk.heads.capacity()

@@ -6,12 +6,11 @@
 use std::io;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
 use super::output::FileWriter;
 use super::process::{Mapping, Process};
 use super::processes::{Comm, Processes};
 use crate::elf::BuildId;
+use crate::ordered_map::SortedMap;
 use crate::perf::counts::Counter;
 use crate::perf::layout::until_nul;
 use crate::perf::stored::StoredFrame;
@@ -26,7 +25,7 @@ struct DescribedProcess {
     generation: u64,
     /// The start, the end and the serial number of each, sorted by address.
     mappings: Vec<(u64, u64, u64)>,
-    threads: FxHashMap<u32, Comm>,
+    threads: SortedMap<u32, Comm>,
     /// The addresses of a few of those mappings, which hold until the process has a later one than `as_of`.
     recent: [Range<u64>; RECENT_MAPPINGS],
     as_of: u64,
@@ -55,7 +54,7 @@ impl DescribedProcess {
 
 #[derive(Default)]
 pub(super) struct Described {
-    processes: FxHashMap<u32, DescribedProcess>,
+    processes: SortedMap<u32, DescribedProcess>,
     /// The numbers of the vDSOs that are embedded.
     vdsos: Vec<u64>,
 }
@@ -151,7 +150,9 @@ impl Described {
                 described.add(mapping);
             }
             // The parent may have other code there by now.
-            self.processes.entry(parent).and_modify(|parent| (parent.mappings, parent.recent) = Default::default());
+            if let Some(parent) = self.processes.get_mut(&parent) {
+                (parent.mappings, parent.recent) = Default::default();
+            }
             let task = Task { pid, tid: pid, parent_pid: parent, parent_tid: parent };
             sink.write_change(pid, Record::Fork { task, existed: false })?;
         }
@@ -162,13 +163,14 @@ impl Described {
     /// Lets a reader free a thread that has ended. `has_process` is false if it was the last of its process.
     pub(super) fn exit(&mut self, (pid, tid): (u32, u32), has_process: bool, sink: &mut Sink) -> io::Result<()> {
         let Some(described) = self.processes.get_mut(&pid) else { return Ok(()) };
-        // The leader stands for the process, so it stays until the others have gone.
-        let ended = described.threads.extract_if(|&other, _| !has_process || other == tid && tid != pid);
-        for (tid, _) in ended {
-            sink.write_change(pid, Record::Exit(Task { pid, tid, parent_pid: pid, parent_tid: pid }))?;
-        }
+        let mut write_exit =
+            |tid| sink.write_change(pid, Record::Exit(Task { pid, tid, parent_pid: pid, parent_tid: pid }));
         if !has_process {
+            described.threads.keys().copied().try_for_each(write_exit)?;
             self.processes.remove(&pid);
+        // The leader stands for the process, so it stays until the others have gone.
+        } else if tid != pid && described.threads.remove(&tid).is_some() {
+            write_exit(tid)?;
         }
         Ok(())
     }

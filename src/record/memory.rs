@@ -6,6 +6,7 @@ use std::{process, ptr};
 
 use super::ring::page_size;
 use super::{clock, procfs};
+use crate::elf;
 use crate::maps::Vma;
 
 /// When this much more of mapped files is resident than after the last time, they give their pages back.
@@ -129,20 +130,18 @@ impl Memory {
 
     /// Pages that are still in use come back from the page cache.
     fn release_file_pages(&mut self, with_own_code: bool) {
-        let maps = procfs::maps(process::id());
-        let own_code = (Self::new as fn() -> Self as usize) as u64;
-        let is_wanted = |area: &Vma| match &area.permissions {
-            b"r-xp" => with_own_code && area.inode != 0 && (area.start..area.end).contains(&own_code),
-            other => other == b"r--s",
-        };
-        // To parse every line would take longer than all the rest.
-        let may_be_wanted = |line: &&[u8]| with_own_code || procfs::words(line).nth(1) == Some(b"r--s");
-        for area in maps.split(|&byte| byte == b'\n').filter(may_be_wanted).flat_map(Vma::all_in).filter(is_wanted) {
-            let start = ptr::without_provenance_mut(area.start as usize);
+        for (start, length) in elf::mapped_files().chain(with_own_code.then(own_code).flatten()) {
             // SAFETY: a mapping of a file that was never written through has the same contents afterwards, and only
-            // this thread maps files.
-            unsafe { libc::madvise(start, (area.end - area.start) as usize, libc::MADV_DONTNEED) };
+            // this thread maps and unmaps files.
+            unsafe { libc::madvise(ptr::without_provenance_mut(start), length, libc::MADV_DONTNEED) };
         }
         self.fixed_file_pages = self.resident().unwrap_or_default().0;
     }
+}
+
+/// The start and the length of the mapping that holds fpwalk's code.
+fn own_code() -> Option<(usize, usize)> {
+    let (maps, address) = (procfs::maps(process::id()), (Memory::new as fn() -> Memory as usize) as u64);
+    let area = Vma::all_in(&maps).find(|area| (area.start..area.end).contains(&address))?;
+    (&area.permissions == b"r-xp" && area.inode != 0).then(|| (area.start as usize, (area.end - area.start) as usize))
 }

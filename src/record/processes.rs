@@ -7,14 +7,13 @@ use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
 use super::clock::{self, Every};
 use super::files::{Files, Sighting};
 use super::memory::Memory;
 use super::process::{Mapping, Process};
 use super::procfs;
 use crate::maps::Vma;
+use crate::ordered_map::SortedMap;
 use crate::perf::{Mmap, Record, Task};
 use crate::profile::Machine;
 use crate::store::{self, Recording, Store};
@@ -41,8 +40,8 @@ struct Thread {
 }
 
 pub(crate) struct Processes {
-    processes: FxHashMap<u32, Process>,
-    threads: FxHashMap<u32, Thread>,
+    processes: SortedMap<u32, Process>,
+    threads: SortedMap<u32, Thread>,
     exited: VecDeque<u32>,
     last_serial: u64,
     files: Files,
@@ -66,8 +65,8 @@ impl Processes {
     pub(crate) fn new(recording: Recording) -> io::Result<Self> {
         let recording = Recording { live: true, ..recording };
         Ok(Self {
-            processes: FxHashMap::default(),
-            threads: FxHashMap::default(),
+            processes: SortedMap::default(),
+            threads: SortedMap::default(),
             exited: VecDeque::new(),
             last_serial: 0,
             files: Files::default(),

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::conventions::Conventions;
 use super::likely;
-use crate::abi::{ByteOrder, Region};
+use crate::abi::{ByteOrder, Region, load_word};
 
 /// One run of stack memory: saved bytes, or a stack of this very process.
 pub(crate) trait Stack: Copy {
@@ -66,7 +66,7 @@ impl<'a> Stack for Region<'a> {
         // The carry says that the slot is negative, and no lower than the frame's start.
         let (_, is_inside) = frame.size.overflowing_add(i64::from(slot).cast_unsigned());
         let is_readable = likely(is_inside) && likely(start <= end) && likely(end <= frame.bytes.len());
-        let raw = is_readable.then(|| frame.bytes.get(start..end)?.try_into().ok())??;
+        let raw = load_word(is_readable.then(|| frame.bytes.get(start..end)?.as_array())??);
         Some(if likely(conventions.order == ByteOrder::Little) {
             u64::from_le_bytes(raw) & conventions.word_mask
         } else {

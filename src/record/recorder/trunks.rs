@@ -6,9 +6,8 @@
 use std::io;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
 use super::{Recorder, Taken};
+use crate::ordered_map::SortedMap;
 use crate::perf::stored::StoredFrame;
 use crate::record::ORDER;
 use crate::record::demand::RAPID;
@@ -65,7 +64,7 @@ struct Thread {
 }
 
 #[derive(Default)]
-pub(super) struct Trunks(FxHashMap<u32, Thread>);
+pub(super) struct Trunks(SortedMap<u32, Thread>);
 
 impl Trunks {
     pub(super) fn forget(&mut self, tid: u32) {
