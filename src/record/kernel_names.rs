@@ -14,6 +14,8 @@ use crate::profile::Machine;
 
 /// Bounds the memory of `seen`. To forget it costs only time.
 const MAX_SEEN: usize = 1 << 13;
+/// At first the workload pays for the reading of its own code, so names that nobody waits for get only an idle CPU.
+const COLD_START: u64 = 60 * clock::SECOND;
 
 /// How much of a busy processor the list may take. An idle one is used whatever this says.
 #[derive(Clone, Copy)]
@@ -35,6 +37,7 @@ impl Haste {
 pub(super) struct KernelNames {
     kernel: Kernel,
     pace: Pace,
+    end_of_cold_start: u64,
     /// The addresses that have been named, or wait in `unnamed`.
     seen: FxHashSet<u64>,
     /// Sampled addresses that the list has not reached yet.
@@ -49,7 +52,8 @@ pub(super) struct KernelNames {
 impl KernelNames {
     pub(super) fn new(kernel: Kernel, cpus: usize) -> Self {
         let (seen, unnamed, written_functions, written_parts) = Default::default();
-        Self { kernel, pace: Pace::new(cpus), seen, unnamed, written_functions, written_parts, furthest: 0 }
+        let (pace, end_of_cold_start) = (Pace::new(cpus), clock::now() + COLD_START);
+        Self { kernel, pace, end_of_cold_start, seen, unnamed, written_functions, written_parts, furthest: 0 }
     }
 
     /// Whether every sample so far has its names in the file.
@@ -116,8 +120,10 @@ impl KernelNames {
 
     /// Reads a slice of the list, if a processor can be spared. Gives the nanoseconds until the next one is due.
     pub(super) fn read_slice(&mut self, haste: Haste) -> u64 {
-        if !self.pace.allows(haste.percent()) {
-            return self.pace.pause(haste.percent());
+        let is_too_early = matches!(haste, Haste::None) && clock::now() < self.end_of_cold_start;
+        let percent = if is_too_early { 0 } else { haste.percent() };
+        if !self.pace.allows(percent) {
+            return self.pace.pause(percent);
         }
         let start_of_work = clock::thread_time();
         self.read_what_is_needed(clock::now() + SLICE);

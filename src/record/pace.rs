@@ -49,9 +49,9 @@ impl Pace {
         false
     }
 
-    /// The nanoseconds until the share has paid for the work so far.
+    /// The nanoseconds until the share has paid for the work so far. With no share, until a CPU may be idle.
     pub(super) fn pause(&self, percent: u64) -> u64 {
-        self.credit.min(0).unsigned_abs() * 100 / percent
+        (self.credit.min(0).unsigned_abs() * 100).checked_div(percent).unwrap_or(BUSY_TIME)
     }
 
     /// The fourth field of /proc/loadavg starts with the number of tasks that want a processor, we among them.

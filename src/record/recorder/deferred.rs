@@ -24,15 +24,15 @@ pub(in crate::record) const MAX_DEFERRED_BYTES: usize = USUAL_DEFERRED_BYTES + (
 const MAX_AGE: u64 = 20 * SECOND;
 const MAX_AGE_IN_STREAM: u64 = SECOND;
 /// How much work may be left for the end. Where the kernel's names are needed, the end takes seconds anyway.
-const MAX_WORK: u64 = 780 * MILLISECOND;
+const MAX_WORK: u64 = 860 * MILLISECOND;
 const MAX_WORK_WITH_NAMES: u64 = 12 * SECOND;
 /// A walk is taken to cost this much at first, and then the mean of about so many of the latest.
 const FIRST_WALK_COST: u64 = MILLISECOND / 2;
 const WALKS_IN_MEAN: u64 = 64;
 /// A clock takes a system call, so it is read after each of the first walks, which take longest, and later after this many.
 const WALKS_PER_READING: u64 = 16;
-/// While keeping up, one walk in so many is an extra one.
-const CATCH_UP: u64 = 4;
+/// While keeping up, one walk in so many is an extra one. That starts when most code is new, and walks cost most.
+const CATCH_UP: u64 = 16;
 
 struct Note {
     layout: Layout,

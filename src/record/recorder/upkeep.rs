@@ -62,9 +62,10 @@ impl Recorder {
             Haste::None
         };
         self.wants_counts |= self.counter.as_mut().is_some_and(|(_, interval)| interval.is_due(now));
-        let mut pause = if self.tend_deferred(now, self.wants_switch || self.wants_counts)? { ROUND } else { 0 };
+        let can_walks_wait = self.tend_deferred(now, self.wants_switch || self.wants_counts)?;
+        let mut pause = if can_walks_wait { ROUND } else { 0 };
         if !self.kernel_names.is_complete() {
-            if self.deferred.is_empty() || !matches!(haste, Haste::None) {
+            if can_walks_wait || !matches!(haste, Haste::None) {
                 pause = pause.min(self.kernel_names.read_slice(haste));
             }
             self.catch_up()?;
