@@ -10,6 +10,8 @@ set -euo pipefail
 
 select_board "${1:?usage: record.sh BOARD [FPWALK]}"
 loads=${LOADS:-redis sqlite} recorders=${RECORDERS:-perf-fp perf-dwarf fpwalk fpwalk-user fpwalk-all-99}
+# perf's stack dumps don't fit in the memory of a Malta board.
+[[ $arch != mips* ]] || recorders=${recorders/perf-dwarf/}
 out=$top/target/bench-record/$arch
 root=$out/root
 rm -rf "$out"

@@ -12,7 +12,7 @@ const KASLR_ALIGNMENT: u64 = 1 << 16;
 
 /// A symbol whose run-time address the recording gives, in the name and the offset of the kernel's mapping.
 #[derive(Clone, PartialEq)]
-pub(super) struct Anchor {
+pub(super) struct ReferenceSymbol {
     pub(super) name: Vec<u8>,
     pub(super) address: u64,
 }
@@ -21,7 +21,7 @@ pub(super) struct Anchor {
 #[derive(Default)]
 pub(super) struct Boot {
     pub(super) build_id: Option<BuildId>,
-    pub(super) anchor: Option<Anchor>,
+    pub(super) reference: Option<ReferenceSymbol>,
     /// The size and name of the kernel and module functions that the recording carries, by address.
     pub(super) embedded: OrderedMap<u64, (u64, Box<[u8]>)>,
     pub(super) kernel: Option<Arc<Kernel>>,
@@ -30,8 +30,8 @@ pub(super) struct Boot {
 impl Boot {
     /// Whether the same search would be made for both.
     pub(super) fn is_like(&self, other: &Self) -> bool {
-        (self.build_id, &self.anchor, self.embedded.is_empty())
-            == (other.build_id, &other.anchor, other.embedded.is_empty())
+        (self.build_id, &self.reference, self.embedded.is_empty())
+            == (other.build_id, &other.reference, other.embedded.is_empty())
     }
 
     pub(super) fn embedded_at(&self, address: u64) -> Option<(u64, &[u8])> {
@@ -49,21 +49,25 @@ pub(super) struct Kernel {
     pub(super) search: Search,
 }
 
-/// How far the recorded kernel lay above the addresses in a file, where the anchor has the value `listed`.
-fn slide(anchor: Option<&Anchor>, listed: impl Fn(&[u8]) -> Option<u64>, trust: Trust) -> Result<u64, Fault> {
+/// How far the recorded kernel lay above the addresses in a file, where the reference symbol has the value `listed`.
+fn slide(
+    reference: Option<&ReferenceSymbol>,
+    listed: impl Fn(&[u8]) -> Option<u64>,
+    trust: Trust,
+) -> Result<u64, Fault> {
     let refuse = |reason: &str| Err(Fault::Unusable(reason.into()));
-    let Some((anchor, listed)) = anchor.and_then(|anchor| Some((anchor.address, listed(&anchor.name)?))) else {
+    let Some((address, listed)) = reference.and_then(|it| Some((it.address, listed(&it.name)?))) else {
         // With nothing to compare, only the recording or the user can say that the addresses are right.
-        return match anchor {
+        return match reference {
             None if trust == Trust::Unverified => Ok(0),
             None => refuse(
                 "the recording does not say where the kernel was loaded; record as root, or name that boot's list with --kallsyms",
             ),
-            Some(anchor) => refuse(&format!("it lacks the symbol {}", anchor.name.escape_ascii())),
+            Some(reference) => refuse(&format!("it lacks the symbol {}", reference.name.escape_ascii())),
         };
     };
-    let slide = anchor.wrapping_sub(listed);
-    let could_be_kaslr = slide % KASLR_ALIGNMENT == 0 && (anchor >> 32 == 0) == (listed >> 32 == 0);
+    let slide = address.wrapping_sub(listed);
+    let could_be_kaslr = slide % KASLR_ALIGNMENT == 0 && (address >> 32 == 0) == (listed >> 32 == 0);
     match trust {
         Trust::Unverified if !could_be_kaslr => refuse("its addresses do not fit the recorded kernel"),
         _ => Ok(slide),
@@ -71,13 +75,18 @@ fn slide(anchor: Option<&Anchor>, listed: impl Fn(&[u8]) -> Option<u64>, trust: 
 }
 
 impl Kernel {
-    pub(super) fn load(store: &Store, build_id: Option<BuildId>, anchor: Option<&Anchor>, needs_list: bool) -> Self {
+    pub(super) fn load(
+        store: &Store,
+        build_id: Option<BuildId>,
+        reference: Option<&ReferenceSymbol>,
+        needs_list: bool,
+    ) -> Self {
         let mut search = Search::default();
         let wanted =
             Wanted { role: Role::Kernel, path: b"[kernel.kallsyms]", build_id, inode: None, fingerprint: None };
         let relocate = |image: Image, search: &mut Search| {
             let (path, trust) = search.found.take()?;
-            let slide = slide(anchor, |name| image.symbol_value(name), trust);
+            let slide = slide(reference, |name| image.symbol_value(name), trust);
             let slide = slide.map_err(|fault| search.reject(path.clone(), fault, true)).ok()?;
             Some((Arc::new(image.slid_by(slide)), (path, trust)))
         };
@@ -85,8 +94,8 @@ impl Kernel {
         // Modules need the list even if there is a vmlinux.
         let parse = |text: &Text| {
             let list = Kallsyms::parse(text.bytes.clone()).map_err(|reason| Fault::Unusable(reason.into()))?;
-            let slide = slide(anchor, |name| list.address_of(name), text.trust)?;
-            if !text.may_slide && (slide != 0 || anchor.is_none()) {
+            let slide = slide(reference, |name| list.address_of(name), text.trust)?;
+            if !text.may_slide && (slide != 0 || reference.is_none()) {
                 return Err(Fault::Unusable(
                     "neither a build id nor its load address ties it to the recorded kernel".into(),
                 ));
@@ -94,7 +103,8 @@ impl Kernel {
             Ok((list, slide))
         };
         let list = if needs_list { store.kallsyms(build_id, &mut search, parse) } else { None };
-        if let Some(id) = build_id.filter(|_| needs_list && list.is_none() && vmlinux.is_none() && anchor.is_some()) {
+        if let Some(id) = build_id.filter(|_| needs_list && list.is_none() && vmlinux.is_none() && reference.is_some())
+        {
             vmlinux = store.fetch_kernel(id, &mut search).and_then(|image| relocate(image, &mut search));
         }
         let (vmlinux, found) = vmlinux.unzip();

@@ -17,7 +17,7 @@ impl Objects {
         let kernel =
             boot.kernel.clone().or_else(|| alike.find_map(|other| other.kernel.clone())).unwrap_or_else(|| {
                 let needs_list = boot.embedded.is_empty() && !self.store.recording.live;
-                Arc::new(Kernel::load(&self.store, boot.build_id, boot.anchor.as_ref(), needs_list))
+                Arc::new(Kernel::load(&self.store, boot.build_id, boot.reference.as_ref(), needs_list))
             });
         self.recordings[recording].boot.kernel.insert(kernel).clone()
     }

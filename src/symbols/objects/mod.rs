@@ -14,7 +14,7 @@ use self::contents::Found;
 pub(crate) use self::contents::{Contents, Named};
 use super::Kind;
 use super::jit::PerfMaps;
-use super::kernel::{Anchor, Boot};
+use super::kernel::{Boot, ReferenceSymbol};
 #[cfg(feature = "inline")]
 use super::source::DebugInfo;
 use crate::elf::{BuildId, Fingerprint, Image};
@@ -146,10 +146,10 @@ impl Objects {
         };
         let current = self.current();
         let Recorded { build_ids, boot } = self.current_mut();
-        if kind == Kind::Kernel && boot.anchor.is_none() {
+        if kind == Kind::Kernel && boot.reference.is_none() {
             let name = path.strip_prefix(KERNEL).filter(|name| !name.is_empty() && at.offset != 0);
-            (boot.build_id, boot.anchor) =
-                (build_id, name.map(|name| Anchor { name: name.into(), address: at.offset }));
+            (boot.build_id, boot.reference) =
+                (build_id, name.map(|name| ReferenceSymbol { name: name.into(), address: at.offset }));
         }
         let path = if kind == Kind::Kernel { KERNEL } else { path };
         let mut key = Key { build_id, ..Key::new(kind, path, instance, current) };
