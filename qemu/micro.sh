@@ -12,8 +12,11 @@ select_arch "${1:?usage: micro.sh ARCH}"
 limit=512
 # It reads no unwind tables, so its own would be of no use. Nor does it print a value with `{:?}`.
 flags=(-Cforce-unwind-tables=no -Zfmt-debug=none)
-# What is hoisted out of a loop is mostly spilled, and a call of memcpy is shorter than its loads and stores.
-last_rustflags=(-Cllvm-args={-disable-machine-licm,-max-store-memcpy=1})
+# What is hoisted out of a loop is mostly spilled.
+last_rustflags=(-Cllvm-args=-disable-machine-licm)
+# A call of memcpy is shorter than its loads and stores. In Thumb-2, this flag makes LLVM copy a single word with
+# `ldmia.w`, which the architecture leaves unpredictable and some processors trap.
+[ "$arch" = armv7 ] || last_rustflags+=(-Cllvm-args=-max-store-memcpy=1)
 # The pipeline of LTO leaves something for the ordinary one to find.
 last_rustflags+=('-Cpasses=default<Oz>')
 
@@ -39,8 +42,8 @@ armv7) port=arm flags+=("-Ctarget-feature=+thumb-mode") ;;
 armv5) port=arm flags+=("-Ctarget-feature=+thumb-mode" --cfg=rustix_use_libc) ;;
 mips*) port=mips limit=640 ;;
 # These two don't meet the 512 KiB yet.
-x86_64) limit=576 ;;
-powerpc) limit=672 ;;
+x86_64) limit=560 ;;
+powerpc) limit=608 ;;
 esac
 case $arch in
 mips | mipsel) use_outliner mips -msoft-float -fno-pie -mno-shared -mplt ;;
