@@ -83,8 +83,8 @@ expect 1 trace.data 'main;talk;.*nanosleep' --event sched:sched_switch
     die "$out/trace.data has a kernel frame twice"
 shows trace.data 'sys_enter_write: fd: 0x0*1, buf: 0x[0-9a-f]+, count: 0x0*6'
 shows trace.data 'sched_switch: prev_comm=cases prev_pid=[0-9]+ prev_prio=120 prev_state=S ==> next_comm=[^ ]+'
-# The frame of `wide` has 20,000 bytes.
-expect 4 faults.data ';wide '
+# The frame of `wide` spans five or six pages, of which the start-up code may have touched two.
+expect 3 faults.data ';wide '
 shows faults.data '^ *[0-9a-f]{8,} +[0-9a-f]+ wide' -G -F addr,ip,sym
 expect 10 service.data 'main;outer;leaf'
 if [[ $arch != mips* ]]; then

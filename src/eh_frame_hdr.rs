@@ -5,6 +5,7 @@
 use core::ops::Range;
 
 use crate::abi::{ByteOrder, Region};
+use crate::{Function, Target};
 
 const VERSION: u8 = 1;
 /// `DW_EH_PE_*`: a signed 4-byte distance from the field itself, an unsigned 4-byte number, and a signed 4-byte
@@ -110,6 +111,25 @@ impl<'a> FrameIndex<'a> {
             _ => Opening::InFrame,
         };
         (pc_begin == start && addresses.contains(&address)).then_some(Extent { addresses, opening })
+    }
+
+    /// The function around `address`, for those who read no tables. `bytes_from` is as for [`Self::extent`].
+    pub fn function<'b>(
+        &self,
+        target: Target,
+        address: u64,
+        bytes_from: impl FnOnce(u64) -> Option<&'b [u8]>,
+    ) -> Option<Function> {
+        // The index does not say which instruction set a function is in.
+        let extent = self.extent(address, bytes_from).filter(|_| target.arch.mode_mask == 0)?;
+        let function = Function::new(extent.addresses.start, extent.addresses.end - extent.addresses.start);
+        let is_return_register =
+            |dwarf: u8| (target.arch.from_dwarf)(dwarf.into()) == Some(target.arch.return_register());
+        Some(match extent.opening {
+            Opening::Entry => function,
+            Opening::Undefined(register) if is_return_register(register) => function.root(),
+            _ => Function { is_fragment: true, ..function },
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! In memory there are no symbols, and x86-64 code cannot be read backward to find a function's start.
 
-use crate::eh_frame_hdr::{FrameIndex, Opening};
+use crate::eh_frame_hdr::FrameIndex;
 use crate::{Function, Region, Target};
 
 const PT_LOAD: u32 = 1;
@@ -27,15 +27,6 @@ pub(super) fn segment_address(target: Target, header: Region<'_>, kind: u32) -> 
 
 /// The function at `address`, if the index at `index` in `tables` lists it.
 pub(super) fn function(target: Target, tables: Region<'_>, index: u64, address: u64) -> Option<Function> {
-    // The index does not say which instruction set a function is in.
-    let index = FrameIndex::parse(target.order(), Region::new(index, tables.from(index)))
-        .filter(|_| target.arch.mode_mask == 0)?;
-    let extent = index.extent(address, |at| Some(tables.from(at)))?;
-    let function = Function::new(extent.addresses.start, extent.addresses.end - extent.addresses.start);
-    let is_return_register = |dwarf: u8| (target.arch.from_dwarf)(dwarf.into()) == Some(target.arch.return_register());
-    Some(match extent.opening {
-        Opening::Entry => function,
-        Opening::Undefined(register) if is_return_register(register) => function.root(),
-        _ => Function { is_fragment: true, ..function },
-    })
+    let index = FrameIndex::parse(target.order(), Region::new(index, tables.from(index)))?;
+    index.function(target, address, |at| Some(tables.from(at)))
 }
