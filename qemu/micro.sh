@@ -10,12 +10,12 @@ set -euo pipefail
 
 select_arch "${1:?usage: micro.sh ARCH}"
 limit=512
-# It reads no unwind tables, so its own would be of no use. Nor does it print a value with `{:?}`.
+# It reads no rules from unwind tables, so its own would be of no use. Nor does it print a value with `{:?}`.
 flags=(-Cforce-unwind-tables=no -Zfmt-debug=none)
 # What is hoisted out of a loop is mostly spilled.
 last_rustflags=(-Cllvm-args=-disable-machine-licm)
 # A call of memcpy is shorter than its loads and stores. In Thumb-2, this flag makes LLVM copy a single word with
-# `ldmia.w`, which the architecture leaves unpredictable and some processors trap.
+# `ldmia.w`, which the architecture leaves unpredictable and qemu 7.2 traps.
 [ "$arch" = armv7 ] || last_rustflags+=(-Cllvm-args=-max-store-memcpy=1)
 # The pipeline of LTO leaves something for the ordinary one to find.
 last_rustflags+=('-Cpasses=default<Oz>')

@@ -113,7 +113,7 @@ impl<'a> FrameIndex<'a> {
         (pc_begin == start && addresses.contains(&address)).then_some(Extent { addresses, opening })
     }
 
-    /// The function around `address`, for those who read no tables. `bytes_from` is as for [`Self::extent`].
+    /// The function around `address`, from the index alone. `bytes_from` is as for [`Self::extent`].
     pub fn function<'b>(
         &self,
         target: Target,
@@ -121,7 +121,10 @@ impl<'a> FrameIndex<'a> {
         bytes_from: impl FnOnce(u64) -> Option<&'b [u8]>,
     ) -> Option<Function> {
         // The index does not say which instruction set a function is in.
-        let extent = self.extent(address, bytes_from).filter(|_| target.arch.mode_mask == 0)?;
+        if target.arch.mode_mask != 0 {
+            return None;
+        }
+        let extent = self.extent(address, bytes_from)?;
         let function = Function::new(extent.addresses.start, extent.addresses.end - extent.addresses.start);
         let is_return_register =
             |dwarf: u8| (target.arch.from_dwarf)(dwarf.into()) == Some(target.arch.return_register());

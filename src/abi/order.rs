@@ -29,7 +29,8 @@ impl ByteOrder {
     reader!(u64, load_word);
 }
 
-/// A copy of a word's bytes. Of bytes that may be misaligned, riscv loads one at a time, in 22 instructions.
+/// Copies a word's bytes. On riscv, a plain copy allows for misalignment and takes 22 instructions, so an aligned word
+/// gets a single load there.
 #[inline(always)]
 pub(crate) fn load_word(bytes: &[u8; 8]) -> [u8; 8] {
     #[cold]

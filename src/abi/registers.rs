@@ -34,7 +34,7 @@ impl Registers {
         self.values.get(number).copied().filter(|_| self.known >> number & 1 != 0)
     }
 
-    /// Prepares for the registers of a mask to be set, so that no others are known afterwards.
+    /// Call it before setting every register in `mask`. It clears the set only if another register would stay known.
     #[inline]
     pub(crate) fn clear_for(&mut self, mask: u64) {
         if self.known & !mask != 0 {

@@ -85,12 +85,10 @@ impl Binary {
         Some(Function { start: function.start | mode, ..function })
     }
 
-    /// Even without their rules, the tables' index spares the search for a prologue.
+    /// This build reads no tables, but their index says where a function starts, which spares the search for its prologue.
     #[cfg(not(feature = "dwarf"))]
     fn described_function(&self, address: u64) -> Option<Function> {
-        let section = self.image.unwind_section(crate::elf::Unwind::EhFrameHdr)?;
-        let index = crate::eh_frame_hdr::FrameIndex::parse(self.target.order(), section)?;
-        index.function(self.target, address, |at| Some(self.image.data_at(at)?.from(at)))
+        self.image.frame_index()?.function(self.target, address, |at| Some(self.image.data_at(at)?.from(at)))
     }
 
     /// Where the function around `pc` starts, from the code if nothing else says.

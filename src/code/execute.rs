@@ -10,6 +10,7 @@ pub(super) struct RanIntoNextFunction;
 
 type Outcome = Result<(), RanIntoNextFunction>;
 
+// The pass runs these two for every instruction. The micro build has no room to inline them.
 impl State {
     #[cfg_attr(feature = "cli", inline(always))]
     pub fn execute(&mut self, insn: &Insn) -> Outcome {

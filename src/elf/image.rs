@@ -14,6 +14,7 @@ use super::symbols::Table;
 use super::{BuildId, Bytes, File, Richness, Symbol, exports, plt};
 use crate::abi::Region;
 use crate::descriptor::{Code, Target};
+use crate::eh_frame_hdr::FrameIndex;
 
 pub(crate) struct Image {
     file: File,
@@ -158,6 +159,10 @@ impl Image {
             self.find_section(name).or_else(|| self.file.segment(segment).copied().map(Position::Segment))
         };
         self.contents((*self.unwind_sections[which as usize].get_or_init(find))?)
+    }
+
+    pub(crate) fn frame_index(&self) -> Option<FrameIndex<'_>> {
+        FrameIndex::parse(self.file.order, self.unwind_section(Unwind::EhFrameHdr)?)
     }
 
     fn find_section(&self, name: &str) -> Option<Position> {

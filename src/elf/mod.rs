@@ -21,7 +21,9 @@ pub(crate) use bytes::Bytes;
 pub(crate) use bytes::Compression;
 pub(crate) use file::{File, Richness};
 pub(crate) use fingerprint::{CodeLayout, Fingerprint, crc32};
-pub(crate) use image::{Image, Unwind};
+pub(crate) use image::Image;
+#[cfg(feature = "dwarf")]
+pub(crate) use image::Unwind;
 pub(crate) use symbols::{Symbol, is_marker};
 #[cfg(feature = "recorder")]
 pub(crate) use truncation::mapped_files;

@@ -1,7 +1,8 @@
 //! Ordered maps, which in the micro build are sorted vectors.
 //!
-//! Each kind of tree costs about 5 KiB of code. That build reads no recordings, so its maps stay small. Every build's
-//! recorder keeps its processes and threads in sorted vectors too.
+//! Each kind of tree costs about 5 KiB of code. That build reads no recordings, so its maps stay small.
+//!
+//! In every build, the recorder keeps its processes and threads in a `SortedMap`.
 
 #[cfg(feature = "recorder")]
 #[cfg_attr(feature = "cli", allow(dead_code))]

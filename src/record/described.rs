@@ -168,8 +168,10 @@ impl Described {
         if !has_process {
             described.threads.keys().copied().try_for_each(write_exit)?;
             self.processes.remove(&pid);
+            return Ok(());
+        }
         // The leader stands for the process, so it stays until the others have gone.
-        } else if tid != pid && described.threads.remove(&tid).is_some() {
+        if tid != pid && described.threads.remove(&tid).is_some() {
             write_exit(tid)?;
         }
         Ok(())

@@ -14,7 +14,7 @@ use crate::profile::Machine;
 
 /// Bounds the memory of `seen`. To forget it costs only time.
 const MAX_SEEN: usize = 1 << 13;
-/// At first the workload pays for the reading of its own code, so names that nobody waits for get only an idle CPU.
+/// For this long, `Haste::None` gets no share of a busy CPU. The first walks cost the workload enough.
 const COLD_START: u64 = 60 * clock::SECOND;
 
 /// How much of a busy processor the list may take. An idle one is used whatever this says.

@@ -86,13 +86,9 @@ impl Cfi {
         if self.target.arch.address_bits.is_empty() { Vendor::Default } else { Vendor::AArch64 }
     }
 
-    fn header<'a>(&self, image: &'a Image) -> Option<FrameIndex<'a>> {
-        FrameIndex::parse(self.target.order(), image.unwind_section(Unwind::EhFrameHdr)?)
-    }
-
     fn eh_frame<'a>(&self, image: &'a Image) -> Option<(EhFrame<Slice<'a>>, BaseAddresses)> {
         let region = image.unwind_section(Unwind::EhFrame).or_else(|| {
-            let address = self.header(image)?.eh_frame;
+            let address = image.frame_index()?.eh_frame;
             Some(Region::new(address, image.data_at(address)?.from(address)))
         })?;
         let mut section = EhFrame::new(region.bytes, self.endian());
@@ -110,7 +106,7 @@ impl Cfi {
 
     fn in_eh_frame<'a>(&self, image: &'a Image, address: u64) -> Option<Entry<'a, EhFrame<Slice<'a>>>> {
         let (section, bases) = self.eh_frame(image)?;
-        let Some(header) = self.header(image).filter(FrameIndex::has_table) else {
+        let Some(header) = image.frame_index().filter(FrameIndex::has_table) else {
             return search(section, bases, &self.eh_index, address);
         };
         let offset = usize::try_from(header.entry_for(address)?.1.checked_sub(header.eh_frame)?).ok()?;
@@ -129,7 +125,7 @@ impl Cfi {
     /// The index alone answers for most functions, so that no rule is parsed for code with frame records.
     pub fn function(&self, image: &Image, address: u64) -> Option<Function> {
         let indexed =
-            self.header(image).and_then(|index| index.extent(address, |at| Some(image.data_at(at)?.from(at))));
+            image.frame_index().and_then(|index| index.extent(address, |at| Some(image.data_at(at)?.from(at))));
         match indexed.filter(|extent| extent.opening == Opening::Entry).map(|extent| extent.addresses) {
             Some(Range { start, end }) => Some(Function::new(start, end - start)),
             None => with_entry!(self, image, address, |entry| Some(self.function_of(&entry))),

@@ -31,7 +31,7 @@ const FIRST_WALK_COST: u64 = MILLISECOND / 2;
 const WALKS_IN_MEAN: u64 = 64;
 /// A clock takes a system call, so it is read after each of the first walks, which take longest, and later after this many.
 const WALKS_PER_READING: u64 = 16;
-/// While keeping up, one walk in so many is an extra one. That starts when most code is new, and walks cost most.
+/// While keeping up, one walk in so many is an extra one. They are few, since at that time most code is still unread.
 const CATCH_UP: u64 = 16;
 
 struct Note {
