@@ -44,6 +44,11 @@ impl Binary {
         {
             return from_tables;
         }
+        if effort != Effort::Near
+            && let Some(from_ahead) = self.fill_from_ahead(code, pc)
+        {
+            return from_ahead;
+        }
         let layout = code::read(code, pc, function);
         let asks_tables = match &layout {
             Ok(layout) => layout.origin != Origin::FrameRecord && tables_are_exact,
@@ -59,6 +64,22 @@ impl Binary {
             Ok(layout) => self.fill_from_code(code, pc, function, &layout, effort),
             Err(stop) => for_one_pc(Row::new(Next::Stop(stop))),
         }
+    }
+
+    /// Takes a row only from a method that would come first at `pc` too.
+    fn fill_from_ahead(&self, code: &Code<'_>, pc: Pc) -> Option<Filling> {
+        if pc.after_call {
+            return None;
+        }
+        let (interrupted, row) = code::row_ahead(code, pc.address, &|address| self.rows.next_filled(address))?;
+        let comes_first = match row.next {
+            Next::Rule(_, Origin::FrameRecord) => true,
+            Next::Rule(_, Origin::Code | Origin::LinkRegister) => {
+                !(self.target.arch.exact_tables && self.reads_tables())
+            }
+            _ => false,
+        };
+        comes_first.then(|| (Coverage { interrupted, ..Coverage::default() }, row))
     }
 
     fn fill_from_code(

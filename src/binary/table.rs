@@ -15,7 +15,7 @@ pub(super) struct RowTable(RwLock<Filled>);
 
 #[derive(Default)]
 struct Filled {
-    /// By the start of a range: its end and its row. The ranges of interrupted pcs come first, then those of return
+    /// By the end of a range: its start and its row. The ranges of interrupted pcs come first, then those of return
     /// addresses, because one address can be both and have two rows.
     ranges: [BTreeMap<u64, (u64, Arc<Row>)>; 2],
     /// A program has few distinct rows. Kept once each, they stay in the processor's cache.
@@ -33,9 +33,14 @@ struct FunctionNotes {
 }
 
 impl Filled {
+    /// The start and the row of the range that holds `pc`, or else of the next one.
+    fn first_to_end_after(&self, pc: Pc) -> Option<&(u64, Arc<Row>)> {
+        Some(self.ranges[usize::from(pc.after_call)].range(pc.address.checked_add(1)?..).next()?.1)
+    }
+
     fn get(&self, pc: Pc) -> Option<&Arc<Row>> {
-        let (_, (end, row)) = self.ranges[usize::from(pc.after_call)].range(..=pc.address).next_back()?;
-        (pc.address < *end).then_some(row)
+        let (start, row) = self.first_to_end_after(pc)?;
+        (*start <= pc.address).then_some(row)
     }
 
     fn share(&mut self, row: Row) -> Arc<Row> {
@@ -48,11 +53,12 @@ impl Filled {
 
     /// Adds the part of `range` around `pc` that has no row yet.
     fn insert(&mut self, pc: Pc, range: Range<u64>, row: &Arc<Row>) {
+        let gap_end = self.first_to_end_after(pc).map_or(u64::MAX, |&(start, _)| start);
         let ranges = &mut self.ranges[usize::from(pc.after_call)];
-        let gap_start = ranges.range(..=pc.address).next_back().map_or(0, |(_, &(end, _))| end);
-        if gap_start <= pc.address {
-            let gap_end = ranges.range(pc.address..).next().map_or(u64::MAX, |(&start, _)| start);
-            ranges.insert(range.start.max(gap_start), (range.end.min(gap_end), row.clone()));
+        if pc.address < gap_end.min(range.end) {
+            let gap_start = || ranges.range(..pc.address.saturating_add(1)).next_back().map_or(0, |(&end, _)| end);
+            let start = if range.start < pc.address { range.start.max(gap_start()) } else { pc.address };
+            ranges.insert(range.end.min(gap_end), (start, row.clone()));
         }
     }
 
@@ -85,6 +91,13 @@ impl RowTable {
     /// The row of `pc`, if it is filled.
     pub fn get(&self, pc: Pc) -> Option<Arc<Row>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).get(pc).cloned()
+    }
+
+    /// The nearest interrupted pc, from `address` on, whose row is filled, and that row.
+    pub fn next_filled(&self, address: u64) -> Option<(u64, Row)> {
+        let filled = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let (start, row) = filled.first_to_end_after(Pc::interrupted(address))?;
+        Some((address.max(*start), **row))
     }
 
     /// Whether the function at `start` may keep a frame record. `read` is asked once.

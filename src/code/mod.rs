@@ -6,6 +6,8 @@
 //!
 //! Nothing here allocates, each pass is bounded, and no pass runs inside another.
 
+#[cfg(feature = "std")]
+mod ahead;
 mod backward;
 mod classify;
 mod cold;
@@ -16,6 +18,8 @@ mod known;
 mod layout;
 mod locate;
 mod millicode;
+#[cfg(feature = "std")]
+mod needs;
 mod pushed;
 mod returns;
 #[cfg(feature = "std")]
@@ -30,6 +34,8 @@ mod to_exit;
 mod value;
 mod worklist;
 
+#[cfg(feature = "std")]
+pub(crate) use ahead::row_ahead;
 pub(crate) use classify::{PcKind, classify};
 #[cfg(feature = "std")]
 pub(crate) use known::may_keep_record;

@@ -5,10 +5,11 @@
 
 use core::ops::Range;
 
+use super::needs::Needs;
 use super::{Function, Layout};
 use crate::abi::Pc;
-use crate::descriptor::{Arch, Code, Effect, Flow, Insn};
-use crate::walk::{Next, Rule, Source};
+use crate::descriptor::{Code, Effect, Flow, Insn};
+use crate::walk::Next;
 
 /// How far to look for other addresses with the same row. It grows as a function is seen to be hot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,8 +23,8 @@ impl Effort {
     /// For a function in which so many rows have been filled before.
     pub fn after(fills: u8) -> Self {
         match fills {
-            0..2 => Self::Near,
-            2..6 => Self::Further,
+            0 => Self::Near,
+            1..3 => Self::Further,
             _ => Self::Whole,
         }
     }
@@ -59,9 +60,7 @@ enum End {
 
 struct Search<'a> {
     code: &'a Code<'a>,
-    rule: Rule,
-    /// The mask of the registers that the rule depends on.
-    used: u64,
+    needs: Needs,
     extent: Range<u64>,
     filled: FilledRules<'a>,
     /// Each ends after its last instruction or, if that touches the frame, just after that instruction's start.
@@ -87,20 +86,14 @@ impl Layout {
             let calls = self.calls.map(|(start, end)| start.saturating_add(1)..end.saturating_add(1));
             return Coverage { return_addresses: calls.into_iter().collect(), ..Coverage::default() };
         }
-        // The row also says whether the kernel's frame pointer is still the caller's.
-        let intact_pointer =
-            arch.frame_pointers.first().filter(|_| self.pointer_intact).map_or(0, |pointer| 1 << pointer);
-        let used = sources(&self.rule).fold(1 << arch.sp | intact_pointer, |mask, source| match source {
-            Source::Register(base, _) | Source::Memory(base, _) | Source::StoredSp { base, .. } => mask | 1u64 << base,
-            Source::Unknown => mask,
-        });
+        let needs = Needs::of(arch, self.rule, self.pointer_intact);
+        let holds_at_calls = self.saves_return_address() && needs.outlive_call();
         // gcc puts the cold parts of x86 functions below all the code, one straight after the other's last call.
         let lowest = if arch.link.is_some() { 0 } else { self.prologue.unwrap_or(pc.address) };
         let (most_runs, instructions_left) = effort.limits();
         let mut search = Search {
             code,
-            rule: self.rule,
-            used,
+            needs,
             extent: function.map_or(lowest..u64::MAX, |function| function.start..function.end),
             filled,
             runs: Vec::new(),
@@ -110,7 +103,6 @@ impl Layout {
             instructions_left,
         };
         search.follow_branches(pc.address);
-        let holds_at_calls = self.saves_return_address() && outlives_call(arch, used);
         let may_be_cold = arch.link.is_none() && function.is_none() && self.prologue.is_none();
         if holds_at_calls && !may_be_cold {
             search.follow_calls();
@@ -132,17 +124,6 @@ fn joined(mut runs: Vec<Range<u64>>) -> Vec<Range<u64>> {
         touches
     });
     runs
-}
-
-fn sources(rule: &Rule) -> impl Iterator<Item = Source> {
-    [rule.cfa(), rule.return_address()].into_iter().chain(rule.frame_pointers())
-}
-
-/// Whether a walk still has the registers in a mask when it comes to a return address.
-fn outlives_call(arch: &Arch, registers: u64) -> bool {
-    let kept =
-        arch.frame_pointers.iter().chain(&[arch.sp, Rule::CFA]).fold(0, |mask, register| mask | 1u64 << register);
-    registers & !kept == 0
 }
 
 impl Search<'_> {
@@ -170,7 +151,7 @@ impl Search<'_> {
             }
             stays_in_frame &= self.extent.contains(&address)
                 && match (self.filled)(address) {
-                    Some(next) => matches!(next, Next::Rule(rule, _) if rule.cfa() == self.rule.cfa()),
+                    Some(next) => matches!(next, Next::Rule(rule, _) if rule.cfa() == self.needs.rule.cfa()),
                     None => self.runs.len() < self.most_runs && matches!(self.run(address), End::InFrame),
                 };
         }
@@ -227,38 +208,8 @@ impl Search<'_> {
     /// Whether the layout may be another after an instruction and its delay slot.
     #[inline]
     fn touches_frame(&self, address: u64, insn: &Insn) -> bool {
-        let touches = |insn: &Insn| insn.effects().iter().any(|effect| self.changes_layout(effect));
+        let touches = |insn: &Insn| insn.effects().iter().any(|effect| self.needs.may_end_at(effect));
         touches(insn) || self.delay_slot(address, insn).as_ref().is_some_and(touches)
-    }
-
-    #[inline]
-    fn changes_layout(&self, effect: &Effect) -> bool {
-        let arch = self.code.target.arch;
-        let is_preserved = |register| register == arch.return_register() || arch.frame_pointers.contains(&register);
-        effect.written() & self.used != 0
-            || match *effect {
-                // It may finish a frame record, or hand the caller's sp to an epilogue that other functions share.
-                Effect::Add { to, from, .. } => {
-                    let is_from_frame = from == arch.sp || self.used >> from & 1 == 1;
-                    (is_from_frame && arch.records.iter().any(|it| it.pointer == to))
-                        || (is_preserved(to) && to != arch.return_register() && arch.callee_saved >> to & 1 == 0)
-                }
-                // powerpc saves its return address by way of another register.
-                Effect::Store { from, .. } if Some(from) == arch.resolver_link => {
-                    matches!(self.rule.return_address(), Source::Register(..))
-                }
-                Effect::Load { to, base, offset } => is_preserved(to) && self.is_slot(base, offset),
-                Effect::Store { from, base, offset } => {
-                    let is_saved_now = sources(&self.rule).any(|source| source == Source::Register(from, 0));
-                    (is_saved_now && base == arch.sp) || (is_preserved(from) && self.is_slot(base, offset))
-                }
-                _ => false,
-            }
-    }
-
-    /// Whether the rule reads the word at `base + offset`.
-    fn is_slot(&self, base: u8, offset: i32) -> bool {
-        sources(&self.rule).any(|source| source == Source::Memory(base, offset))
     }
 
     /// Whether an instruction that touches the frame begins an epilogue. One that returns without moving sp further
@@ -272,7 +223,7 @@ impl Search<'_> {
                 Effect::Add { to, from, amount } => to == arch.sp && (from != arch.sp || amount > 0),
                 Effect::Load { to, base, .. } => {
                     to != arch.sp
-                        && (base == arch.sp || self.used >> base & 1 == 1)
+                        && (base == arch.sp || self.needs.used >> base & 1 == 1)
                         && insn.written() >> arch.sp & 1 == 0
                 }
                 _ => false,

@@ -169,8 +169,10 @@ pub(crate) struct Insn {
 }
 
 impl Insn {
-    /// An instruction that does nothing to a frame.
-    pub const fn new(length: u8) -> Self {
+    /// An instruction that does nothing to a frame. Don't keep it in a constant: its padding would then be copied along
+    /// with it, which makes a decoder a third slower.
+    #[inline(always)]
+    pub fn new(length: u8) -> Self {
         Self {
             length,
             flow: Flow::Next,

@@ -17,19 +17,19 @@ const MAX_SEEN: usize = 1 << 13;
 /// For this long, `Haste::None` gets no share of a busy CPU. The first walks cost the workload enough.
 const COLD_START: u64 = 60 * clock::SECOND;
 
-/// How much of a busy processor the list may take. An idle one is used whatever this says.
+/// How many thousandths of a busy processor the list may take. An idle one is used whatever this says.
 #[derive(Clone, Copy)]
 pub(super) enum Haste {
     /// The names are needed only when the file ends.
-    None = 1,
+    None = 3,
     /// A reader at the end of a pipe waits for them.
-    Some = 4,
+    Some = 40,
     /// A file can't be closed without them, or samples pile up.
-    Much = 25,
+    Much = 250,
 }
 
 impl Haste {
-    fn percent(self) -> u64 {
+    fn per_mille(self) -> u64 {
         self as u64
     }
 }
@@ -121,9 +121,9 @@ impl KernelNames {
     /// Reads a slice of the list, if a processor can be spared. Gives the nanoseconds until the next one is due.
     pub(super) fn read_slice(&mut self, haste: Haste) -> u64 {
         let is_too_early = matches!(haste, Haste::None) && clock::now() < self.end_of_cold_start;
-        let percent = if is_too_early { 0 } else { haste.percent() };
-        if !self.pace.allows(percent) {
-            return self.pace.pause(percent);
+        let per_mille = if is_too_early { 0 } else { haste.per_mille() };
+        if !self.pace.allows(per_mille) {
+            return self.pace.pause(per_mille);
         }
         let start_of_work = clock::thread_time();
         self.read_what_is_needed(clock::now() + SLICE);

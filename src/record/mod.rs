@@ -2,8 +2,8 @@
 //!
 //! A [`Sampler`] takes the samples and hands them to the [`Recorder`]. That follows the running processes
 //! (`processes`, `files`), has the stacks walked, adds what a host needs to name them (`described`, `kernel_names`)
-//! and writes the files (`output`). To spare a busy CPU, it puts walks off (`pace`, `backlog`) and asks the kernel for
-//! no more than they need (`demand`).
+//! and writes the files (`output`). To spare a busy CPU, it puts walks off (`pace`, `backlog`, `estimate`) and asks the
+//! kernel for no more than they need (`demand`).
 
 mod attach;
 mod backlog;
@@ -13,6 +13,7 @@ mod counter;
 mod cpu;
 mod demand;
 mod described;
+mod estimate;
 pub(crate) mod event;
 mod files;
 mod function_table;

@@ -36,9 +36,9 @@ impl Pace {
     }
 
     /// Whether there is time to work, given this share of a busy CPU.
-    pub(super) fn allows(&mut self, percent: u64) -> bool {
+    pub(super) fn allows(&mut self, per_mille: u64) -> bool {
         let now = clock::now();
-        let earned = (now - std::mem::replace(&mut self.settled, now)) * percent / 100;
+        let earned = (now - std::mem::replace(&mut self.settled, now)) * per_mille / 1000;
         self.credit = self.credit.saturating_add_unsigned(earned).min(SLICE as i64);
         if self.credit > 0 || now >= self.busy_until && self.has_idle_cpu() {
             return true;
@@ -50,8 +50,8 @@ impl Pace {
     }
 
     /// The nanoseconds until the share has paid for the work so far. With no share, until a CPU may be idle.
-    pub(super) fn pause(&self, percent: u64) -> u64 {
-        (self.credit.min(0).unsigned_abs() * 100).checked_div(percent).unwrap_or(BUSY_TIME)
+    pub(super) fn pause(&self, per_mille: u64) -> u64 {
+        (self.credit.min(0).unsigned_abs() * 1000).checked_div(per_mille).unwrap_or(BUSY_TIME)
     }
 
     /// The fourth field of /proc/loadavg starts with the number of tasks that want a processor, we among them.

@@ -6,7 +6,10 @@ use super::switch;
 use super::transfer::{Block, Indexing, coprocessor, jump_by_register, vector_load_or_store, wide_literal, write};
 use crate::descriptor::{Code, Effect, Flow, Insn, Sieve, displaced, signed};
 
-const PLAIN: Insn = Insn::new(4);
+#[inline(always)]
+fn plain() -> Insn {
+    Insn::new(4)
+}
 /// An instruction reads the pc as its own address plus this.
 pub const PC_AHEAD: u64 = 8;
 /// The instructions that take a frame down under one condition are no more than this.
@@ -57,8 +60,8 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     // Before `blx`, an indirect call was `mov lr, pc` and a jump. clang still calls so what does not return.
     let links = || word_at(code, address.wrapping_sub(4)) == Some(Word(word.condition() << 28 | MOV_LR_PC));
     match insn.flow {
-        Flow::Indirect | Flow::TailCall | Flow::Return(_) if links() => insn = PLAIN.flow(Flow::Call(None)),
-        Flow::Jump(target) if links() => insn = PLAIN.flow(Flow::Call(Some(target))),
+        Flow::Indirect | Flow::TailCall | Flow::Return(_) if links() => insn = plain().flow(Flow::Call(None)),
+        Flow::Jump(target) if links() => insn = plain().flow(Flow::Call(Some(target))),
         _ => {}
     }
     Some(if word.condition() == condition::ALWAYS { insn } else { conditional(code, word, address, insn) })
@@ -86,7 +89,7 @@ fn conditional_before(code: &Code<'_>, address: u64) -> impl Iterator<Item = (u3
 /// One path takes the whole run, and the other skips it.
 fn conditional(code: &Code<'_>, word: Word, address: u64, mut insn: Insn) -> Insn {
     if matches!(insn.flow, Flow::Next | Flow::Literal(_)) && !moves_sp(&insn) {
-        return PLAIN.clobber_all(insn.written() as u32).flow(insn.flow);
+        return plain().clobber_all(insn.written() as u32).flow(insn.flow);
     }
     let mut run = conditional_before(code, address)
         .take_while(|(condition, earlier)| *condition == word.condition() && earlier.flow == Flow::Next);
@@ -97,7 +100,7 @@ fn conditional(code: &Code<'_>, word: Word, address: u64, mut insn: Insn) -> Ins
         word_at(code, address.wrapping_add(4 * u64::from(index))).is_some_and(|it| it.condition() == word.condition())
     };
     insn.skip = match insn.flow {
-        Flow::Jump(target) => return PLAIN.flow(Flow::Branch(target)),
+        Flow::Jump(target) => return plain().flow(Flow::Branch(target)),
         Flow::Next => 4 * (1..LONGEST_RUN).find(|&index| !is_in_run(index)).unwrap_or(LONGEST_RUN),
         _ => 4,
     };
@@ -119,10 +122,10 @@ fn branch_target(word: Word, address: u64) -> u64 {
 fn unconditional(word: Word, address: u64) -> Insn {
     match word.bits(25, 3) {
         // `blx`, which can reach any halfword of Thumb code.
-        BRANCH => PLAIN.flow(Flow::Call(Some(branch_target(word, address) | u64::from(word.bits(24, 1) << 1 | 1)))),
+        BRANCH => plain().flow(Flow::Call(Some(branch_target(word, address) | u64::from(word.bits(24, 1) << 1 | 1)))),
         // The others of this class are preloads and barriers.
         LOAD_STORE_IMMEDIATE if !word.flag(24) && !word.flag(20) => vector_load_or_store(word),
-        _ => PLAIN,
+        _ => plain(),
     }
 }
 
@@ -136,22 +139,22 @@ fn operation(code: &Code<'_>, word: Word, address: u64) -> Insn {
         DATA_REGISTER | DATA_IMMEDIATE => data_processing(code, word, address),
 
         LOAD_STORE_IMMEDIATE if is_byte => {
-            indexing(word, word.bits(0, 12)).write_back(if word.loads() { write(PLAIN, rt) } else { PLAIN })
+            indexing(word, word.bits(0, 12)).write_back(if word.loads() { write(plain(), rt) } else { plain() })
         }
         LOAD_STORE_IMMEDIATE if word.loads() && rn == PC && rt != PC => {
             wide_literal(code, word, address.wrapping_add(PC_AHEAD))
         }
-        LOAD_STORE_IMMEDIATE => indexing(word, word.bits(0, 12)).word(PLAIN, rt, word.loads()),
+        LOAD_STORE_IMMEDIATE => indexing(word, word.bits(0, 12)).word(plain(), rt, word.loads()),
 
-        LOAD_STORE_REGISTER if word.0 & TRAP_MASK == UDF => PLAIN.flow(Flow::Trap),
+        LOAD_STORE_REGISTER if word.0 & TRAP_MASK == UDF => plain().flow(Flow::Trap),
         LOAD_STORE_REGISTER if is_media => media(word),
-        LOAD_STORE_REGISTER if word.loads() && rt == PC => PLAIN.flow(switch::in_arm(code, word, address)),
-        LOAD_STORE_REGISTER => indexed_by_register(word, if word.loads() { PLAIN.clobber(rt) } else { PLAIN }),
+        LOAD_STORE_REGISTER if word.loads() && rt == PC => plain().flow(switch::in_arm(code, word, address)),
+        LOAD_STORE_REGISTER => indexed_by_register(word, if word.loads() { plain().clobber(rt) } else { plain() }),
 
-        BLOCK => Block::of(word).effects(PLAIN),
-        BRANCH if word.flag(24) => PLAIN.flow(Flow::Call(Some(branch_target(word, address)))),
-        BRANCH => PLAIN.flow(Flow::Jump(branch_target(word, address))),
-        SUPERVISOR if word.flag(24) => PLAIN.clobber(0).flow(Flow::Syscall),
+        BLOCK => Block::of(word).effects(plain()),
+        BRANCH if word.flag(24) => plain().flow(Flow::Call(Some(branch_target(word, address)))),
+        BRANCH => plain().flow(Flow::Jump(branch_target(word, address))),
+        SUPERVISOR if word.flag(24) => plain().clobber(0).flow(Flow::Syscall),
         _ => coprocessor(word),
     }
 }
@@ -170,18 +173,18 @@ fn multiply_or_exclusive(word: Word) -> Insn {
     const UMAAL: u32 = 0b0010;
     const LDREXD: u32 = 0b1101;
     match word.bits(21, 4) {
-        LDREXD if word.loads() => write(write(PLAIN, word.rt()), word.rt() | 1),
+        LDREXD if word.loads() => write(write(plain(), word.rt()), word.rt() | 1),
         // `swp`, `ldrex` and `strex`.
-        0b1000.. => write(PLAIN, word.rt()),
+        0b1000.. => write(plain(), word.rt()),
         // The products of 64 bits.
-        UMAAL | 0b0100.. => PLAIN.clobber(word.rt()).clobber(word.rn()),
-        _ => PLAIN.clobber(word.rn()),
+        UMAAL | 0b0100.. => plain().clobber(word.rt()).clobber(word.rn()),
+        _ => plain().clobber(word.rn()),
     }
 }
 
 fn media(word: Word) -> Insn {
     const SIGNED_MULTIPLY_OR_DIVIDE: u32 = 0b10;
-    write(PLAIN, if word.bits(23, 2) == SIGNED_MULTIPLY_OR_DIVIDE { word.rn() } else { word.rt() })
+    write(plain(), if word.bits(23, 2) == SIGNED_MULTIPLY_OR_DIVIDE { word.rn() } else { word.rt() })
 }
 
 /// `ldrh`, `strh`, `ldrsb` and `ldrsh`; and `ldrd` and `strd`, which are encoded as signed stores.
@@ -190,10 +193,10 @@ fn halfword_or_pair(word: Word) -> Insn {
     let (is_pair, loads_pair) = (!word.loads() && word.flag(6), !word.flag(5));
     let indexing = indexing(word, word.bits(8, 4) << 4 | word.bits(0, 4));
     let loaded = match is_pair {
-        true if has_immediate => return indexing.pair(PLAIN, rt, rt | 1, loads_pair),
-        true if loads_pair => write(write(PLAIN, rt), rt | 1),
-        false if word.loads() => write(PLAIN, rt),
-        _ => PLAIN,
+        true if has_immediate => return indexing.pair(plain(), rt, rt | 1, loads_pair),
+        true if loads_pair => write(write(plain(), rt), rt | 1),
+        false if word.loads() => write(plain(), rt),
+        _ => plain(),
     };
     if has_immediate { indexing.write_back(loaded) } else { indexed_by_register(word, loaded) }
 }
@@ -205,25 +208,25 @@ fn data_processing(code: &Code<'_>, word: Word, address: u64) -> Insn {
     let value = word.rotated_immediate() as i32;
     let halfword = u32::from(rn) << 12 | word.bits(0, 12);
     match opcode {
-        TST..=CMN if sets_flags => PLAIN,
-        MOVW if has_immediate => PLAIN.constant(rd, halfword as i32),
-        MOVT if has_immediate => PLAIN.insert_half(rd, halfword, 16),
+        TST..=CMN if sets_flags => plain(),
+        MOVW if has_immediate => plain().constant(rd, halfword as i32),
+        MOVT if has_immediate => plain().insert_half(rd, halfword, 16),
         TST..=CMN => miscellaneous(code, word, address),
 
-        MOV if rd == PC && is_unshifted => jump_by_register(PLAIN, rm),
+        MOV if rd == PC && is_unshifted => jump_by_register(plain(), rm),
         // A jump to one of the kernel's helpers: `mvn r0, #0xf000; sub pc, r0, #31`.
-        ADD | SUB if rd == PC && has_immediate && rn != PC && rn != LR => PLAIN.flow(Flow::TailCall),
-        ADD if rd == PC && (rn == IP || rm == IP) && ends_veneer(code, address) => PLAIN.flow(Flow::TailCall),
-        _ if rd == PC => PLAIN.flow(switch::in_arm(code, word, address)),
+        ADD | SUB if rd == PC && has_immediate && rn != PC && rn != LR => plain().flow(Flow::TailCall),
+        ADD if rd == PC && (rn == IP || rm == IP) && ends_veneer(code, address) => plain().flow(Flow::TailCall),
+        _ if rd == PC => plain().flow(switch::in_arm(code, word, address)),
 
-        ADD if has_immediate && rn != PC => PLAIN.add(rd, rn, value),
-        SUB if has_immediate && rn != PC => PLAIN.add(rd, rn, value.wrapping_neg()),
-        ADD | SUB if is_unshifted && rn != PC && rm != PC => PLAIN.combine(rd, rn, rm, opcode == SUB),
-        MOV if has_immediate => PLAIN.constant(rd, value),
-        MVN if has_immediate => PLAIN.constant(rd, !value),
-        MOV if is_unshifted && rm == rd && !sets_flags => PLAIN.padding(),
-        MOV if is_unshifted && rm != PC => PLAIN.add(rd, rm, 0),
-        _ => PLAIN.clobber(rd),
+        ADD if has_immediate && rn != PC => plain().add(rd, rn, value),
+        SUB if has_immediate && rn != PC => plain().add(rd, rn, value.wrapping_neg()),
+        ADD | SUB if is_unshifted && rn != PC && rm != PC => plain().combine(rd, rn, rm, opcode == SUB),
+        MOV if has_immediate => plain().constant(rd, value),
+        MVN if has_immediate => plain().constant(rd, !value),
+        MOV if is_unshifted && rm == rd && !sets_flags => plain().padding(),
+        MOV if is_unshifted && rm != PC => plain().add(rd, rm, 0),
+        _ => plain().clobber(rd),
     }
 }
 
@@ -231,13 +234,13 @@ fn data_processing(code: &Code<'_>, word: Word, address: u64) -> Insn {
 fn miscellaneous(code: &Code<'_>, word: Word, address: u64) -> Insn {
     let multiplies_halfwords = !word.flag(25) && word.flag(7);
     match word.without_condition() & !0xf {
-        BX if word.rm() == IP && ends_veneer(code, address) => PLAIN.flow(Flow::TailCall),
-        BX => jump_by_register(PLAIN, word.rm()),
-        BLX => PLAIN.flow(Flow::Call(None)),
-        _ if word.0 & TRAP_MASK == BKPT => PLAIN.flow(Flow::Trap),
-        NOP => PLAIN.padding(),
-        _ if multiplies_halfwords => write(PLAIN, word.rn()),
-        _ => write(PLAIN, word.rt()),
+        BX if word.rm() == IP && ends_veneer(code, address) => plain().flow(Flow::TailCall),
+        BX => jump_by_register(plain(), word.rm()),
+        BLX => plain().flow(Flow::Call(None)),
+        _ if word.0 & TRAP_MASK == BKPT => plain().flow(Flow::Trap),
+        NOP => plain().padding(),
+        _ if multiplies_halfwords => write(plain(), word.rn()),
+        _ => write(plain(), word.rt()),
     }
 }
 

@@ -7,7 +7,10 @@ use super::transfer::{Block, BlockMode, Indexing, jump_by_register, literal};
 use super::{switch, thumb_wide};
 use crate::descriptor::{Code, Flow, Insn, Sieve, bits, displaced, signed};
 
-const PLAIN: Insn = Insn::new(2);
+#[inline(always)]
+fn plain() -> Insn {
+    Insn::new(2)
+}
 /// An instruction reads the pc as its own address plus this.
 pub const PC_AHEAD: u64 = 4;
 
@@ -153,41 +156,41 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     Some(match half.opcode() {
         FIRST_WIDE.. => thumb_wide::decode(code, Word(half.0 << 16 | half_at(code, address.wrapping_add(2))?), address),
 
-        LSL_IMMEDIATE if half.immediate5() == 0 => PLAIN.add(rd, rn, 0),
-        LSL_IMMEDIATE => PLAIN.shift(rd, rn, half.immediate5() as u8),
-        LSR_IMMEDIATE | ASR_IMMEDIATE => PLAIN.clobber(rd),
+        LSL_IMMEDIATE if half.immediate5() == 0 => plain().add(rd, rn, 0),
+        LSL_IMMEDIATE => plain().shift(rd, rn, half.immediate5() as u8),
+        LSR_IMMEDIATE | ASR_IMMEDIATE => plain().clobber(rd),
         ADD_SUB => match (half.flag(10), half.flag(9)) {
-            (false, subtracts) => PLAIN.combine(rd, rn, half.rm(), subtracts),
-            (true, false) => PLAIN.add(rd, rn, half.rm().into()),
-            (true, true) => PLAIN.add(rd, rn, -i32::from(half.rm())),
+            (false, subtracts) => plain().combine(rd, rn, half.rm(), subtracts),
+            (true, false) => plain().add(rd, rn, half.rm().into()),
+            (true, true) => plain().add(rd, rn, -i32::from(half.rm())),
         },
-        MOV_IMMEDIATE => PLAIN.constant(rdn, byte as i32),
-        ADD_IMMEDIATE => PLAIN.add(rdn, rdn, byte as i32),
-        SUB_IMMEDIATE => PLAIN.add(rdn, rdn, -(byte as i32)),
+        MOV_IMMEDIATE => plain().constant(rdn, byte as i32),
+        ADD_IMMEDIATE => plain().add(rdn, rdn, byte as i32),
+        SUB_IMMEDIATE => plain().add(rdn, rdn, -(byte as i32)),
         DATA_PROCESSING => data_processing(code, half, address),
-        ADR => PLAIN.clobber(rdn),
-        ADD_SP => PLAIN.add(rdn, SP, 4 * byte as i32),
+        ADR => plain().clobber(rdn),
+        ADD_SP => plain().add(rdn, SP, 4 * byte as i32),
 
-        LDR_LITERAL => literal(code, PLAIN, rdn, (pc & !3).wrapping_add(4 * u64::from(byte))),
-        STR | LDR => Indexing::offset(rn, 4 * half.immediate5()).word(PLAIN, rd, half.opcode() == LDR),
-        STR_SP | LDR_SP => Indexing::offset(SP, 4 * byte).word(PLAIN, rdn, half.opcode() == LDR_SP),
-        STORE_REGISTER if half.flag(10) && half.flag(9) => PLAIN.clobber(rd),
-        LOAD_REGISTER | LDRB | LDRH => PLAIN.clobber(rd),
+        LDR_LITERAL => literal(code, plain(), rdn, (pc & !3).wrapping_add(4 * u64::from(byte))),
+        STR | LDR => Indexing::offset(rn, 4 * half.immediate5()).word(plain(), rd, half.opcode() == LDR),
+        STR_SP | LDR_SP => Indexing::offset(SP, 4 * byte).word(plain(), rdn, half.opcode() == LDR_SP),
+        STORE_REGISTER if half.flag(10) && half.flag(9) => plain().clobber(rd),
+        LOAD_REGISTER | LDRB | LDRH => plain().clobber(rd),
         STM | LDM => block(rdn, byte, BlockMode::IncrementAfter, half.opcode() == LDM),
 
         MISCELLANEOUS | MORE_MISCELLANEOUS => miscellaneous(code, half, address),
         B_CONDITIONAL | MORE_B_CONDITIONAL => match half.top() {
-            top::UDF => PLAIN.flow(Flow::Trap),
-            top::SVC => PLAIN.clobber(0).flow(Flow::Syscall),
-            _ => PLAIN.flow(Flow::Branch(displaced(pc, 2 * signed(half.0, 8)))),
+            top::UDF => plain().flow(Flow::Trap),
+            top::SVC => plain().clobber(0).flow(Flow::Syscall),
+            _ => plain().flow(Flow::Branch(displaced(pc, 2 * signed(half.0, 8)))),
         },
-        B => PLAIN.flow(Flow::Jump(displaced(pc, 2 * signed(half.0, 11)))),
-        _ => PLAIN,
+        B => plain().flow(Flow::Jump(displaced(pc, 2 * signed(half.0, 11)))),
+        _ => plain(),
     })
 }
 
 fn block(base: u8, registers: u32, mode: BlockMode, loads: bool) -> Insn {
-    Block { base, registers, mode, loads, writes_back: true }.effects(PLAIN)
+    Block { base, registers, mode, loads, writes_back: true }.effects(plain())
 }
 
 fn data_processing(code: &Code<'_>, half: Half, address: u64) -> Insn {
@@ -195,17 +198,17 @@ fn data_processing(code: &Code<'_>, half: Half, address: u64) -> Insn {
     // These fields can name the high registers too.
     let (rd, rm) = (u8::from(half.flag(7)) << 3 | half.rd(), bits(half.0, 3, 4) as u8);
     match half.top() {
-        top::TST_NEG_CMP_CMN if bits(half.0, 6, 2) != NEG => PLAIN,
-        top::CMP_HIGH => PLAIN,
-        top::BX_BLX if half.flag(7) => PLAIN.flow(Flow::Call(None)),
+        top::TST_NEG_CMP_CMN if bits(half.0, 6, 2) != NEG => plain(),
+        top::CMP_HIGH => plain(),
+        top::BX_BLX if half.flag(7) => plain().flow(Flow::Call(None)),
         top::BX_BLX => branch_and_exchange(code, rm, address),
-        top::MOV_HIGH if rd == PC => jump_by_register(PLAIN, rm),
-        top::ADD_HIGH if rd == PC => PLAIN.flow(Flow::Indirect),
-        top::MOV_HIGH | top::ADD_HIGH if rm == PC => PLAIN.clobber(rd),
-        top::MOV_HIGH if rd == rm => PLAIN.padding(),
-        top::MOV_HIGH => PLAIN.add(rd, rm, 0),
-        top::ADD_HIGH => PLAIN.combine(rd, rd, rm, false),
-        _ => PLAIN.clobber(half.rd()),
+        top::MOV_HIGH if rd == PC => jump_by_register(plain(), rm),
+        top::ADD_HIGH if rd == PC => plain().flow(Flow::Indirect),
+        top::MOV_HIGH | top::ADD_HIGH if rm == PC => plain().clobber(rd),
+        top::MOV_HIGH if rd == rm => plain().padding(),
+        top::MOV_HIGH => plain().add(rd, rm, 0),
+        top::ADD_HIGH => plain().combine(rd, rd, rm, false),
+        _ => plain().clobber(half.rd()),
     }
 }
 
@@ -219,7 +222,7 @@ fn branch_and_exchange(code: &Code<'_>, register: u8, address: u64) -> Insn {
         _ if was_just_popped(code, register, address) => Some(Flow::Return(register)),
         _ => switch::by_offset_in_thumb(code, register, address),
     };
-    flow.map_or_else(|| jump_by_register(PLAIN, register), |flow| PLAIN.flow(flow))
+    flow.map_or_else(|| jump_by_register(plain(), register), |flow| plain().flow(flow))
 }
 
 /// Thumb-1 can't pop into lr. With arguments to drop, or on ARMv4T, it returns by `pop {r3}; add sp, #n; bx r3`.
@@ -233,18 +236,18 @@ fn miscellaneous(code: &Code<'_>, half: Half, address: u64) -> Insn {
     use top::*;
     let with = |register: u8| half.byte() | u32::from(half.flag(8)) << register;
     match half.top() {
-        ADJUST_SP => PLAIN.add(SP, SP, bits(half.0, 0, 7) as i32 * if half.flag(7) { -4 } else { 4 }),
+        ADJUST_SP => plain().add(SP, SP, bits(half.0, 0, 7) as i32 * if half.flag(7) { -4 } else { 4 }),
         PUSH | PUSH_LR => block(SP, with(LR), BlockMode::DecrementBefore, false),
         POP | POP_PC => block(SP, with(PC), BlockMode::IncrementAfter, true),
         CBZ | CBZ_FAR | CBNZ | CBNZ_FAR => {
             let offset = bits(half.0, 9, 1) << 6 | bits(half.0, 3, 5) << 1;
-            PLAIN.flow(Flow::Branch(address.wrapping_add(PC_AHEAD + u64::from(offset))))
+            plain().flow(Flow::Branch(address.wrapping_add(PC_AHEAD + u64::from(offset))))
         }
-        EXTEND | REV => PLAIN.clobber(half.rd()),
-        BKPT => PLAIN.flow(Flow::Trap),
-        IT if half.if_then_length().is_none() => PLAIN.padding(),
+        EXTEND | REV => plain().clobber(half.rd()),
+        BKPT => plain().flow(Flow::Trap),
+        IT if half.if_then_length().is_none() => plain().padding(),
         IT => if_then(code, half, address),
-        _ => PLAIN,
+        _ => plain(),
     }
 }
 
@@ -257,7 +260,7 @@ fn if_then_block(code: &Code<'_>, half: Half, address: u64) -> impl Iterator<Ite
 
 /// As far as frames go, an `it` block runs or is skipped as a whole.
 fn if_then(code: &Code<'_>, half: Half, address: u64) -> Insn {
-    let mut insn = PLAIN;
+    let mut insn = plain();
     insn.skip = if_then_block(code, half, address).last().map_or(0, |end| end.wrapping_sub(address) as u8);
     insn
 }

@@ -7,7 +7,10 @@ use super::thumb::PC_AHEAD;
 use super::transfer::{Block, Indexing, coprocessor, vector_load_or_store, wide_literal, with_sign, write};
 use crate::descriptor::{Code, Flow, Insn, displaced, signed};
 
-const PLAIN: Insn = Insn::new(4);
+#[inline(always)]
+fn plain() -> Insn {
+    Insn::new(4)
+}
 
 // The classes of instructions, in bits 25 to 28.
 const BLOCK_PAIR_OR_EXCLUSIVE: u32 = 0b0100;
@@ -34,17 +37,17 @@ const MOVT: u32 = 0x0c;
 pub fn decode(code: &Code<'_>, word: Word, address: u64) -> Insn {
     match word.bits(25, 4) {
         BLOCK_PAIR_OR_EXCLUSIVE if word.flag(22) => pair_or_exclusive(code, word, address),
-        BLOCK_PAIR_OR_EXCLUSIVE => Block::of(word).effects(PLAIN),
+        BLOCK_PAIR_OR_EXCLUSIVE => Block::of(word).effects(plain()),
         DATA_SHIFTED_REGISTER => with_shifted_register(word),
-        COPROCESSOR_OR_VECTOR if word.flag(24) => PLAIN,
+        COPROCESSOR_OR_VECTOR if word.flag(24) => plain(),
         COPROCESSOR_LOAD_STORE | COPROCESSOR_OR_VECTOR => coprocessor(word),
         FIRST_IMMEDIATE_OR_BRANCH..=LAST_IMMEDIATE_OR_BRANCH if word.flag(15) => control(code, word, address),
         FIRST_IMMEDIATE_OR_BRANCH..=LAST_IMMEDIATE_OR_BRANCH => with_immediate(word),
         LOAD_STORE_SINGLE => single(code, word, address),
         // The products of 64 bits, and divisions.
-        DATA_REGISTER_OR_MULTIPLY if word.flag(24) && word.flag(23) => write(write(PLAIN, word.thumb_rd()), word.rt()),
-        DATA_REGISTER_OR_MULTIPLY => write(PLAIN, word.thumb_rd()),
-        _ => PLAIN,
+        DATA_REGISTER_OR_MULTIPLY if word.flag(24) && word.flag(23) => write(write(plain(), word.thumb_rd()), word.rt()),
+        DATA_REGISTER_OR_MULTIPLY => write(plain(), word.thumb_rd()),
+        _ => plain(),
     }
 }
 
@@ -53,14 +56,14 @@ fn pair_or_exclusive(code: &Code<'_>, word: Word, address: u64) -> Insn {
     const TABLE_BRANCH_MASK: u32 = 0xfff0_ffe0;
     let (rt, rt2) = (word.rt(), word.thumb_rd());
     if word.is_pre_indexed() || word.writes_back() {
-        Indexing::of(word, 4 * word.bits(0, 8)).pair(PLAIN, rt, rt2, word.loads())
+        Indexing::of(word, 4 * word.bits(0, 8)).pair(plain(), rt, rt2, word.loads())
     } else if word.0 & TABLE_BRANCH_MASK == TABLE_BRANCH {
-        PLAIN.flow(switch::table_branch(code, word, address).unwrap_or(Flow::Indirect))
+        plain().flow(switch::table_branch(code, word, address).unwrap_or(Flow::Indirect))
     } else if word.loads() {
-        write(write(PLAIN, rt), rt2)
+        write(write(plain(), rt), rt2)
     } else {
         // The status of `strex` goes where rt2 would be, and that of its other sizes where rm would be.
-        write(PLAIN, if word.flag(23) { word.rm() } else { rt2 })
+        write(plain(), if word.flag(23) { word.rm() } else { rt2 })
     }
 }
 
@@ -68,10 +71,10 @@ fn with_shifted_register(word: Word) -> Insn {
     const SHIFT_FIELDS: u32 = 0x70f0;
     let (opcode, rd, rn, rm) = (word.bits(21, 4), word.thumb_rd(), word.rn(), word.rm());
     match opcode {
-        _ if word.0 & SHIFT_FIELDS != 0 || rd == PC => write(PLAIN, rd),
-        ORR if rn == PC => PLAIN.add(rd, rm, 0),
-        ADD | SUB => PLAIN.combine(rd, rn, rm, opcode == SUB),
-        _ => PLAIN.clobber(rd),
+        _ if word.0 & SHIFT_FIELDS != 0 || rd == PC => write(plain(), rd),
+        ORR if rn == PC => plain().add(rd, rm, 0),
+        ADD | SUB => plain().combine(rd, rn, rm, opcode == SUB),
+        _ => plain().clobber(rd),
     }
 }
 
@@ -80,25 +83,25 @@ fn with_immediate(word: Word) -> Insn {
     let field = word.bits(26, 1) << 11 | word.bits(12, 3) << 8 | word.bits(0, 8);
     let (is_comparison, is_plain) = (rd == PC, word.flag(25));
     if is_comparison {
-        return PLAIN;
+        return plain();
     }
     if is_plain {
         let halfword = u32::from(rn) << 12 | field;
         return match word.bits(20, 5) {
-            ADDW if rn != PC => PLAIN.add(rd, rn, field as i32),
-            SUBW if rn != PC => PLAIN.add(rd, rn, -(field as i32)),
-            MOVW => PLAIN.constant(rd, halfword as i32),
-            MOVT => PLAIN.insert_half(rd, halfword, 16),
-            _ => PLAIN.clobber(rd),
+            ADDW if rn != PC => plain().add(rd, rn, field as i32),
+            SUBW if rn != PC => plain().add(rd, rn, -(field as i32)),
+            MOVW => plain().constant(rd, halfword as i32),
+            MOVT => plain().insert_half(rd, halfword, 16),
+            _ => plain().clobber(rd),
         };
     }
     let value = expand_immediate(field) as i32;
     match word.bits(21, 4) {
-        ADD => PLAIN.add(rd, rn, value),
-        SUB => PLAIN.add(rd, rn, value.wrapping_neg()),
-        ORR if rn == PC => PLAIN.constant(rd, value),
-        ORN if rn == PC => PLAIN.constant(rd, !value),
-        _ => PLAIN.clobber(rd),
+        ADD => plain().add(rd, rn, value),
+        SUB => plain().add(rd, rn, value.wrapping_neg()),
+        ORR if rn == PC => plain().constant(rd, value),
+        ORN if rn == PC => plain().constant(rd, !value),
+        _ => plain().clobber(rd),
     }
 }
 
@@ -127,16 +130,16 @@ fn control(code: &Code<'_>, word: Word, address: u64) -> Insn {
     match (links, word.flag(12)) {
         (true, true) => {
             let target = displaced(pc, far);
-            switch::by_helper(code, target, address).unwrap_or(PLAIN.flow(Flow::Call(Some(target))))
+            switch::by_helper(code, target, address).unwrap_or(plain().flow(Flow::Call(Some(target))))
         }
         // `blx` calls ARM code.
-        (true, false) => PLAIN.flow(Flow::Call(Some(displaced(pc & !3, far)))),
-        (false, true) => PLAIN.flow(Flow::Jump(displaced(pc, far))),
-        (false, false) if has_condition => PLAIN.flow(Flow::Branch(displaced(pc, near))),
+        (true, false) => plain().flow(Flow::Call(Some(displaced(pc & !3, far)))),
+        (false, true) => plain().flow(Flow::Jump(displaced(pc, far))),
+        (false, false) if has_condition => plain().flow(Flow::Branch(displaced(pc, near))),
         (false, false) => match word.bits(20, 7) {
-            MRS => write(PLAIN, word.thumb_rd()),
-            UDF => PLAIN.flow(Flow::Trap),
-            _ => PLAIN,
+            MRS => write(plain(), word.thumb_rd()),
+            UDF => plain().flow(Flow::Trap),
+            _ => plain(),
         },
     }
 }
@@ -149,7 +152,7 @@ fn single(code: &Code<'_>, word: Word, address: u64) -> Insn {
     if is_signed && !loads {
         return vector_load_or_store(word);
     }
-    let partial = if loads { write(PLAIN, rt) } else { PLAIN };
+    let partial = if loads { write(plain(), rt) } else { plain() };
     let indexing = match rn {
         PC if is_word && loads && rt != PC => return wide_literal(code, word, address.wrapping_add(PC_AHEAD) & !3),
         PC => Indexing::offset(PC, 0),
@@ -160,9 +163,9 @@ fn single(code: &Code<'_>, word: Word, address: u64) -> Insn {
             Indexing { base: rn, offset, is_pre_indexed: word.flag(10), writes_back: word.flag(8) }
         }
         _ if is_word && loads && rt == PC => {
-            return PLAIN.flow(switch::by_address_in_thumb(code, word, address).unwrap_or(Flow::Indirect));
+            return plain().flow(switch::by_address_in_thumb(code, word, address).unwrap_or(Flow::Indirect));
         }
         _ => return partial,
     };
-    if is_word { indexing.word(PLAIN, rt, loads) } else { indexing.write_back(partial) }
+    if is_word { indexing.word(plain(), rt, loads) } else { indexing.write_back(partial) }
 }

@@ -4,7 +4,10 @@ use super::regs::{IP0, IP1, LR, SP, X0, ZR};
 use super::word::{Class, Word};
 use crate::descriptor::{Code, Flow, Insn, Sieve, displaced};
 
-const PLAIN: Insn = Insn::new(4);
+#[inline(always)]
+fn plain() -> Insn {
+    Insn::new(4)
+}
 
 const UDF: Class = Class::new("0 .. 0000");
 const SME: Class = Class::new("1 .. 0000");
@@ -78,7 +81,7 @@ const PAIR_WITH_TAG: u32 = 1;
 
 /// A write to a field in which 31 is the zero register.
 fn write(register: u8) -> Insn {
-    if register == ZR { PLAIN } else { PLAIN.clobber(register) }
+    if register == ZR { plain() } else { plain().clobber(register) }
 }
 
 pub const SIEVE: Sieve = Sieve {
@@ -95,9 +98,9 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
         0b0100 | 0b0110 | 0b1100 | 0b1110 => load_or_store(word),
         0b0111 | 0b1111 => floating_point_or_simd(word),
         // They move sp by an amount that only the hardware knows.
-        _ if word.is(ADD_VECTOR_LENGTH) => PLAIN.clobber(word.rd()),
-        _ if word.is(UDF) => PLAIN.flow(Flow::Trap),
-        _ if word.is(SVE) || word.is(SME) => PLAIN,
+        _ if word.is(ADD_VECTOR_LENGTH) => plain().clobber(word.rd()),
+        _ if word.is(UDF) => plain().flow(Flow::Trap),
+        _ if word.is(SVE) || word.is(SME) => plain(),
         _ => return None,
     })
 }
@@ -105,7 +108,7 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
 /// Only conversions and moves write a general register.
 fn floating_point_or_simd(word: Word) -> Insn {
     let converts = word.is(FLOAT_INTEGER_CONVERSION) && !matches!(word.conversion(), SCVTF | UCVTF | FMOV_FROM_GENERAL);
-    if converts || word.is(MOVE_FROM_ELEMENT) { write(word.rd()) } else { PLAIN }
+    if converts || word.is(MOVE_FROM_ELEMENT) { write(word.rd()) } else { plain() }
 }
 
 fn data_processing_immediate(word: Word) -> Insn {
@@ -113,42 +116,42 @@ fn data_processing_immediate(word: Word) -> Insn {
     if word.is(ADD_SUB_IMMEDIATE) {
         let amount = if word.subtracts() { -word.shifted_imm12() } else { word.shifted_imm12() };
         match word.is_64_bit() {
-            _ if word.sets_flags() && rd == ZR => PLAIN,
-            true => PLAIN.add(rd, word.rn(), amount),
-            false => PLAIN.clobber(rd),
+            _ if word.sets_flags() && rd == ZR => plain(),
+            true => plain().add(rd, word.rn(), amount),
+            false => plain().clobber(rd),
         }
     } else if word.is(ADD_SUB_TAG) || (word.is(LOGICAL_IMMEDIATE) && !word.is(ANDS_IMMEDIATE)) {
         // Here 31 is sp.
-        PLAIN.clobber(rd)
+        plain().clobber(rd)
     } else if rd == ZR || position >= 32 {
         write(rd)
     } else if word.is(MOVN) {
-        PLAIN.constant(rd, !(word.imm16() << position) as i32)
+        plain().constant(rd, !(word.imm16() << position) as i32)
     } else if word.is(MOVZ) {
-        PLAIN.constant(rd, (word.imm16() << position) as i32)
+        plain().constant(rd, (word.imm16() << position) as i32)
     } else if word.is(MOVK) {
-        PLAIN.insert_half(rd, word.imm16(), position)
+        plain().insert_half(rd, word.imm16(), position)
     } else {
-        PLAIN.clobber(rd)
+        plain().clobber(rd)
     }
 }
 
 fn data_processing_register(word: Word) -> Insn {
     let (rd, rn, rm) = (word.rd(), word.rn(), word.rm());
     if word.is(ADD_SUB_UXTX) && rm != ZR {
-        PLAIN.combine(rd, rn, rm, word.subtracts())
+        plain().combine(rd, rn, rm, word.subtracts())
     } else if word.is(ADD_SUB_EXTENDED) {
         // Here 31 is sp.
-        PLAIN.clobber(rd)
+        plain().clobber(rd)
     } else if rd == ZR || word.is(CONDITIONAL_COMPARE) || word.is(POINTER_AUTHENTICATION) {
         // Comparisons write nothing, and signing leaves an address what it was.
-        PLAIN
+        plain()
     } else if word.is(MOV_REGISTER) && rm != ZR {
-        PLAIN.add(rd, rm, 0)
+        plain().add(rd, rm, 0)
     } else if word.is(ADD_SUB_UNSHIFTED) && rn != ZR && rm != ZR {
-        PLAIN.combine(rd, rn, rm, word.subtracts())
+        plain().combine(rd, rn, rm, word.subtracts())
     } else {
-        PLAIN.clobber(rd)
+        plain().clobber(rd)
     }
 }
 
@@ -162,17 +165,17 @@ fn is_table_jump(code: &Code<'_>, address: u64, target: u8) -> bool {
 
 fn branch_or_system(code: &Code<'_>, word: Word, address: u64) -> Insn {
     let target = |low, count| displaced(address, word.branch_offset(low, count));
-    PLAIN.flow(match word.rn() {
+    plain().flow(match word.rn() {
         _ if word.is(B) => Flow::Jump(target(0, 26)),
         _ if word.is(BL) => Flow::Call(Some(target(0, 26))),
         _ if word.is(B_COND) || word.is(CBZ_CBNZ) => Flow::Branch(target(5, 19)),
         _ if word.is(TBZ_TBNZ) => Flow::Branch(target(5, 14)),
-        _ if word.is(SVC) => return PLAIN.clobber(X0).flow(Flow::Syscall),
-        _ if word.is(NOP) => return PLAIN.padding(),
+        _ if word.is(SVC) => return plain().clobber(X0).flow(Flow::Syscall),
+        _ if word.is(NOP) => return plain().padding(),
         _ if word.is(SYSTEM_READ) => return write(word.rd()),
         _ if word.is(SYSTEM) => Flow::Next,
         register @ (IP0 | IP1) if word.is(BR) && !is_table_jump(code, address, register) => Flow::TailCall,
-        register if word.is(BR) => return PLAIN.jumps_through(register),
+        register if word.is(BR) => return plain().jumps_through(register),
         _ if word.is(BLR) => Flow::Call(None),
         // `retaa` and `retab` name no register.
         ZR if word.is(RET) => Flow::Return(LR),
@@ -183,8 +186,8 @@ fn branch_or_system(code: &Code<'_>, word: Word, address: u64) -> Insn {
 
 fn load_or_store(word: Word) -> Insn {
     let single = |offset| match word.is(PRFM) {
-        true => PLAIN,
-        false => transfer(PLAIN, word, word.rd(), offset, word.opc() != STORE, word.size() == SINGLE_X),
+        true => plain(),
+        false => transfer(plain(), word, word.rd(), offset, word.opc() != STORE, word.size() == SINGLE_X),
     };
     if word.is(PAIR) {
         pair(word)
@@ -193,9 +196,9 @@ fn load_or_store(word: Word) -> Insn {
     } else if word.is(SIGNED_OFFSET) {
         indexed(word.rn(), word.single_indexing(), word.imm9(), single)
     } else if word.is(STRUCTURE_POST_INDEX) {
-        PLAIN.clobber(word.rn())
+        plain().clobber(word.rn())
     } else if word.is_vector() || (word.is(REGISTER_OFFSET) && (word.opc() == STORE || word.is(PRFM))) {
-        PLAIN
+        plain()
     } else if word.is(EXCLUSIVE) && !word.loads() {
         // Exclusive stores write a status. Plain release stores have 31 there.
         write(word.rm())
@@ -219,7 +222,7 @@ fn pair(word: Word) -> Insn {
         if first.0 == word.rn() {
             (first, second) = (second, first);
         }
-        let insn = transfer(PLAIN, word, first.0, first.1, loads, size == PAIR_X);
+        let insn = transfer(plain(), word, first.0, first.1, loads, size == PAIR_X);
         transfer(insn, word, second.0, second.1, loads, size == PAIR_X)
     })
 }

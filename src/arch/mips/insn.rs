@@ -5,7 +5,10 @@ use super::regs::{A3, GP, RA, SP, T9, V0, ZERO};
 use super::{OCTEON, RELEASE_6, release6};
 use crate::descriptor::{Code, Delay, Flow, Insn, Sieve};
 
-pub const PLAIN: Insn = Insn::new(4);
+#[inline(always)]
+pub fn plain() -> Insn {
+    Insn::new(4)
+}
 /// A stub moves its return address out of $31 at most this many instructions before it returns.
 const LONGEST_STUB: u64 = 16;
 /// A function makes gp within this many instructions of its entry.
@@ -28,12 +31,12 @@ pub fn words_before(code: &Code<'_>, address: u64, count: u64) -> impl Iterator<
 }
 
 fn delayed(flow: Flow) -> Insn {
-    PLAIN.flow(flow).delayed(Delay::Always, 4)
+    plain().flow(flow).delayed(Delay::Always, 4)
 }
 
 /// A branch-likely, whose delay slot runs only if it is taken.
 fn likely(target: u64) -> Insn {
-    PLAIN.flow(Flow::Branch(target)).delayed(Delay::IfTaken, 4)
+    plain().flow(Flow::Branch(target)).delayed(Delay::IfTaken, 4)
 }
 
 /// `rd = rs + amount` in any of the instruction sets. $0 needs care, since its number is the pc's.
@@ -69,9 +72,9 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
         SPECIAL => decode_special(code, word, address),
         REGIMM => decode_regimm(code, word, address),
         COP0 | COP1 | COP2 => decode_coprocessor(word, target),
-        SPECIAL2 => PLAIN.clobber(word.rd()),
-        SPECIAL3 if matches!(word.function(), special3::BSHFL | special3::DBSHFL) => PLAIN.clobber(word.rd()),
-        SPECIAL3 => PLAIN.clobber(rt),
+        SPECIAL2 => plain().clobber(word.rd()),
+        SPECIAL3 if matches!(word.function(), special3::BSHFL | special3::DBSHFL) => plain().clobber(word.rd()),
+        SPECIAL3 => plain().clobber(rt),
 
         J => delayed(Flow::Jump(word.jump_target(address))),
         JAL => delayed(Flow::Call(Some(word.jump_target(address)))),
@@ -84,18 +87,18 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
         // These are branches on Octeon and in release 6. A file that has them and says neither can't be trusted.
         LWC2 | LDC2 | SWC2 | SDC2 | PCREL => return None,
 
-        ADDI | ADDIU | DADDI | DADDIU => add_immediate(PLAIN, rt, rs, immediate),
-        ORI if rs == ZERO => PLAIN.constant(rt, word.unsigned_immediate()),
-        ORI => PLAIN.or(rt, rs, word.unsigned_immediate()),
-        LUI => PLAIN.constant(rt, immediate << 16),
-        SLTI | SLTIU | ANDI | XORI => PLAIN.clobber(rt),
+        ADDI | ADDIU | DADDI | DADDIU => add_immediate(plain(), rt, rs, immediate),
+        ORI if rs == ZERO => plain().constant(rt, word.unsigned_immediate()),
+        ORI => plain().or(rt, rs, word.unsigned_immediate()),
+        LUI => plain().constant(rt, immediate << 16),
+        SLTI | SLTIU | ANDI | XORI => plain().clobber(rt),
 
-        LW if !code.is_64_bit() => PLAIN.load(rt, rs, immediate),
-        SW if !code.is_64_bit() => PLAIN.store(rt, rs, immediate),
-        LD => PLAIN.load(rt, rs, immediate + code.target.offset_in_slot()),
-        SD => PLAIN.store(rt, rs, immediate + code.target.offset_in_slot()),
-        LB | LBU | LH | LHU | LW | LWU | LWL | LWR | LDL | LDR | LL | LLD | SC | SCD => PLAIN.clobber(rt),
-        _ => PLAIN,
+        LW if !code.is_64_bit() => plain().load(rt, rs, immediate),
+        SW if !code.is_64_bit() => plain().store(rt, rs, immediate),
+        LD => plain().load(rt, rs, immediate + code.target.offset_in_slot()),
+        SD => plain().store(rt, rs, immediate + code.target.offset_in_slot()),
+        LB | LBU | LH | LHU | LW | LWU | LWL | LWR | LDL | LDR | LL | LLD | SC | SCD => plain().clobber(rt),
+        _ => plain(),
     })
 }
 
@@ -103,21 +106,21 @@ fn decode_special(code: &Code<'_>, word: Word, address: u64) -> Insn {
     use special::*;
     let (rs, rt, rd) = (word.rs(), word.rt(), word.rd());
     if let Some((to, from)) = word.as_move() {
-        return add_immediate(PLAIN, to, from, 0);
+        return add_immediate(plain(), to, from, 0);
     }
     match word.function() {
         // `nop`, `ssnop`, `ehb` and `pause`.
-        SLL if rd == ZERO => PLAIN.padding(),
-        SLL | DSLL => PLAIN.shift(rd, rt, word.shift_amount()),
+        SLL if rd == ZERO => plain().padding(),
+        SLL | DSLL => plain().shift(rd, rt, word.shift_amount()),
         JALR if rd != ZERO => delayed(Flow::Call(None)),
         JR | JALR => delayed(jump_register(code, rs, address)),
-        SYSCALL => syscall(PLAIN),
-        BREAK => PLAIN.flow(Flow::Trap),
-        ADD | ADDU | DADD | DADDU => PLAIN.combine(rd, rs, rt, false),
-        SUB | SUBU | DSUB | DSUBU => PLAIN.combine(rd, rs, rt, true),
+        SYSCALL => syscall(plain()),
+        BREAK => plain().flow(Flow::Trap),
+        ADD | ADDU | DADD | DADDU => plain().combine(rd, rs, rt, false),
+        SUB | SUBU | DSUB | DSUBU => plain().combine(rd, rs, rt, true),
         // The conditional traps keep a code where others name rd.
-        TGE | TGEU | TLT | TLTU | TEQ | TNE => PLAIN,
-        _ => PLAIN.clobber(rd),
+        TGE | TGEU | TLT | TLTU | TEQ | TNE => plain(),
+        _ => plain().clobber(rd),
     }
 }
 
@@ -147,24 +150,24 @@ fn decode_regimm(code: &Code<'_>, word: Word, address: u64) -> Insn {
     let target = word.branch_target(address, 16);
     match word.rt() {
         // Position-independent code learns its own address from `nal`, or from a call of the next instruction.
-        BLTZAL if word.rs() == ZERO => PLAIN.clobber(RA),
-        BLTZAL | BGEZAL if target == address.wrapping_add(8) && !starts_function(code, target) => PLAIN.clobber(RA),
+        BLTZAL if word.rs() == ZERO => plain().clobber(RA),
+        BLTZAL | BGEZAL if target == address.wrapping_add(8) && !starts_function(code, target) => plain().clobber(RA),
         BLTZAL | BGEZAL | BLTZALL | BGEZALL => delayed(Flow::Call(Some(target))),
         BGEZ if word.rs() == ZERO => delayed(Flow::Jump(target)),
         BLTZ | BGEZ => delayed(Flow::Branch(target)),
         BLTZL | BGEZL => likely(target),
-        _ => PLAIN,
+        _ => plain(),
     }
 }
 
 fn decode_coprocessor(word: Word, target: u64) -> Insn {
     use coprocessor::*;
     match word.rs() {
-        MF | DMF | CF | MFH => PLAIN.clobber(word.rt()),
+        MF | DMF | CF | MFH => plain().clobber(word.rt()),
         BC if word.rt() & LIKELY != 0 => likely(target),
         BC => delayed(Flow::Branch(target)),
         BC1EQZ | BC1NEZ | BZ_V | BNZ_V | BZ_B..=BNZ_D if word.opcode() == opcode::COP1 => delayed(Flow::Branch(target)),
-        _ => PLAIN,
+        _ => plain(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The encodings that release 6 changed: mostly compact branches, which have no delay slot.
 
 use super::encoding::{Word, opcode};
-use super::insn::{PLAIN, jump_by_register};
+use super::insn::{plain, jump_by_register};
 use super::regs::ZERO;
 use crate::descriptor::{Flow, Insn};
 
@@ -23,7 +23,7 @@ const POP76: u32 = opcode::SDC2;
 pub fn decode(word: Word, address: u64) -> Option<Insn> {
     let (rs, rt) = (word.rs(), word.rt());
     let target = |width| word.branch_target(address, width);
-    Some(PLAIN.flow(match word.opcode() {
+    Some(plain().flow(match word.opcode() {
         // `blez` and `bgtz`.
         POP06 | POP07 if rt == ZERO => return None,
         // `blezalc`, `bgezalc`, `bgtzalc` and `bltzalc`.
@@ -38,9 +38,9 @@ pub fn decode(word: Word, address: u64) -> Option<Insn> {
         POP76 if rs == ZERO => Flow::Call(None),
         // `beqzc` and `bnezc`.
         POP66 | POP76 => Flow::Branch(target(21)),
-        AUI if rs != ZERO => return Some(PLAIN.add(rt, rs, word.immediate() << 16)),
-        DAUI => return Some(PLAIN.clobber(rt)),
-        opcode::PCREL => return Some(PLAIN.clobber(rs)),
+        AUI if rs != ZERO => return Some(plain().add(rt, rs, word.immediate() << 16)),
+        DAUI => return Some(plain().clobber(rt)),
+        opcode::PCREL => return Some(plain().clobber(rs)),
         _ => return None,
     }))
 }

@@ -5,7 +5,10 @@ use super::regs::{CTR, LINK, R0, R11, SCRATCH};
 use crate::descriptor::{Code, Flow, Insn, bits, displaced, signed};
 
 const LENGTH: u8 = 4;
-const PLAIN: Insn = Insn::new(LENGTH);
+#[inline(always)]
+fn plain() -> Insn {
+    Insn::new(LENGTH)
+}
 /// The bits of BO that make a branch ignore both the condition and the count register.
 const BO_ALWAYS: u32 = 0b10100;
 /// The value of TO that makes a trap ignore its comparison.
@@ -72,30 +75,30 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     let update = |insn: Insn| insn.add(ra, ra, displacement);
     Some(match word.opcode() {
         // As the base of an address or a sum, RA = 0 stands for the number 0.
-        ADDI if ra == 0 => PLAIN.constant(rt, displacement),
-        ADDIS if ra == 0 => PLAIN.constant(rt, displacement << 16),
-        LWZ if ra == 0 => PLAIN.clobber(rt),
-        STW if ra == 0 => PLAIN,
-        ADDI | ADDIC | ADDIC_RECORD => PLAIN.add(rt, ra, displacement),
-        ADDIS => PLAIN.add(rt, ra, displacement << 16),
-        ORI if word.unsigned_immediate() == 0 => PLAIN.add(ra, rt, 0),
-        ORI => PLAIN.or(ra, rt, word.unsigned_immediate()),
-        LWZ => PLAIN.load(rt, ra, displacement),
-        STW => PLAIN.store(rt, ra, displacement),
-        LWZU => update(PLAIN.load(rt, ra, displacement)),
-        STWU => update(PLAIN.store(rt, ra, displacement)),
-        LMW => PLAIN.load_multiple(u32::MAX << rt, ra, displacement as i16),
-        STMW => PLAIN.store_multiple(u32::MAX << rt, ra, displacement as i16),
-        MULLI | SUBFIC | LBZ | LHZ | LHA => PLAIN.clobber(rt),
-        LBZU | LHZU | LHAU => update(PLAIN.clobber(rt)),
-        STBU | STHU | LFSU | LFDU | STFSU | STFDU => update(PLAIN),
-        RLWIMI | RLWINM | RLWNM | ORIS | XORI | XORIS | ANDI | ANDIS => PLAIN.clobber(ra),
-        CMPI | CMPLI | TWI | STB | STH | LFS | LFD | STFS | STFD => PLAIN,
-        FLOAT_SINGLE | FLOAT_DOUBLE | VECTOR | VSX => PLAIN,
-        SC => PLAIN.clobber(R0).clobber(3).flow(Flow::Syscall),
+        ADDI if ra == 0 => plain().constant(rt, displacement),
+        ADDIS if ra == 0 => plain().constant(rt, displacement << 16),
+        LWZ if ra == 0 => plain().clobber(rt),
+        STW if ra == 0 => plain(),
+        ADDI | ADDIC | ADDIC_RECORD => plain().add(rt, ra, displacement),
+        ADDIS => plain().add(rt, ra, displacement << 16),
+        ORI if word.unsigned_immediate() == 0 => plain().add(ra, rt, 0),
+        ORI => plain().or(ra, rt, word.unsigned_immediate()),
+        LWZ => plain().load(rt, ra, displacement),
+        STW => plain().store(rt, ra, displacement),
+        LWZU => update(plain().load(rt, ra, displacement)),
+        STWU => update(plain().store(rt, ra, displacement)),
+        LMW => plain().load_multiple(u32::MAX << rt, ra, displacement as i16),
+        STMW => plain().store_multiple(u32::MAX << rt, ra, displacement as i16),
+        MULLI | SUBFIC | LBZ | LHZ | LHA => plain().clobber(rt),
+        LBZU | LHZU | LHAU => update(plain().clobber(rt)),
+        STBU | STHU | LFSU | LFDU | STFSU | STFDU => update(plain()),
+        RLWIMI | RLWINM | RLWNM | ORIS | XORI | XORIS | ANDI | ANDIS => plain().clobber(ra),
+        CMPI | CMPLI | TWI | STB | STH | LFS | LFD | STFS | STFD => plain(),
+        FLOAT_SINGLE | FLOAT_DOUBLE | VECTOR | VSX => plain(),
+        SC => plain().clobber(R0).clobber(3).flow(Flow::Syscall),
         B => branch(word, address, word.target(address, 26)),
         BC => conditional_branch(word, address),
-        XL_FORM if ends_stub(code, word, address) => PLAIN.flow(Flow::TailCall),
+        XL_FORM if ends_stub(code, word, address) => plain().flow(Flow::TailCall),
         XL_FORM => branch_to_register(word),
         X_FORM => return on_registers(word),
         _ => return None,
@@ -105,9 +108,9 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
 fn branch(word: Word, address: u64, target: u64) -> Insn {
     match word.links() {
         // Position-independent code reads the pc so.
-        true if target == address.wrapping_add(LENGTH.into()) => PLAIN.clobber(LINK),
-        true => PLAIN.flow(Flow::Call(Some(target))),
-        false => PLAIN.flow(Flow::Jump(target)),
+        true if target == address.wrapping_add(LENGTH.into()) => plain().clobber(LINK),
+        true => plain().flow(Flow::Call(Some(target))),
+        false => plain().flow(Flow::Jump(target)),
     }
 }
 
@@ -115,20 +118,20 @@ fn conditional_branch(word: Word, address: u64) -> Insn {
     let target = word.target(address, 16);
     match (word.is_unconditional(), word.links()) {
         // `bcl 20,31` reads the pc too, and may skip a constant. The processor knows that it is no call.
-        (true, true) if target == address.wrapping_add(LENGTH.into()) => PLAIN.clobber(LINK),
-        (true, true) => PLAIN.clobber(LINK).flow(Flow::Jump(target)),
-        (true, false) => PLAIN.flow(Flow::Jump(target)),
-        (false, true) => conditional(PLAIN.flow(Flow::Call(Some(target)))),
-        (false, false) => PLAIN.flow(Flow::Branch(target)),
+        (true, true) if target == address.wrapping_add(LENGTH.into()) => plain().clobber(LINK),
+        (true, true) => plain().clobber(LINK).flow(Flow::Jump(target)),
+        (true, false) => plain().flow(Flow::Jump(target)),
+        (false, true) => conditional(plain().flow(Flow::Call(Some(target)))),
+        (false, false) => plain().flow(Flow::Branch(target)),
     }
 }
 
 fn branch_to_register(word: Word) -> Insn {
     let insn = match (word.extended_opcode(), word.links()) {
-        (BCLR | BCCTR, true) => PLAIN.flow(Flow::Call(None)),
-        (BCLR, false) => PLAIN.flow(Flow::Return(LINK)),
-        (BCCTR, false) => PLAIN.jumps_through(CTR),
-        _ => return PLAIN,
+        (BCLR | BCCTR, true) => plain().flow(Flow::Call(None)),
+        (BCLR, false) => plain().flow(Flow::Return(LINK)),
+        (BCCTR, false) => plain().jumps_through(CTR),
+        _ => return plain(),
     };
     if word.is_unconditional() { insn } else { conditional(insn) }
 }
@@ -155,20 +158,20 @@ fn on_registers(word: Word) -> Option<Insn> {
     };
     let is_in = |opcodes: &[u32]| opcodes.contains(&opcode);
     Some(match opcode {
-        OR if rt == rb => PLAIN.add(ra, rt, 0),
-        OR => PLAIN.clobber(ra),
-        ADD => PLAIN.combine(rt, ra, rb, false),
-        SUBF => PLAIN.combine(rt, rb, ra, true),
+        OR if rt == rb => plain().add(ra, rt, 0),
+        OR => plain().clobber(ra),
+        ADD => plain().combine(rt, ra, rb, false),
+        SUBF => plain().combine(rt, rb, ra, true),
         // It opens a large frame or an `alloca`, and stores the back chain at the new sp.
-        STWUX => PLAIN.add(SCRATCH, rt, 0).combine(ra, ra, rb, false).store(SCRATCH, ra, 0).clobber(SCRATCH),
-        MFSPR => special.map_or(PLAIN.clobber(rt), |special| PLAIN.add(rt, special, 0)),
-        MTSPR => special.map_or(PLAIN, |special| PLAIN.add(special, rt, 0)),
-        TW if rt == TO_ALWAYS => PLAIN.flow(Flow::Trap),
-        TW => PLAIN,
-        _ if bits(opcode, 0, 5) == ISEL || ARITHMETIC.contains(&bits(opcode, 0, 9)) || is_in(&LOADS_TO_RT) => PLAIN.clobber(rt),
-        _ if is_in(&LOADS_WITH_UPDATE) => PLAIN.clobber(rt).clobber(ra),
-        _ if is_in(&LOGICAL) || is_in(&OTHER_UPDATES) => PLAIN.clobber(ra),
-        _ if is_in(&COMPARISONS) || is_in(&STORES) || is_in(&CACHE_AND_ORDERING) || is_in(&OTHER_REGISTER_FILES) => PLAIN,
+        STWUX => plain().add(SCRATCH, rt, 0).combine(ra, ra, rb, false).store(SCRATCH, ra, 0).clobber(SCRATCH),
+        MFSPR => special.map_or(plain().clobber(rt), |special| plain().add(rt, special, 0)),
+        MTSPR => special.map_or(plain(), |special| plain().add(special, rt, 0)),
+        TW if rt == TO_ALWAYS => plain().flow(Flow::Trap),
+        TW => plain(),
+        _ if bits(opcode, 0, 5) == ISEL || ARITHMETIC.contains(&bits(opcode, 0, 9)) || is_in(&LOADS_TO_RT) => plain().clobber(rt),
+        _ if is_in(&LOADS_WITH_UPDATE) => plain().clobber(rt).clobber(ra),
+        _ if is_in(&LOGICAL) || is_in(&OTHER_UPDATES) => plain().clobber(ra),
+        _ if is_in(&COMPARISONS) || is_in(&STORES) || is_in(&CACHE_AND_ORDERING) || is_in(&OTHER_REGISTER_FILES) => plain(),
         _ => return None,
     })
 }

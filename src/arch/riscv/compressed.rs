@@ -52,7 +52,10 @@ const FIRST_CM_JALT: u32 = 32;
 const C_UNIMP: u32 = 0x0000;
 const C_NOP: u32 = 0x0001;
 
-const PLAIN: Insn = Insn::new(2);
+#[inline(always)]
+fn plain() -> Insn {
+    Insn::new(2)
+}
 
 pub fn is_compressed(half: u16) -> bool {
     half & 3 != 3
@@ -172,50 +175,50 @@ pub fn decode(code: &Code<'_>, address: u64, half: u16) -> Option<Insn> {
     let (half, is_rv64) = (Half(half.into()), code.is_64_bit());
     let (rd, rs2) = (half.rd(), half.rs2());
     Some(match half.opcode() {
-        C_ADDI4SPN if half.0 == C_UNIMP => PLAIN.flow(Flow::Trap),
-        C_ADDI4SPN => PLAIN.add(half.short_rd(), SP, half.addi4spn_immediate()),
-        C_LW => PLAIN.clobber(half.short_rd()),
-        C_LD if is_rv64 => PLAIN.clobber(half.short_rd()),
-        ZCB_LOAD_OR_STORE if half.is_zcb_load() => PLAIN.clobber(half.short_rd()),
+        C_ADDI4SPN if half.0 == C_UNIMP => plain().flow(Flow::Trap),
+        C_ADDI4SPN => plain().add(half.short_rd(), SP, half.addi4spn_immediate()),
+        C_LW => plain().clobber(half.short_rd()),
+        C_LD if is_rv64 => plain().clobber(half.short_rd()),
+        ZCB_LOAD_OR_STORE if half.is_zcb_load() => plain().clobber(half.short_rd()),
 
-        C_ADDI if half.0 == C_NOP => PLAIN.padding(),
-        C_ADDI => PLAIN.add(rd, rd, half.immediate()),
-        C_JAL if is_rv64 => PLAIN.add(rd, rd, half.immediate()),
-        C_JAL => PLAIN.flow(Flow::Call(Some(displaced(address, half.jump_offset())))),
-        C_LI => PLAIN.constant(rd, half.immediate()),
-        C_LUI if rd == SP => PLAIN.add(SP, SP, half.addi16sp_immediate()),
+        C_ADDI if half.0 == C_NOP => plain().padding(),
+        C_ADDI => plain().add(rd, rd, half.immediate()),
+        C_JAL if is_rv64 => plain().add(rd, rd, half.immediate()),
+        C_JAL => plain().flow(Flow::Call(Some(displaced(address, half.jump_offset())))),
+        C_LI => plain().constant(rd, half.immediate()),
+        C_LUI if rd == SP => plain().add(SP, SP, half.addi16sp_immediate()),
         // The may-be-operations, which the shadow stack uses, write nothing.
-        C_LUI if half.immediate() == 0 => PLAIN,
-        C_LUI => PLAIN.constant(rd, half.immediate() << 12),
-        C_ARITHMETIC => PLAIN.clobber(half.short_rs1()),
-        C_J => PLAIN.flow(Flow::Jump(displaced(address, half.jump_offset()))),
-        C_BEQZ | C_BNEZ => PLAIN.flow(Flow::Branch(displaced(address, half.branch_offset()))),
+        C_LUI if half.immediate() == 0 => plain(),
+        C_LUI => plain().constant(rd, half.immediate() << 12),
+        C_ARITHMETIC => plain().clobber(half.short_rs1()),
+        C_J => plain().flow(Flow::Jump(displaced(address, half.jump_offset()))),
+        C_BEQZ | C_BNEZ => plain().flow(Flow::Branch(displaced(address, half.branch_offset()))),
 
-        C_SLLI => PLAIN.shift(rd, rd, half.immediate() as u8 % 64),
-        C_LWSP if is_rv64 => PLAIN.clobber(rd),
-        C_LWSP => PLAIN.load(rd, SP, half.lwsp_offset()),
-        C_LDSP if is_rv64 => PLAIN.load(rd, SP, half.ldsp_offset()),
+        C_SLLI => plain().shift(rd, rd, half.immediate() as u8 % 64),
+        C_LWSP if is_rv64 => plain().clobber(rd),
+        C_LWSP => plain().load(rd, SP, half.lwsp_offset()),
+        C_LDSP if is_rv64 => plain().load(rd, SP, half.ldsp_offset()),
         C_JUMP_OR_ADD => match (half.bit_12(), rd, rs2) {
-            (_, ZERO, ZERO) => PLAIN.flow(Flow::Trap),
-            (links, _, ZERO) => jump_by_register(PLAIN, if links { RA } else { ZERO }, rd),
-            (false, ..) => PLAIN.add(rd, rs2, 0),
-            (true, ..) => PLAIN.combine(rd, rd, rs2, false),
+            (_, ZERO, ZERO) => plain().flow(Flow::Trap),
+            (links, _, ZERO) => jump_by_register(plain(), if links { RA } else { ZERO }, rd),
+            (false, ..) => plain().add(rd, rs2, 0),
+            (true, ..) => plain().combine(rd, rd, rs2, false),
         },
         C_FSDSP if code.target.variant & ZCMP != 0 => return zcmp(half, code.target.arch.word.into()),
-        C_SWSP if !is_rv64 => PLAIN.store(rs2, SP, half.swsp_offset()),
-        C_SDSP if is_rv64 => PLAIN.store(rs2, SP, half.sdsp_offset()),
-        _ => PLAIN,
+        C_SWSP if !is_rv64 => plain().store(rs2, SP, half.swsp_offset()),
+        C_SDSP if is_rv64 => plain().store(rs2, SP, half.sdsp_offset()),
+        _ => plain(),
     })
 }
 
 fn zcmp(half: Half, word: i32) -> Option<Insn> {
     Some(match bits(half.0, 8, 5) {
-        CM_JT_FIRST..=CM_JT_LAST if bits(half.0, 2, 8) < FIRST_CM_JALT => PLAIN.flow(Flow::Indirect),
-        CM_JT_FIRST..=CM_JT_LAST => PLAIN.flow(Flow::Call(None)),
+        CM_JT_FIRST..=CM_JT_LAST if bits(half.0, 2, 8) < FIRST_CM_JALT => plain().flow(Flow::Indirect),
+        CM_JT_FIRST..=CM_JT_LAST => plain().flow(Flow::Call(None)),
         CM_MV_FIRST..=CM_MV_LAST if bits(half.0, 5, 2) == CM_MVSA01 => {
-            PLAIN.clobber(s_register(bits(half.0, 7, 3))).clobber(s_register(bits(half.0, 2, 3)))
+            plain().clobber(s_register(bits(half.0, 7, 3))).clobber(s_register(bits(half.0, 2, 3)))
         }
-        CM_MV_FIRST..=CM_MV_LAST => PLAIN.clobber(A0).clobber(A1),
+        CM_MV_FIRST..=CM_MV_LAST => plain().clobber(A0).clobber(A1),
         operation => return push_or_pop(half, operation, word),
     })
 }
@@ -226,9 +229,9 @@ fn push_or_pop(half: Half, operation: u32, word: i32) -> Option<Insn> {
     let list = half.register_list()?;
     let saved = list.count_ones() as i32 * word;
     let frame = (saved as u32).next_multiple_of(STACK_ALIGNMENT) as i32 + half.extra_stack();
-    let pop = PLAIN.load_multiple(list, SP, (frame - saved) as i16).add(SP, SP, frame);
+    let pop = plain().load_multiple(list, SP, (frame - saved) as i16).add(SP, SP, frame);
     match operation {
-        CM_PUSH => Some(PLAIN.store_multiple(list, SP, -saved as i16).add(SP, SP, -frame)),
+        CM_PUSH => Some(plain().store_multiple(list, SP, -saved as i16).add(SP, SP, -frame)),
         CM_POP => Some(pop),
         CM_POPRETZ | CM_POPRET => Some(pop.flow(Flow::Return(RA))),
         _ => None,

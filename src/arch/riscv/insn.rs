@@ -53,7 +53,10 @@ const ECALL: u32 = 0x0000_0073;
 const EBREAK: u32 = 0x0010_0073;
 const UNIMP: u32 = 0xc000_1073;
 
-const PLAIN: Insn = Insn::new(4);
+#[inline(always)]
+fn plain() -> Insn {
+    Insn::new(4)
+}
 
 #[derive(Clone, Copy)]
 pub struct Word(u32);
@@ -144,31 +147,31 @@ pub fn decode(code: &Code<'_>, address: u64) -> Option<Insn> {
     let (rd, rs1, rs2, funct3) = (word.rd(), word.rs1(), word.rs2(), word.funct3());
     let is_pointer = funct3 == if code.is_64_bit() { DOUBLEWORD } else { WORD };
     Some(match word.opcode() {
-        LOAD if is_pointer => PLAIN.load(rd, rs1, word.i_immediate()),
-        STORE if is_pointer => PLAIN.store(rs2, rs1, word.s_immediate()),
-        OP_IMM if word.0 == NOP => PLAIN.padding(),
-        OP_IMM | OP_IMM_32 if funct3 == ADDI && rs1 == ZERO => PLAIN.constant(rd, word.i_immediate()),
-        OP_IMM | OP_IMM_32 if funct3 == ADDI => PLAIN.add(rd, rs1, word.i_immediate()),
-        OP_IMM if funct3 == SLLI && word.funct6() == 0 => PLAIN.shift(rd, rs1, word.shift_amount()),
+        LOAD if is_pointer => plain().load(rd, rs1, word.i_immediate()),
+        STORE if is_pointer => plain().store(rs2, rs1, word.s_immediate()),
+        OP_IMM if word.0 == NOP => plain().padding(),
+        OP_IMM | OP_IMM_32 if funct3 == ADDI && rs1 == ZERO => plain().constant(rd, word.i_immediate()),
+        OP_IMM | OP_IMM_32 if funct3 == ADDI => plain().add(rd, rs1, word.i_immediate()),
+        OP_IMM if funct3 == SLLI && word.funct6() == 0 => plain().shift(rd, rs1, word.shift_amount()),
         OP if funct3 == ADD_OR_SUB => match word.funct7() {
-            ADD if rs1 == ZERO => PLAIN.add(rd, rs2, 0),
-            operation @ (ADD | SUB) => PLAIN.combine(rd, rs1, rs2, operation == SUB),
-            _ => PLAIN.clobber(rd),
+            ADD if rs1 == ZERO => plain().add(rd, rs2, 0),
+            operation @ (ADD | SUB) => plain().combine(rd, rs1, rs2, operation == SUB),
+            _ => plain().clobber(rd),
         },
-        LUI => PLAIN.constant(rd, word.u_immediate()),
-        BRANCH => PLAIN.flow(Flow::Branch(displaced(address, word.b_immediate()))),
+        LUI => plain().constant(rd, word.u_immediate()),
+        BRANCH => plain().flow(Flow::Branch(displaced(address, word.b_immediate()))),
         JAL => jump(rd, displaced(address, word.j_immediate())),
         JALR => match upper_address(code, address.wrapping_sub(4), rs1) {
             Some(upper) => jump(rd, displaced(upper, word.i_immediate())),
-            None => jump_by_register(PLAIN, rd, rs1),
+            None => jump_by_register(plain(), rd, rs1),
         },
-        SYSTEM if word.0 == ECALL => PLAIN.clobber(A0).flow(Flow::Syscall),
-        SYSTEM if matches!(word.0, EBREAK | UNIMP) => PLAIN.flow(Flow::Trap),
+        SYSTEM if word.0 == ECALL => plain().clobber(A0).flow(Flow::Syscall),
+        SYSTEM if matches!(word.0, EBREAK | UNIMP) => plain().flow(Flow::Trap),
         // Of the floating-point and vector instructions, only these write a general register.
-        OP_FP if matches!(word.funct5(), FCMP | FCVT_TO_INTEGER | FMV_X_OR_FCLASS) => PLAIN.clobber(rd),
-        OP_V if funct3 == VSETVL || (funct3 == OPMVV && word.funct6() == VWXUNARY0) => PLAIN.clobber(rd),
-        LOAD_FP | MISC_MEM | STORE | STORE_FP | MADD | MSUB | NMSUB | NMADD | OP_FP | OP_V | OP_VE => PLAIN,
-        LOAD | OP_IMM | AUIPC | OP_IMM_32 | AMO | OP | OP_32 | SYSTEM => PLAIN.clobber(rd),
+        OP_FP if matches!(word.funct5(), FCMP | FCVT_TO_INTEGER | FMV_X_OR_FCLASS) => plain().clobber(rd),
+        OP_V if funct3 == VSETVL || (funct3 == OPMVV && word.funct6() == VWXUNARY0) => plain().clobber(rd),
+        LOAD_FP | MISC_MEM | STORE | STORE_FP | MADD | MSUB | NMSUB | NMADD | OP_FP | OP_V | OP_VE => plain(),
+        LOAD | OP_IMM | AUIPC | OP_IMM_32 | AMO | OP | OP_32 | SYSTEM => plain().clobber(rd),
         _ => return None,
     })
 }
@@ -182,9 +185,9 @@ fn upper_address(code: &Code<'_>, address: u64, register: u8) -> Option<u64> {
 #[inline(always)]
 fn jump(link: u8, target: u64) -> Insn {
     match link {
-        RA => PLAIN.flow(Flow::Call(Some(target))),
-        T0 => PLAIN.flow(Flow::Millicode { target, link }),
-        _ => PLAIN.clobber(link).flow(Flow::Jump(target)),
+        RA => plain().flow(Flow::Call(Some(target))),
+        T0 => plain().flow(Flow::Millicode { target, link }),
+        _ => plain().clobber(link).flow(Flow::Jump(target)),
     }
 }
 

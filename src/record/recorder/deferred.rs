@@ -12,11 +12,12 @@ use crate::perf::Raw;
 use crate::perf::consts::PERF_RECORD_SAMPLE;
 use crate::record::backlog::Backlog;
 use crate::record::clock::{self, MILLISECOND, SECOND};
+use crate::record::estimate::Estimate;
 use crate::record::pace::{Pace, SLICE};
 use crate::record::shadow::{WORD, Words};
 
 /// Walks are put off when the recorder takes more than this of a busy CPU.
-const PERCENT: u64 = 1;
+const PER_MILLE: u64 = 10;
 /// From this size on, walks keep up with the samples. Only while a ring is filling up may the backlog grow further.
 const USUAL_DEFERRED_BYTES: usize = 2304 << 10;
 pub(in crate::record) const MAX_DEFERRED_BYTES: usize = USUAL_DEFERRED_BYTES + (384 << 10);
@@ -26,9 +27,6 @@ const MAX_AGE_IN_STREAM: u64 = SECOND;
 /// How much work may be left for the end. Where the kernel's names are needed, the end takes seconds anyway.
 const MAX_WORK: u64 = 860 * MILLISECOND;
 const MAX_WORK_WITH_NAMES: u64 = 12 * SECOND;
-/// A walk is taken to cost this much at first, and then the mean of about so many of the latest.
-const FIRST_WALK_COST: u64 = MILLISECOND / 2;
-const WALKS_IN_MEAN: u64 = 64;
 /// A clock takes a system call, so it is read after each of the first walks, which take longest, and later after this many.
 const WALKS_PER_READING: u64 = 16;
 /// While keeping up, one walk in so many is an extra one. They are few, since at that time most code is still unread.
@@ -38,6 +36,7 @@ struct Note {
     layout: Layout,
     misc: u16,
     stack_ends_early: bool,
+    weight: u8,
     trunk: Option<Rc<Trunk>>,
 }
 
@@ -51,7 +50,7 @@ pub(super) struct Deferred {
     /// So many more samples may be walked without asking the pace.
     allowance: u64,
     walks: u64,
-    walk_cost: u64,
+    estimate: Estimate,
     /// The backlog has met its limits. To keep it full would only add to the cost, so it is slowly emptied.
     is_keeping_up: bool,
     /// A ring is filling up. To put a sample off takes far less time than a walk through new code.
@@ -69,7 +68,7 @@ impl Deferred {
             cpu_time: 0,
             allowance: 0,
             walks: 0,
-            walk_cost: FIRST_WALK_COST,
+            estimate: Estimate::new(),
             is_keeping_up: false,
             is_pressed: false,
             max_age: if is_stream { MAX_AGE_IN_STREAM } else { MAX_AGE },
@@ -95,7 +94,7 @@ impl Deferred {
 
     fn has_time(&mut self) -> bool {
         self.account();
-        let has_time = self.pace.allows(PERCENT);
+        let has_time = self.pace.allows(PER_MILLE);
         self.is_keeping_up &= !has_time;
         has_time
     }
@@ -131,7 +130,8 @@ impl Recorder {
         self.processes.open_files(sample.pid, sample.tid);
         self.demand.is_costly = true;
         let (layout, misc, stack_ends_early) = (taken.layout, taken.raw.misc, sample.stack_ends_early);
-        let note = Note { layout, misc, stack_ends_early, trunk: trunk.clone() };
+        let weight = deferred.estimate.add(sample.ip.unwrap_or(0));
+        let note = Note { layout, misc, stack_ends_early, weight, trunk: trunk.clone() };
         let stack = Words { start: sp as usize / WORD, words };
         deferred.backlog.push((sample.pid, sample.tid), sample.time.unwrap_or(0), fields, stack, note);
 
@@ -167,6 +167,7 @@ impl Recorder {
         let mut fields = std::mem::take(&mut self.deferred.fields);
         restored.fields().clone_into(&mut fields);
         self.deferred.walks += 1;
+        self.deferred.estimate.remove(note.weight);
         self.processes.memory.set_aside(self.deferred.backlog.bytes);
         // The fields end before the size of the stack's copy. With a size of 0 they are a whole sample.
         fields.extend_from_slice(&[0; size_of::<u64>() / WORD]);
@@ -195,12 +196,13 @@ impl Recorder {
         let has_time = deferred.has_time();
         let is_overdue = now.saturating_sub(oldest) > deferred.max_age;
         deferred.is_keeping_up |= is_overdue;
-        let is_too_much = deferred.backlog.samples as u64 * deferred.walk_cost > deferred.max_work;
+        let is_too_much = deferred.estimate.nanoseconds() > deferred.max_work;
         // Once walks go on anyway, their rows and files need the memory more than the backlog does.
         let is_in_the_way = deferred.is_keeping_up && deferred.backlog.bytes > self.processes.memory.room_aside;
         if !(has_time || is_urgent || is_overdue || is_too_much || is_in_the_way) {
             return Ok(true);
         }
+        deferred.estimate.start_timing();
         let mut walks = 0;
         while (walks % self.deferred.walks_per_reading() != 0 || walks == 0 || clock::now() < now + SLICE)
             && self.walk_oldest()?
@@ -208,7 +210,7 @@ impl Recorder {
             walks += 1;
         }
         let (spent, deferred) = (self.deferred.account(), &mut self.deferred);
-        deferred.walk_cost = (deferred.walk_cost * WALKS_IN_MEAN + spent) / (WALKS_IN_MEAN + walks);
+        deferred.estimate.note_time(spent);
         Ok(deferred.is_empty())
     }
 }
