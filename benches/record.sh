@@ -42,6 +42,7 @@ END
 redis-server --port 0 --unixsocket /tmp/redis --save '' >/dev/null &
 server=$!
 until redis-cli -s /tmp/redis rpush list $(seq 100) >/dev/null 2>&1; do sleep 1; done
+mkfifo /tmp/silent
 for load in $loads; do
     whom=
     [ $load != redis ] || whom="-p $server"
@@ -60,12 +61,12 @@ for load in $loads; do
         read -r launched _ </proc/uptime
         $command sh /load $load $length >$load.$recorder.log 2>&1 &
         pid=$!
-        (while sleep 0.5; do
-            while read -r name value _; do [ "$name" != VmHWM: ] || echo "$value" >/tmp/peak; done </proc/$pid/status
-        done) 2>/dev/null &
+        # A process for each reading would take a tenth of the CPU, and so would the shell's `read`, which goes by bytes.
+        while [ -e /proc/$pid ]; do echo /proc/$pid/status; read -r -t 0.25 _ <>/tmp/silent || true; done |
+            awk '{ file = $0; while ((getline <file) > 0) if ($1 == "VmHWM:") peak = $2; close(file) } END { print peak }' >/tmp/peak &
         wait $pid
         read -r finished _ </proc/uptime
-        kill $! 2>/dev/null || true
+        wait $!
         echo $load $recorder $launched $(cat /tmp/times) $finished $(cat /tmp/peak) >>rows
         rm -f /tmp/data /tmp/data.old
     done

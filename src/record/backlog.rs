@@ -25,6 +25,8 @@ struct Thread {
     /// A sample that has left the backlog shares them, until it has been walked.
     read: Rc<[Shadow; 2]>,
     samples: usize,
+    /// The time of the sample with which it came into the backlog.
+    since: u64,
 }
 
 impl Thread {
@@ -56,6 +58,12 @@ struct Chunk<T> {
 struct Queue<T> {
     chunks: VecDeque<Chunk<T>>,
     threads: SortedMap<u32, Thread>,
+}
+
+impl<T> Queue<T> {
+    fn oldest_time(&self) -> Option<u64> {
+        Some(self.chunks.front()?.heads.front()?.time)
+    }
 }
 
 /// A sample that has left the backlog.
@@ -96,7 +104,15 @@ impl<T> Backlog<T> {
 
     /// The time and the process of the oldest sample.
     pub(super) fn oldest(&self) -> Option<(u64, u32)> {
-        self.queues.iter().filter_map(|(&pid, queue)| Some((queue.chunks.front()?.heads.front()?.time, pid))).min()
+        self.queues.iter().filter_map(|(&pid, queue)| Some((queue.oldest_time()?, pid))).min()
+    }
+
+    /// For a process and for one of its threads, if it has samples here: a time that is not after any of those, and
+    /// not before it came into the backlog.
+    pub(super) fn waiting_since(&self, pid: u32, tid: u32) -> [Option<u64>; 2] {
+        let Some(queue) = self.queues.get(&pid) else { return [None; 2] };
+        let oldest = queue.oldest_time();
+        [oldest, queue.threads.get(&tid).and_then(|thread| Some(thread.since.max(oldest?)))]
     }
 
     pub(super) fn push(&mut self, (pid, tid): (u32, u32), time: u64, fields: &[usize], stack: Words, note: T) {
@@ -113,7 +129,10 @@ impl<T> Backlog<T> {
             queue.chunks.push_back(Chunk { heads, changes, unread: 0..0 });
         }
         let (Some(chunk), thread) = (queue.chunks.back_mut(), queue.threads.entry(tid).or_default()) else { return };
-        self.bytes -= if thread.samples == 0 { 0 } else { thread.bytes() };
+        match thread.samples {
+            0 => thread.since = time,
+            _ => self.bytes -= thread.bytes(),
+        }
         let room = &mut chunk.changes[chunk.unread.end..];
         let of_fields = thread.written[0].encode(Words { start: FIELDS_END - fields.len(), words: fields }, room);
         let of_stack = thread.written[1].encode(stack, &mut room[of_fields..]);
@@ -182,6 +201,19 @@ mod tests {
             }
         }
         assert_eq!((expected.len(), backlog.samples, backlog.bytes), (0, 0, 0));
+    }
+
+    #[test]
+    fn a_thread_waits_since_it_came_in_but_no_longer_than_its_process() {
+        let mut backlog = Backlog::new();
+        for (time, tid) in [(10, 1), (20, 2), (30, 1)] {
+            backlog.push((1, tid), time, &[0], Words { start: 0, words: &[] }, ());
+        }
+        let since = |backlog: &Backlog<()>| [1, 2, 3].map(|tid| backlog.waiting_since(1, tid));
+        assert_eq!(since(&backlog), [[Some(10), Some(10)], [Some(10), Some(20)], [Some(10), None]]);
+        backlog.pop(1);
+        assert_eq!(since(&backlog), [[Some(20), Some(20)], [Some(20), Some(20)], [Some(20), None]]);
+        assert_eq!(backlog.waiting_since(2, 2), [None, None]);
     }
 
     #[test]

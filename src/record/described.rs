@@ -85,6 +85,7 @@ impl Described {
     pub(super) fn sample(
         &mut self,
         (pid, tid): (u32, u32),
+        name_time: u64,
         frames: &[StoredFrame],
         processes: &Processes,
         sink: &mut Sink,
@@ -129,6 +130,7 @@ impl Described {
             return Ok(first);
         }
         let record = Record::Comm { pid, tid, name: until_nul(&name), exec: false };
+        sink.time = name_time;
         match described.threads.insert(tid, name) {
             Some(_) => sink.write_change(pid, record)?,
             None => sink.writer.record(record, sink.time)?,

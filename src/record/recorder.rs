@@ -176,8 +176,6 @@ impl Recorder {
             return self.add_own_sample(taken);
         }
         let Some(sp) = self.stack_pointer(taken) else {
-            // A process that is ending has lost its registers, and what waits of it is older.
-            while self.walk_deferred_of(taken.sample.pid)? {}
             return self.walk_and_store(taken, None);
         };
         let trunk = self.trim(taken, sp)?;
@@ -311,8 +309,11 @@ impl Recorder {
 
     fn describe(&mut self, pid: u32, tid: u32) -> io::Result<u32> {
         let counter = self.counter.as_mut().map(|(counter, _)| counter);
-        let mut sink = Sink { writer: &mut self.output.writer, counter, time: self.time };
-        self.described.sample((pid, tid), &self.stored, &self.processes, &mut sink)
+        // A counted sample takes the latest time, however long it has waited.
+        let [time, name_time] =
+            if counter.is_some() { [self.time; 2] } else { self.deferred.times_to_describe((pid, tid), self.time) };
+        let mut sink = Sink { writer: &mut self.output.writer, counter, time };
+        self.described.sample((pid, tid), name_time, &self.stored, &self.processes, &mut sink)
     }
 
     /// False if there is no room for the sample.

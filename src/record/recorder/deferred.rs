@@ -1,7 +1,7 @@
 //! Putting off the walks while every CPU is busy.
 //!
 //! Most of a short recording's work is reading code for the first time. That is done when a CPU is idle, or after the
-//! end, as far as the limits here allow. A process's samples are walked in their order, and before it changes.
+//! end, as far as the limits here allow. A process's samples are walked before it changes.
 
 use std::io;
 use std::rc::Rc;
@@ -18,19 +18,20 @@ use crate::record::shadow::{WORD, Words};
 
 /// Walks are put off when the recorder takes more than this of a busy CPU.
 const PER_MILLE: u64 = 10;
-/// From this size on, walks keep up with the samples. Only while a ring is filling up may the backlog grow further.
+/// From this size or age on, new samples are walked as they come. Only while a ring is filling up may the backlog grow.
 const USUAL_DEFERRED_BYTES: usize = 2304 << 10;
+const USUAL_AGE: u64 = 20 * SECOND;
 pub(in crate::record) const MAX_DEFERRED_BYTES: usize = USUAL_DEFERRED_BYTES + (384 << 10);
 /// How long a sample may wait: for a file, and for a reader at the end of a pipe.
-const MAX_AGE: u64 = 20 * SECOND;
+const MAX_AGE: u64 = 180 * SECOND;
 const MAX_AGE_IN_STREAM: u64 = SECOND;
 /// How much work may be left for the end. Where the kernel's names are needed, the end takes seconds anyway.
-const MAX_WORK: u64 = 860 * MILLISECOND;
+const MAX_WORK: u64 = 800 * MILLISECOND;
 const MAX_WORK_WITH_NAMES: u64 = 12 * SECOND;
 /// A clock takes a system call, so it is read after each of the first walks, which take longest, and later after this many.
 const WALKS_PER_READING: u64 = 16;
-/// While keeping up, one walk in so many is an extra one. They are few, since at that time most code is still unread.
-const CATCH_UP: u64 = 16;
+/// While keeping up, one walk in so many is of a sample that waits. They are few, since most code is still unread.
+const CATCH_UP: u64 = 8;
 
 struct Note {
     layout: Layout,
@@ -51,7 +52,8 @@ pub(super) struct Deferred {
     allowance: u64,
     walks: u64,
     estimate: Estimate,
-    /// The backlog has met its limits. To keep it full would only add to the cost, so it is slowly emptied.
+    /// The backlog has met its limits. To pass new samples through it would only add to their cost, so they overtake
+    /// those in it, and it is slowly emptied.
     is_keeping_up: bool,
     /// A ring is filling up. To put a sample off takes far less time than a walk through new code.
     is_pressed: bool,
@@ -82,6 +84,12 @@ impl Deferred {
 
     pub(super) fn oldest_time(&self) -> Option<u64> {
         self.backlog.oldest().map(|(time, _)| time)
+    }
+
+    /// The times from which a process's mappings and a thread's name must hold, for a sample at `time` and for those
+    /// that it overtakes.
+    pub(super) fn times_to_describe(&self, (pid, tid): (u32, u32), time: u64) -> [u64; 2] {
+        self.backlog.waiting_since(pid, tid).map(|since| since.map_or(time, |since| since.min(time)))
     }
 
     /// Gives the CPU time since the last call.
@@ -123,10 +131,14 @@ impl Recorder {
         {
             return Ok(false);
         }
-        let Some((fields, words)) = as_words(taken) else {
-            while self.walk_deferred_of(sample.pid)? {}
+        if deferred.is_keeping_up && !deferred.is_pressed {
+            deferred.walks += 1;
+            if deferred.walks.is_multiple_of(CATCH_UP) {
+                self.walk_oldest()?;
+            }
             return Ok(false);
-        };
+        }
+        let Some((fields, words)) = as_words(taken) else { return Ok(false) };
         self.processes.open_files(sample.pid, sample.tid);
         self.demand.is_costly = true;
         let (layout, misc, stack_ends_early) = (taken.layout, taken.raw.misc, sample.stack_ends_early);
@@ -136,14 +148,7 @@ impl Recorder {
         deferred.backlog.push((sample.pid, sample.tid), sample.time.unwrap_or(0), fields, stack, note);
 
         deferred.is_keeping_up |= deferred.backlog.bytes > USUAL_DEFERRED_BYTES;
-        if deferred.is_keeping_up && !deferred.is_pressed || deferred.backlog.bytes > MAX_DEFERRED_BYTES {
-            self.walk_oldest()?;
-            while self.deferred.walks.is_multiple_of(CATCH_UP) || self.deferred.backlog.bytes > MAX_DEFERRED_BYTES {
-                if !self.walk_oldest()? {
-                    break;
-                }
-            }
-        }
+        while self.deferred.backlog.bytes > MAX_DEFERRED_BYTES && self.walk_oldest()? {}
         Ok(true)
     }
 
@@ -194,8 +199,9 @@ impl Recorder {
         self.processes.memory.set_aside(deferred.backlog.bytes);
         let Some(oldest) = deferred.oldest_time() else { return Ok(true) };
         let has_time = deferred.has_time();
-        let is_overdue = now.saturating_sub(oldest) > deferred.max_age;
-        deferred.is_keeping_up |= is_overdue;
+        let age = now.saturating_sub(oldest);
+        let is_overdue = age > deferred.max_age;
+        deferred.is_keeping_up |= is_overdue || age > USUAL_AGE;
         let is_too_much = deferred.estimate.nanoseconds() > deferred.max_work;
         // Once walks go on anyway, their rows and files need the memory more than the backlog does.
         let is_in_the_way = deferred.is_keeping_up && deferred.backlog.bytes > self.processes.memory.room_aside;
