@@ -15,15 +15,24 @@ macro_rules! reader {
         #[inline]
         pub(crate) fn $number(self, bytes: &[u8], offset: usize) -> Option<$number> {
             let raw = $load(bytes.get(offset..)?.first_chunk()?);
-            Some(match self {
-                Self::Little => $number::from_le_bytes(raw),
-                Self::Big => $number::from_be_bytes(raw),
-            })
+            Some(if self.is_big() { $number::from_be_bytes(raw) } else { $number::from_le_bytes(raw) })
         }
     };
 }
 
 impl ByteOrder {
+    pub(crate) const NATIVE: Self = if cfg!(target_endian = "big") { Self::Big } else { Self::Little };
+
+    /// Whether this build reads files of this order. The micro build reads only its own machine's.
+    pub(crate) fn is_read(self) -> bool {
+        !crate::IS_MICRO || self == Self::NATIVE
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_big(self) -> bool {
+        (if crate::IS_MICRO { Self::NATIVE } else { self }) == Self::Big
+    }
+
     reader!(u16, Clone::clone);
     reader!(u32, Clone::clone);
     reader!(u64, load_word);

@@ -34,11 +34,14 @@ register! {
     powerpc: "powerpc",
 }
 
+/// The ABI of a build that has no other.
+pub(crate) const ONLY: Option<&Arch> = if let [[only]] = ARCHITECTURES { Some(*only) } else { None };
+
 /// Whether the kernel of any architecture in this build follows frame records in user stacks.
 pub(crate) const ANY_KERNEL_WALKS: bool = {
     let (mut folders, mut found) = (ARCHITECTURES, false);
     while let [abis, later @ ..] = folders {
-        found |= matches!(abis, [arch, ..] if arch.kernel_chain.record.is_some());
+        found |= matches!(abis, [arch, ..] if arch.0.kernel_chain.record.is_some());
         folders = later;
     }
     found
@@ -51,7 +54,7 @@ pub(crate) const NATIVE: Option<&Arch> = {
     while let [folder, later @ ..] = folders {
         let mut abis = *folder;
         while let [arch, others @ ..] = abis {
-            if found.is_none() && arch.native.is_some() && arch.word as usize == size_of::<usize>() {
+            if found.is_none() && arch.0.native.is_some() && arch.0.word as usize == size_of::<usize>() {
                 found = Some(*arch);
             }
             abis = others;
@@ -82,5 +85,6 @@ impl Target {
             .copied()
             .flatten()
             .flat_map(|&arch| arch.orders.iter().map(move |&order| Self::new(arch, order, 0)))
+            .filter(|target| target.order().is_read())
     }
 }

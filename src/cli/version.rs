@@ -11,7 +11,7 @@ macro_rules! enabled {
 
 fn architectures() -> Vec<String> {
     let targets: Vec<_> = Target::all().collect();
-    let order = |target: &Target| if target.order() == ByteOrder::Big { "be" } else { "le" };
+    let order = |target: &Target| if target.order().is_big() { "be" } else { "le" };
     let describe =
         |alike: &[Target]| format!("{} ({})", alike[0].name(), alike.iter().map(order).collect::<Vec<_>>().join(" "));
     targets.chunk_by(|a, b| a.name() == b.name()).map(describe).collect()

@@ -3,9 +3,10 @@
 use std::io;
 
 use object::read::elf::{FileHeader, ProgramHeader};
-use object::{Endianness, elf};
+use object::elf;
 
 use super::Input;
+use crate::elf::{Endianness, endianness};
 use crate::{ByteOrder, Target};
 
 /// Sixteen times as many mappings as Linux allows a process by default.
@@ -56,10 +57,11 @@ impl Headers {
     fn read_class<H: FileHeader<Endian = Endianness>>(bytes: &[u8], input: &mut Input) -> io::Result<Self> {
         let cut_short = || io::Error::other("the core ends within its headers; raise `ulimit -c`, or make room");
         let header = H::parse(bytes).map_err(|_| io::Error::other("its ELF header is damaged or cut short"))?;
-        let (endian, order) = match header.is_big_endian() {
-            true => (Endianness::Big, ByteOrder::Big),
-            false => (Endianness::Little, ByteOrder::Little),
-        };
+        let order = if header.is_big_endian() { ByteOrder::Big } else { ByteOrder::Little };
+        if !order.is_read() {
+            return Err(io::Error::other("it has another machine's byte order; read it on the host"));
+        }
+        let endian = endianness(order);
         if header.e_type(endian) != elf::ET_CORE {
             return Err(io::Error::other("it is an ELF file, but not a core. Name the program's folder with --symfs"));
         }

@@ -59,7 +59,7 @@ impl Target {
 
     /// Where the pointer is within the slot of a saved register.
     pub(crate) fn offset_in_slot(self) -> i32 {
-        if self.arch.wide_saves && self.order == ByteOrder::Big { 4 } else { 0 }
+        if self.arch.wide_saves && self.order.is_big() { 4 } else { 0 }
     }
 
     /// The pointer at `address`.

@@ -38,7 +38,7 @@ pub(super) enum Binding {
 impl Dynamic {
     pub(super) fn parse(file: &File) -> Option<Self> {
         let container = if file.is_64 { Container::Big } else { Container::Little };
-        let context = Ctx::new(container, if file.order == ByteOrder::Big { Endian::Big } else { Endian::Little });
+        let context = Ctx::new(container, if file.order.is_big() { Endian::Big } else { Endian::Little });
         let headers = file.segments.iter().map(|segment| ProgramHeader {
             p_type: segment.kind,
             p_offset: segment.offset,

@@ -5,12 +5,18 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use object::read::elf::{CompressionHeader, FileHeader, ProgramHeader, SectionHeader, Sym};
-use object::{Endianness, elf};
+use object::{Endian, elf};
 
 use super::bytes::Compression;
 use super::{BuildId, Bytes};
 use crate::abi::ByteOrder;
 use crate::descriptor::Target;
+
+/// A file of another byte order is refused as its header is parsed.
+#[cfg(all(feature = "recorder", not(feature = "cli")))]
+pub(crate) type Endianness = object::NativeEndian;
+#[cfg(not(all(feature = "recorder", not(feature = "cli"))))]
+pub(crate) type Endianness = object::Endianness;
 
 pub(super) type Header32 = elf::FileHeader32<Endianness>;
 type Header64 = elf::FileHeader64<Endianness>;
@@ -155,7 +161,7 @@ impl File {
         let names = header.shstrndx(endian, data).ok().and_then(|index| headers.get(index as usize));
         let (offset, size) = names.and_then(|names| names.file_range(endian)).unwrap_or_default();
         let headers_size = u64::from(header.e_phnum(endian)) * u64::from(header.e_phentsize(endian));
-        let order = if endian == Endianness::Big { ByteOrder::Big } else { ByteOrder::Little };
+        let order = if endian.is_big_endian() { ByteOrder::Big } else { ByteOrder::Little };
         Ok(Self {
             bytes: bytes.clone(),
             is_64: header.is_class_64(),
@@ -415,11 +421,8 @@ impl File {
     }
 }
 
-pub(super) fn endianness(order: ByteOrder) -> Endianness {
-    match order {
-        ByteOrder::Little => Endianness::Little,
-        ByteOrder::Big => Endianness::Big,
-    }
+pub(crate) fn endianness(order: ByteOrder) -> Endianness {
+    Endianness::from_big_endian(order.is_big()).unwrap_or_default()
 }
 
 /// The string that starts at `offset`: empty if that is out of bounds, and cut at 64 KiB.

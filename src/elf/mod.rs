@@ -19,7 +19,7 @@ pub(crate) use build_id::BuildId;
 pub(crate) use bytes::Bytes;
 #[cfg(feature = "bundles")]
 pub(crate) use bytes::Compression;
-pub(crate) use file::{File, Richness};
+pub(crate) use file::{Endianness, File, Richness, endianness};
 pub(crate) use fingerprint::{CodeLayout, Fingerprint, crc32};
 pub(crate) use image::Image;
 #[cfg(feature = "dwarf")]

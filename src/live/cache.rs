@@ -62,7 +62,7 @@ fn table_of(pc: Pc) -> &'static [Entry; SLOTS] {
 /// Each step waits for this, so it is no hash.
 #[inline(always)]
 fn own_slot(pc: Pc) -> usize {
-    let alignment = const { if let Some(arch) = NATIVE { arch.instruction_sets[0].alignment as usize } else { 1 } };
+    let alignment = const { if let Some(arch) = NATIVE { arch.0.instruction_sets[0].alignment as usize } else { 1 } };
     pc.address as usize / alignment % SLOTS
 }
 

@@ -6,7 +6,7 @@ use crate::arch::NATIVE;
 use crate::descriptor::Native;
 use crate::{ByteOrder, Registers, Target};
 
-pub(super) const ORDER: ByteOrder = if cfg!(target_endian = "big") { ByteOrder::Big } else { ByteOrder::Little };
+pub(super) const ORDER: ByteOrder = ByteOrder::NATIVE;
 
 /// The target that this code runs on, if fpwalk can walk its own threads there.
 #[inline]

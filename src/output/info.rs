@@ -62,7 +62,7 @@ impl Info {
     }
 
     fn byte_order(&self) -> &'static str {
-        if self.session.header.order == ByteOrder::Big { "big" } else { "little" }
+        if self.session.header.order.is_big() { "big" } else { "little" }
     }
 
     fn mode(&self) -> &'static str {

@@ -194,5 +194,5 @@ fn known_part(attr: &[u8]) -> AttrBody {
 
 /// Big-endian compilers allocate bit fields from the top. The mapping is its own inverse.
 fn bit_fields(word: u64, order: ByteOrder) -> u64 {
-    if order == ByteOrder::Big { word.reverse_bits() } else { word }
+    if order.is_big() { word.reverse_bits() } else { word }
 }

@@ -237,7 +237,7 @@ impl Header {
 
     /// Where a feature's bit lies in the bitmap.
     pub(super) fn feature_byte(&self, number: u32) -> usize {
-        (number as usize / 8) ^ if self.order == ByteOrder::Big { self.long_size - 1 } else { 0 }
+        (number as usize / 8) ^ if self.order.is_big() { self.long_size - 1 } else { 0 }
     }
 
     fn feature(&self, number: u32) -> Option<Fields<'_>> {

@@ -14,13 +14,13 @@ macro_rules! integers {
         impl $name {
             #[inline]
             pub(crate) fn new(value: $int, order: ByteOrder) -> Self {
-                Self(if order == ByteOrder::Big { value.to_be_bytes() } else { value.to_le_bytes() })
+                Self(if order.is_big() { value.to_be_bytes() } else { value.to_le_bytes() })
             }
 
             #[inline]
             pub(crate) fn get(&self, order: ByteOrder) -> $int {
                 let bytes = $load(&self.0);
-                if order == ByteOrder::Big { <$int>::from_be_bytes(bytes) } else { <$int>::from_le_bytes(bytes) }
+                if order.is_big() { <$int>::from_be_bytes(bytes) } else { <$int>::from_le_bytes(bytes) }
             }
         }
     )*};

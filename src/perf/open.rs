@@ -312,5 +312,5 @@ fn has_writer(file: &File) -> bool {
 /// are many and the ones above few, so the fuller half of the first eight bytes is the low one.
 fn long_size(bitmap: &[u8; 32], order: ByteOrder) -> usize {
     let ones = |bytes: &[u8]| bytes.iter().map(|byte| byte.count_ones()).sum::<u32>();
-    if order == ByteOrder::Big && ones(&bitmap[..4]) > ones(&bitmap[4..8]) { 4 } else { 8 }
+    if order.is_big() && ones(&bitmap[..4]) > ones(&bitmap[4..8]) { 4 } else { 8 }
 }

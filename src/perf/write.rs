@@ -185,7 +185,7 @@ impl<W: Write + Seek> Writer<W> {
         stored::encode_chain(frames, stop, room, (&mut self.entries, &mut self.notes));
         self.open(PERF_RECORD_SAMPLE, misc);
         self.buffer.bytes(front).u64(self.entries.len() as u64);
-        if (self.header.order == ByteOrder::Big) != cfg!(target_endian = "big") {
+        if self.header.order.is_big() != ByteOrder::NATIVE.is_big() {
             self.entries.iter_mut().for_each(|entry| *entry = entry.swap_bytes());
         }
         self.buffer.bytes(bytemuck::cast_slice(&self.entries));

@@ -58,7 +58,7 @@ use crate::destination::{Content, Destination};
 use crate::perf::consts::*;
 use crate::perf::{Event, Header};
 
-const ORDER: ByteOrder = if cfg!(target_endian = "big") { ByteOrder::Big } else { ByteOrder::Little };
+const ORDER: ByteOrder = ByteOrder::NATIVE;
 
 pub(crate) struct Summary {
     /// As they were opened.

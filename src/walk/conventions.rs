@@ -20,12 +20,13 @@ pub(crate) struct Conventions {
 impl Conventions {
     #[inline]
     pub const fn new(arch: &Arch, order: ByteOrder) -> Self {
+        let (word_mask, arch) = (arch.word_mask(), arch.ops());
         let (mut frame_pointers, mut index) = ([NO_REGISTER; MAX_FRAME_POINTERS], 0);
         while index < MAX_FRAME_POINTERS && index < arch.frame_pointers.len() {
             frame_pointers[index] = arch.frame_pointers[index];
             index += 1;
         }
-        Self { sp: arch.sp, frame_pointers, alignment_mask: arch.word as u64 - 1, word_mask: arch.word_mask(), order }
+        Self { sp: arch.sp, frame_pointers, alignment_mask: arch.word as u64 - 1, word_mask, order }
     }
 
     /// The size of a pointer.

@@ -67,7 +67,7 @@ impl<'a> Stack for Region<'a> {
         let (_, is_inside) = frame.size.overflowing_add(i64::from(slot).cast_unsigned());
         let is_readable = likely(is_inside) && likely(start <= end) && likely(end <= frame.bytes.len());
         let raw = load_word(is_readable.then(|| frame.bytes.get(start..end)?.as_array())??);
-        Some(if likely(conventions.order == ByteOrder::Little) {
+        Some(if likely(!conventions.order.is_big()) {
             u64::from_le_bytes(raw) & conventions.word_mask
         } else {
             u64::from_be_bytes(raw) >> conventions.word_mask.leading_zeros()

@@ -19,7 +19,7 @@ mod transfer;
 
 use core::ops::Range;
 
-use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, Ops, WithoutPc};
 use crate::ByteOrder;
 
 const EM_ARM: u16 = 40;
@@ -54,7 +54,7 @@ const THUMB_CODE: InstructionSet = InstructionSet {
     depends_on_flags: thumb::depends_on_flags,
 };
 
-static ARM: Arch = Arch {
+static ARM: Arch = Arch(Ops {
     name: "arm",
     is_uname: |machine| machine.starts_with("armv"),
     is_elf: |machine, _, _| machine == EM_ARM,
@@ -98,6 +98,6 @@ static ARM: Arch = Arch {
     native: native::NATIVE,
     got_slot: plt::got_slot,
     signal_frame: signal::frame,
-};
+});
 
 pub(super) static ABIS: [&Arch; 1] = [&ARM];

@@ -9,13 +9,13 @@ mod remedy;
 mod signal;
 mod word;
 
-use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, Ops, WithoutPc};
 use crate::ByteOrder;
 
 const EM_ARM: u16 = 40;
 const EM_AARCH64: u16 = 183;
 
-static ARM64: Arch = Arch {
+static ARM64: Arch = Arch(Ops {
     name: "arm64",
     is_uname: |machine| machine.starts_with("aarch64"),
     is_elf: |machine, is_64_bit, _| machine == EM_AARCH64 && is_64_bit,
@@ -58,6 +58,6 @@ static ARM64: Arch = Arch {
     native: native::NATIVE,
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
-};
+});
 
 pub(super) static ABIS: [&Arch; 1] = [&ARM64];

@@ -9,11 +9,11 @@ mod remedy;
 mod signal;
 
 use crate::ByteOrder;
-use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, Ops, WithoutPc};
 
 const EM_386: u16 = 3;
 
-static I386: Arch = Arch {
+static I386: Arch = Arch(Ops {
     name: "i386",
     is_uname: |machine| matches!(machine, "i486" | "i586" | "i686"),
     is_elf: |machine, is_64_bit, _| machine == EM_386 && !is_64_bit,
@@ -65,6 +65,6 @@ static I386: Arch = Arch {
     native: native::NATIVE,
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
-};
+});
 
 pub(super) static ABIS: [&Arch; 1] = [&I386];

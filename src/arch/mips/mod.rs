@@ -16,7 +16,7 @@ mod signal;
 #[cfg(all(test, feature = "std"))]
 mod tests;
 
-use crate::descriptor::{Arch, Code, Insn, ImplicitGot, InstructionSet, KernelChain, LinkInChain, Linking, Sieve, WithoutPc};
+use crate::descriptor::{Arch, Code, Insn, ImplicitGot, InstructionSet, KernelChain, LinkInChain, Linking, Ops, Sieve, WithoutPc};
 use crate::ByteOrder;
 
 const EM_MIPS: u16 = 8;
@@ -95,7 +95,7 @@ const LINKING: Linking = Linking {
     ..Linking::PLAIN
 };
 
-const COMMON: Arch = Arch {
+const COMMON: Ops = Ops {
     name: "mips-o32",
     is_uname: |machine| matches!(machine, "mips" | "mipsel"),
     is_elf: |machine, is_64_bit, flags| machine == EM_MIPS && !is_64_bit && flags & EF_MIPS_ABI2 == 0,
@@ -141,9 +141,9 @@ const COMMON: Arch = Arch {
     signal_frame: signal::frame,
 };
 
-static O32: Arch = COMMON;
+static O32: Arch = Arch(COMMON);
 
-static N32: Arch = Arch {
+static N32: Arch = Arch(Ops {
     name: "mips-n32",
     ptrace: ptrace::N32,
     wide_saves: true,
@@ -152,9 +152,9 @@ static N32: Arch = Arch {
     is_uname: |_| false,
     is_elf: |machine, is_64_bit, flags| machine == EM_MIPS && !is_64_bit && flags & EF_MIPS_ABI2 != 0,
     ..COMMON
-};
+});
 
-static N64: Arch = Arch {
+static N64: Arch = Arch(Ops {
     name: "mips-n64",
     ptrace: ptrace::N64,
     is_uname: |machine| machine.starts_with("mips64"),
@@ -162,6 +162,6 @@ static N64: Arch = Arch {
     word: 8,
     kernel_start: 1 << 63,
     ..COMMON
-};
+});
 
 pub(super) static ABIS: [&Arch; 3] = [&O32, &N64, &N32];

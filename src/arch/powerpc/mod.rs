@@ -10,11 +10,11 @@ mod remedy;
 mod signal;
 
 use crate::ByteOrder;
-use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, Sieve, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, Ops, Sieve, WithoutPc};
 
 const EM_PPC: u16 = 20;
 
-static POWERPC: Arch = Arch {
+static POWERPC: Arch = Arch(Ops {
     name: "powerpc",
     is_uname: |machine| machine == "ppc",
     is_elf: |machine, is_64_bit, _| machine == EM_PPC && !is_64_bit,
@@ -65,6 +65,6 @@ static POWERPC: Arch = Arch {
     kernel_helpers: &[],
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
-};
+});
 
 pub(super) static ABIS: [&Arch; 1] = [&POWERPC];

@@ -9,14 +9,14 @@ mod regs;
 mod remedy;
 mod signal;
 
-use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, Ops, WithoutPc};
 use crate::ByteOrder;
 
 const EM_RISCV: u16 = 243;
 /// Zcmp takes over the encodings of `c.fsdsp`.
 const ZCMP: u8 = 1;
 
-const COMMON: Arch = Arch {
+const COMMON: Ops = Ops {
     name: "riscv64",
     is_uname: |machine| machine == "riscv",
     is_elf: |machine, is_64_bit, _| machine == EM_RISCV && is_64_bit,
@@ -61,9 +61,9 @@ const COMMON: Arch = Arch {
     signal_frame: signal::frame,
 };
 
-static RISCV64: Arch = COMMON;
+static RISCV64: Arch = Arch(COMMON);
 
-static RISCV32: Arch = Arch {
+static RISCV32: Arch = Arch(Ops {
     name: "riscv32",
     ptrace: ptrace::RV32,
     is_uname: |_| false,
@@ -74,6 +74,6 @@ static RISCV32: Arch = Arch {
     unchecked_record: Some(&frame::RECORDS_32[0]),
     kernel_chain: KernelChain { record: Some(&frame::RECORDS_32[0]), ..COMMON.kernel_chain },
     ..COMMON
-};
+});
 
 pub(super) static ABIS: [&Arch; 2] = [&RISCV64, &RISCV32];

@@ -10,13 +10,13 @@ pub(super) mod regs;
 mod remedy;
 mod signal;
 
-use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, WithoutPc};
+use crate::descriptor::{Arch, InstructionSet, KernelChain, LinkInChain, Linking, Ops, WithoutPc};
 use crate::ByteOrder;
 
 const EM_386: u16 = 3;
 const EM_X86_64: u16 = 62;
 
-static X86_64: Arch = Arch {
+static X86_64: Arch = Arch(Ops {
     name: "x86_64",
     is_uname: |machine| machine == "amd64",
     is_elf: |machine, is_64_bit, _| machine == EM_X86_64 && is_64_bit,
@@ -60,6 +60,6 @@ static X86_64: Arch = Arch {
     native: native::NATIVE,
     got_slot: insn::got_slot,
     signal_frame: signal::frame,
-};
+});
 
 pub(super) static ABIS: [&Arch; 1] = [&X86_64];

@@ -58,7 +58,7 @@ fn section<'a>(image: &'a Image, id: SectionId, name: Option<&str>) -> gimli::Re
 }
 
 fn reader<'a>(image: &Image, bytes: &'a [u8]) -> Reader<'a> {
-    let endian = if image.file().order() == ByteOrder::Big { RunTimeEndian::Big } else { RunTimeEndian::Little };
+    let endian = if image.file().order().is_big() { RunTimeEndian::Big } else { RunTimeEndian::Little };
     EndianSlice::new(bytes, endian)
 }
 
