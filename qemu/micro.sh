@@ -41,14 +41,14 @@ armv7) port=arm flags+=("-Ctarget-feature=+thumb-mode") ;;
 # The system calls of rustix, which tempfile uses, don't assemble as ARMv5's Thumb.
 armv5) port=arm flags+=("-Ctarget-feature=+thumb-mode" --cfg=rustix_use_libc) ;;
 mips*) port=mips limit=640 ;;
-# These two don't meet the 512 KiB yet.
-x86_64) limit=560 ;;
+# The outliner's routines are called, which would overwrite the red zone.
+x86_64) flags+=(-Cno-redzone -Zplt=yes) ;;
 powerpc) limit=608 ;;
 esac
 case $arch in
 mips | mipsel) use_outliner mips -msoft-float -fno-pie -mno-shared -mplt ;;
 mips64el) use_outliner mips -fno-pie ;;
-powerpc) use_outliner powerpc ;;
+powerpc | x86_64) use_outliner "$arch" ;;
 *) last_rustflags+=(-Cllvm-args={-enable-machine-outliner,-machine-outliner-reruns=2}) ;;
 esac
 small_build "target/micro/$arch/fpwalk" "recorder,$port${MICRO_FEATURES:+,$MICRO_FEATURES}" $limit optimize_for_size "${flags[@]}"

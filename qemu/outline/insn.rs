@@ -15,6 +15,10 @@ pub struct Isa {
     pub call: &'static str,
     pub jump: &'static str,
     pub ret: &'static str,
+    /// The bytes of a call or a jump.
+    pub transfer_size: usize,
+    /// An instruction as it must be written in a routine that is called.
+    pub inside_routine: fn(&str) -> String,
     pub has_delay_slots: bool,
     /// The opcodes that open and close an atomic sequence. It may never succeed if a call is put in between.
     pub atomic: [&'static [&'static str]; 2],
@@ -39,6 +43,8 @@ pub enum Flow {
 #[derive(Clone, Debug, Default)]
 pub struct Insn {
     pub text: String,
+    /// In bytes. It may be left 0 where all instructions are as long as a call.
+    pub size: usize,
     pub flow: Flow,
     pub reads: Registers,
     pub writes: Registers,
@@ -63,10 +69,15 @@ impl Insn {
 }
 
 impl Isa {
+    /// For an instruction that a pass has made.
+    pub fn known(&self, text: &str) -> Insn {
+        self.parse(text).expect("a pass makes only instructions that its ISA knows")
+    }
+
     pub fn parse(&self, text: &str) -> Result<Insn, String> {
         let (opcode, operands) = text.split_once([' ', '\t']).unwrap_or((text, ""));
         let operands: Vec<_> = operands.split(',').map(str::trim).filter(|operand| !operand.is_empty()).collect();
         let insn = (self.describe)(opcode, &operands).ok_or_else(|| format!("unknown instruction: {text}"))?;
-        Ok(Insn { text: text.into(), ..insn })
+        Ok(Insn { text: text.into(), size: if insn.size == 0 { self.transfer_size } else { insn.size }, ..insn })
     }
 }

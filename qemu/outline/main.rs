@@ -1,6 +1,6 @@
 //! Makes rustc's assembly for mips and powerpc smaller, by keeping one copy of each repeated run of instructions.
 //!
-//! It stands in for LLVM's machine outliner, which has no support for these two. Usage: `outline mips|powerpc <IN >OUT`
+//! It stands in for LLVM's machine outliner, which has no support for these two. Usage: `outline mips|powerpc|x86_64 <IN >OUT`
 
 mod delay;
 mod frames;
@@ -11,6 +11,7 @@ mod powerpc;
 mod program;
 mod repeats;
 mod unused;
+mod x86_64;
 
 use std::io::{self, Write};
 
@@ -29,8 +30,10 @@ fn shrink(assembly: &str, isa: &'static Isa) -> Result<String, String> {
     if isa.has_delay_slots {
         frames::share(&mut program.functions);
         (0..ROUNDS).for_each(|_| program.narrow_calls());
-    } else {
+    } else if std::ptr::eq(isa, &powerpc::ISA) {
         multiples::combine(&mut program.functions);
+    } else {
+        program.functions.iter_mut().for_each(x86_64::join_constant_loads);
     }
     let first_routine = program.functions.len();
     for _ in 0..ROUNDS {
@@ -47,7 +50,8 @@ fn main() -> io::Result<()> {
     let isa = match std::env::args().nth(1).as_deref() {
         Some("mips") => &mips::ISA,
         Some("powerpc") => &powerpc::ISA,
-        _ => return Err(io::Error::other("usage: outline mips|powerpc <IN >OUT")),
+        Some("x86_64") => &x86_64::ISA,
+        _ => return Err(io::Error::other("usage: outline mips|powerpc|x86_64 <IN >OUT")),
     };
     let assembly = shrink(&io::read_to_string(io::stdin())?, isa).map_err(io::Error::other)?;
     io::stdout().write_all(assembly.as_bytes())

@@ -7,6 +7,8 @@ pub static ISA: Isa = Isa {
     call: "jal",
     jump: "j",
     ret: "jr $ra",
+    transfer_size: 4,
+    inside_routine: str::to_owned,
     has_delay_slots: true,
     atomic: [&["ll", "lld"], &["sc", "scd"]],
     before_routines: "\t.text\n\t.p2align 2\n\t.set noreorder\n\t.set nomacro\n\t.set noat",

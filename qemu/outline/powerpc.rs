@@ -7,6 +7,8 @@ pub static ISA: Isa = Isa {
     call: "bl",
     jump: "b",
     ret: "blr",
+    transfer_size: 4,
+    inside_routine: str::to_owned,
     has_delay_slots: false,
     atomic: [&["lwarx", "lharx", "lbarx"], &["stwcx.", "sthcx.", "stbcx."]],
     before_routines: "\t.text\n\t.p2align 2",

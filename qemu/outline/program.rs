@@ -84,7 +84,7 @@ impl Program {
             let code = Vec::from_iter(function.lines[first..=last].iter().map(describe));
             let twin = known.entry((first, code)).or_insert_with(|| name.to_owned());
             if twin != name && last > first + 1 {
-                let jump = self.isa.parse(&format!("{} {twin}", self.isa.jump)).expect("an ISA knows its own jump");
+                let jump = self.isa.known(&format!("{} {twin}", self.isa.jump));
                 function.lines.splice(first..=last, [Line::Insn(jump)]);
             }
         }

@@ -1,7 +1,7 @@
 //! Finds repeated runs of instructions, and makes a routine of each one that saves space.
 //!
 //! A run that ends in a jump or a return is reached by a jump. Any other is called, so it is taken only where the link
-//! register holds nothing of use. No routine has a frame, so its instructions find sp as they did.
+//! register holds nothing of use. No routine has a frame.
 
 use std::collections::{BinaryHeap, HashMap};
 
@@ -15,6 +15,7 @@ const LONGEST_RUN: usize = 64;
 /// The lines of all functions, end to end.
 struct Text<'a> {
     isa: &'static Isa,
+    return_size: usize,
     /// `None` for what can't be part of a run.
     insns: Vec<Option<&'a Insn>>,
     /// Equal instructions have equal numbers.
@@ -27,7 +28,7 @@ struct Text<'a> {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Repeat {
-    /// The instructions that it saves, times its length: a short run that is taken first spoils many long ones.
+    /// The bytes that it saves, times its size: a short run that is taken first spoils many long ones.
     worth: usize,
     length: usize,
     starts: Vec<usize>,
@@ -53,6 +54,7 @@ impl<'a> Text<'a> {
         };
         Self {
             isa: program.isa,
+            return_size: program.isa.known(program.isa.ret).size,
             numbers: insns.iter().enumerate().map(number).collect(),
             live: program.functions.iter().flat_map(Function::liveness).collect(),
             is_transfer: lines.map(|insn| insn.is_some_and(|insn| insn.flow != Flow::Next)).collect(),
@@ -83,6 +85,7 @@ impl<'a> Text<'a> {
         if !is_tail(last) && !self.is_callable(starts[0], length) {
             return None;
         }
+        let size: usize = self.run(starts[0], length).map(|insn| insn.size).sum();
         let (mut chosen, mut saving, mut free_from) = (Vec::new(), 0_usize, 0);
         for &start in starts {
             let end = start + length;
@@ -96,13 +99,14 @@ impl<'a> Text<'a> {
                 cost += usize::from(!self.can_fill_slot(start - 1));
                 cost += usize::from(last.flow == Flow::Next && (self.is_transfer[end] || self.is_taken[end]));
             }
-            if length > cost {
+            let cost = cost * self.isa.transfer_size;
+            if size > cost {
                 chosen.push(start);
-                (saving, free_from) = (saving + length - cost, end);
+                (saving, free_from) = (saving + size - cost, end);
             }
         }
-        let saving = saving.saturating_sub(length + usize::from(last.flow == Flow::Next));
-        (saving > 0).then_some(Repeat { worth: saving * length, length, starts: chosen })
+        let saving = saving.saturating_sub(size + if last.flow == Flow::Next { self.return_size } else { 0 });
+        (saving > 0).then_some(Repeat { worth: saving * size, length, starts: chosen })
     }
 
     /// Splits the places at which equal runs start by one more instruction, again and again.
@@ -124,6 +128,9 @@ impl<'a> Text<'a> {
 
     fn routine(&self, name: &str, start: usize, length: usize) -> Function {
         let mut body: Vec<_> = self.run(start, length).cloned().collect();
+        if !body.last().is_some_and(is_tail) {
+            body.iter_mut().for_each(|insn| insn.text = (self.isa.inside_routine)(&insn.text));
+        }
         match body.last().map(|last| last.flow.clone()) {
             Some(Flow::Call(Some(callee))) => body[length - 1] = self.transfer(self.isa.jump, &callee),
             Some(Flow::Next) => body.push(self.transfer(self.isa.ret, "")),
@@ -136,7 +143,7 @@ impl<'a> Text<'a> {
     }
 
     fn transfer(&self, opcode: &str, target: &str) -> Insn {
-        self.isa.parse(format!("{opcode} {target}").trim_end()).expect("an ISA knows its own jumps")
+        self.isa.known(format!("{opcode} {target}").trim_end())
     }
 }
 

@@ -23,7 +23,9 @@ pub fn labels(assembly: &str) -> HashSet<&str> {
         // LLVM declares an object before it opens its section.
         let uses = sections[index].lines().filter(|line| !line.starts_with("\t.type"));
         if seen.insert(index) {
-            pending.extend(uses.flat_map(words).filter_map(|word| unreached.remove(word)));
+            // `$` begins a label on mips, and an immediate on x86.
+            let names = uses.flat_map(words).flat_map(|word| [word, word.trim_start_matches('$')]);
+            pending.extend(names.filter_map(|name| unreached.remove(name)));
         }
     }
     unreached.into_keys().collect()
