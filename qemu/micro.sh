@@ -31,6 +31,7 @@ use_outliner() {
     last_rustflags+=("--cfg=outliner_$(cat "$top"/qemu/outline/* | cksum | cut -d' ' -f1)")
     # Code that is rearranged less repeats more.
     last_rustflags+=(-Cllvm-args={-pre-RA-sched=source,-enable-misched=false})
+    last_rustflags+=(-Cllvm-args={-enable-post-misched=false,-post-RA-scheduler=false})
     last_rustflags+=(-Cllvm-args={-disable-machine-sink,-disable-constant-hoisting})
 }
 
@@ -43,7 +44,8 @@ armv5) port=arm flags+=("-Ctarget-feature=+thumb-mode" --cfg=rustix_use_libc) ;;
 mips*) port=mips limit=640 ;;
 # The outliner's routines are called, which would overwrite the red zone.
 x86_64) flags+=(-Cno-redzone -Zplt=yes) ;;
-powerpc) limit=608 ;;
+# These ways to speed up loops make them longer.
+powerpc) last_rustflags+=(-Cllvm-args={-disable-ppc-instr-form-prep,-disable-ppc-ctrloops,-disable-lsr,-enable-ppc-branch-coalesce,-tail-merge-size=1,-split-spill-mode=size,-enable-global-merge=false}) ;;
 esac
 case $arch in
 mips | mipsel) use_outliner mips -msoft-float -fno-pie -mno-shared -mplt ;;

@@ -54,7 +54,8 @@ small_build() {
     rustflags=(-Zunstable-options -Cpanic=immediate-abort "${@:5}")
     last_rustflags+=("${musl_flags[@]}")
     # A static musl ignores RELRO, and the padding for it and for separate code can take 64 KiB each.
-    last_rustflags+=("-Clink-arg=-Wl,-z,norelro,-z,noseparate-code")
+    # The linker would also pad the file by up to a page, to start the data on a new one.
+    last_rustflags+=("-Clink-arg=-Wl,-z,norelro,-z,noseparate-code,-z,common-page-size=16")
     case $arch in
     riscv64) rustflags+=("-Ctarget-feature=+relax") ;;
     # This musl's addresses have 32 bits.

@@ -38,6 +38,19 @@ pub(crate) fn line_start(comm: String) -> String {
     }
 }
 
+/// The offset of the first `needle`. The quick search takes 4 KiB, which the micro build can't spare.
+pub(crate) fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    match crate::IS_MICRO {
+        true => memchr::arch::all::rabinkarp::Finder::new(needle).find(haystack, needle),
+        false => memchr::memmem::find(haystack, needle),
+    }
+}
+
+/// Whether `name` is one of the words in `list`. A pattern of byte strings would be compiled to a test for each byte.
+pub(crate) fn is_among(name: &[u8], list: &[&str]) -> bool {
+    list.iter().any(|word| name == word.as_bytes())
+}
+
 /// `1 sample` or `2 samples`.
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -97,7 +97,8 @@ pub fn join_constant_loads(function: &mut Function) {
         let (Line::Insn(push), Line::Insn(pop)) = (first, second) else { return false };
         let is_pair = push.writes == LINK && push.text.starts_with("pushq\t$") && pop.text.starts_with("popq\t%");
         if is_pair {
-            *push = Insn { text: format!("{}; {}", push.text, pop.text), size: push.size + pop.size, ..Insn::default() };
+            *push =
+                Insn { text: format!("{}; {}", push.text, pop.text), size: push.size + pop.size, ..Insn::default() };
         }
         is_pair
     });

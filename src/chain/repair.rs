@@ -20,18 +20,18 @@ impl<'a> Repair<'a> {
         Self { lookup, findings, frames, is_complete: false, is_throwing: false }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "cli", inline(always))]
     pub(super) fn frame(&mut self, pc: Pc, origin: Origin) -> StackFrame {
         self.lookup.frame(pc, origin)
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "cli", inline(always))]
     pub(super) fn row(&mut self, frame: StackFrame) -> &Row {
         self.lookup.row_of(frame.location)
     }
 
     /// Appends a user frame, unless its row refuses it. A sampled pc is appended whatever it is.
-    #[inline(always)]
+    #[cfg_attr(feature = "cli", inline(always))]
     pub(super) fn report(&mut self, frame: StackFrame) -> Result<(), Stop> {
         let role = self.row(frame).role;
         if matches!(role, Role::Ordinary | Role::StartRoutine) && !self.is_throwing {

@@ -64,7 +64,7 @@ pub(crate) fn splice(repair: &mut Repair<'_>, target: Target, entries: &[u64], p
 }
 
 /// The frame of a return address, if it passes the checks.
-#[inline(always)]
+#[cfg_attr(feature = "cli", inline(always))]
 fn caller(repair: &mut Repair<'_>, arch: &Arch, address: u64, origin: Origin) -> Result<StackFrame, Stop> {
     if address == 0 {
         return Err(Stop::NullFrame);
@@ -135,7 +135,7 @@ fn leave_innermost(
 }
 
 /// The next caller, and how many records before it have lost their return addresses, to the kernel or to a probe.
-#[inline(always)]
+#[cfg_attr(feature = "cli", inline(always))]
 fn next_caller(repair: &mut Repair<'_>, arch: &Arch, records: &mut Records<'_>) -> Result<(StackFrame, usize), Stop> {
     let (mut passed, mut end) = (0, Stop::ChainEnded);
     loop {

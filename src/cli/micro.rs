@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::flags::{Arguments, Flag, Takes, invalid_value};
 use super::{Error, Result, unsupported};
-use crate::text::printable;
+use crate::text::{is_among, printable};
 
 #[cfg(not(feature = "cli"))]
 pub(super) fn run() -> Result {
@@ -24,14 +24,14 @@ This small build reads no recordings. Do that on the host, with a full build:
 ";
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     let Some((command, rest)) = words.split_first() else { return print(HELP).and(Err(Error::Status(2))) };
-    match command.as_bytes() {
-        b"record" => record::run(parse("record", rest)?),
-        b"stack" => stack::run(parse("stack", rest)?),
-        b"-h" | b"--help" | b"help" => print(HELP),
-        b"-V" | b"--version" => version::run(!rest.is_empty()),
-        other => Err(Error::Usage(format!(
+    match command.to_str().unwrap_or_default() {
+        "record" => record::run(parse("record", rest)?),
+        "stack" => stack::run(parse("stack", rest)?),
+        "-h" | "--help" | "help" => print(HELP),
+        "-V" | "--version" => version::run(!rest.is_empty()),
+        _ => Err(Error::Usage(format!(
             "this small build has only record and stack. Run `fpwalk {}` on the host, with a full build",
-            printable(other)
+            printable(command.as_bytes())
         ))),
     }
 }
@@ -83,7 +83,7 @@ fn parse<A: Arguments>(command: &str, words: &[OsString]) -> Result<A> {
             }
         };
         for (name, rest) in names {
-            if matches!(&name[..], b"-h" | b"--help") {
+            if is_among(&name, &["-h", "--help"]) {
                 return print(&help::<A>(command)).and(Err(Error::Status(0)));
             }
             let has_name = |flag: &&Flag<A>| flag.names.split(' ').any(|known| known.as_bytes() == name);

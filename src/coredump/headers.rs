@@ -2,10 +2,11 @@
 
 use std::io;
 
-use object::read::elf::{FileHeader, ProgramHeader};
 use object::elf;
+use object::read::elf::{FileHeader, ProgramHeader};
 
 use super::Input;
+use crate::arch::ONLY;
 use crate::elf::{Endianness, endianness};
 use crate::{ByteOrder, Target};
 
@@ -46,6 +47,9 @@ impl Headers {
         let mut bytes = input.read(0, size_of::<elf::FileHeader32<Endianness>>())?;
         match bytes.strip_prefix(&elf::ELFMAG).and_then(<[u8]>::first) {
             Some(&elf::ELFCLASS32) => Self::read_class::<elf::FileHeader32<Endianness>>(&bytes, input),
+            Some(&elf::ELFCLASS64) if ONLY.is_some_and(|arch| arch.word == 4) => {
+                Err(io::Error::other("it is of a 64-bit process, and this build of fpwalk knows none"))
+            }
             Some(&elf::ELFCLASS64) => {
                 bytes.extend(input.read(bytes.len() as u64, size_of::<elf::FileHeader64<Endianness>>() - bytes.len())?);
                 Self::read_class::<elf::FileHeader64<Endianness>>(&bytes, input)

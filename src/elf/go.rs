@@ -1,12 +1,12 @@
 //! Go's `pclntab`, which lists every function with its name and frame size. The runtime needs it, so `strip` and
 //! `-ldflags=-s` leave it in place.
 
-use memchr::memmem;
 use object::elf;
 
 use super::dynamic::Dynamic;
 use super::file::{File, string_at};
 use crate::abi::ByteOrder;
+use crate::text;
 
 const SECTIONS: [&str; 2] = [".gopclntab", ".data.rel.ro.gopclntab"];
 /// Go's linker puts this near the start of the writable data, where `go version` looks for it.
@@ -124,12 +124,12 @@ impl Pclntab {
             return None;
         }
         // All magic numbers share their upper three bytes, and two zeros follow.
-        let (shared, skip): (&[u8], _) = match file.order {
-            ByteOrder::Little => (b"\xff\xff\xff\0\0", 1),
-            ByteOrder::Big => (b"\xff\xff\xff", 0),
-        };
+        let (shared, skip): (&[u8], _) =
+            if file.order.is_big() { (b"\xff\xff\xff", 0) } else { (b"\xff\xff\xff\0\0", 1) };
         file.loads().find_map(|segment| {
-            let offsets = memmem::find_iter(file.slice(segment.offset, segment.size)?, shared);
+            let bytes = file.slice(segment.offset, segment.size)?;
+            let next = |from: usize| Some(from + text::find(&bytes[from..], shared)?);
+            let offsets = std::iter::successors(next(0), |offset| next(offset + shared.len()));
             let mut addresses = offsets.map(|offset| segment.address.wrapping_add(offset as u64).wrapping_sub(skip));
             addresses.find_map(|address| Self::parse(file, dynamic, address))
         })
@@ -245,9 +245,9 @@ fn is_go_program(file: &File) -> bool {
     file.segments.iter().any(|segment| {
         let bytes = file.slice(segment.offset, segment.size).unwrap_or_default();
         match segment.kind {
-            elf::PT_NOTE => memmem::find(bytes, NOTE_NAME).is_some(),
+            elf::PT_NOTE => text::find(bytes, NOTE_NAME).is_some(),
             elf::PT_LOAD if segment.writable => {
-                memmem::find(&bytes[..bytes.len().min(BUILD_INFO_REACH)], BUILD_INFO_MAGIC).is_some()
+                text::find(&bytes[..bytes.len().min(BUILD_INFO_REACH)], BUILD_INFO_MAGIC).is_some()
             }
             _ => false,
         }

@@ -4,7 +4,6 @@ use std::cmp::{self, Reverse};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU16, Ordering};
 
-use memchr::memmem::Finder;
 use object::elf;
 
 use super::Bytes;
@@ -14,6 +13,7 @@ use super::go::Pclntab;
 use super::plt;
 use crate::Region;
 use crate::eh_frame_hdr::FrameIndex;
+use crate::text;
 
 /// A function's other entry points are symbols inside it. A look-up steps back over this many of them.
 const MAX_NESTED: usize = 16;
@@ -52,7 +52,9 @@ pub(crate) fn is_marker(name: &[u8]) -> bool {
 
 /// Linker scripts mark the edges of sections with such names.
 fn is_boundary(name: &[u8]) -> bool {
-    name.starts_with(b"__start_") || name.starts_with(b"__stop_") || matches!(name, b"_ftext" | b"_etext" | b"etext")
+    name.starts_with(b"__start_")
+        || name.starts_with(b"__stop_")
+        || text::is_among(name, &["_ftext", "_etext", "etext"])
 }
 
 fn leading_underscores(name: &[u8]) -> u8 {
@@ -258,11 +260,12 @@ impl Table {
             FrameIndex::parse(file.order, Region::new(segment.address, file.slice(segment.offset, segment.size)?))
         });
         let mut sections: Vec<_> = file.sections.iter().filter(|section| section.is_code()).collect();
-        sections.sort_by_key(|section| (section.address, section.size));
+        sections.sort_unstable_by_key(|section| (section.address, section.size));
         for index in 0..self.entries.len() {
             let Entry { start, size: 0, from_full_table, .. } = self.entries[index] else { continue };
             let section = sections[..sections.partition_point(|section| section.address <= start)].last();
-            let is_alone = section.is_some_and(|section| matches!(file.section_name(section), b".init" | b".fini"));
+            let is_alone =
+                section.is_some_and(|section| text::is_among(file.section_name(section), &[".init", ".fini"]));
             let section_end = section.map(|section| section.addresses().end).filter(|_| from_full_table || is_alone);
             let unlisted = frames.as_ref().and_then(|frames| frames.start_after(start)).unwrap_or(u64::MAX);
             let described = frames.and_then(|frames| frames.extent(start, |address| file.bytes_from(address)));
@@ -287,7 +290,6 @@ impl Table {
     }
 
     fn measure_names(&mut self) {
-        let cold = Finder::new(COLD_SUFFIX);
         for index in 0..self.entries.len() {
             let entry @ Entry { measure: 0, .. } = &self.entries[index] else { continue };
             let strings = self.strings_from(entry);
@@ -297,7 +299,8 @@ impl Table {
             let name = if rest.first() == Some(&0) { stem } else { unversioned(strings) };
             if name.len() < MEASURED_BYTES {
                 let suffixes = Some(&name[stem.len()..]).filter(|suffixes| suffixes.len() >= COLD_SUFFIX.len());
-                let measure = name.len() as u16 | suffixes.and_then(|it| cold.find(it)).map_or(0, |_| COLD_PART);
+                let measure =
+                    name.len() as u16 | suffixes.and_then(|it| text::find(it, COLD_SUFFIX)).map_or(0, |_| COLD_PART);
                 self.entries[index] = Entry { measure, underscores: leading_underscores(name), ..*entry };
             }
             if index % MEASURED_AT_ONCE == MEASURED_AT_ONCE - 1 {
@@ -321,7 +324,7 @@ impl Table {
         let entry = &self.entries[index];
         let name = self.name(entry);
         let is_cold_part = match entry.measure {
-            0 => memchr::memmem::find(name, COLD_SUFFIX).is_some(),
+            0 => text::find(name, COLD_SUFFIX).is_some(),
             measure => measure & COLD_PART != 0,
         };
         let (is_plt, is_label) = (entry.kind == Kind::Plt, entry.kind == Kind::Label);

@@ -35,7 +35,7 @@ pub(crate) enum UnnamedCode<'a> {
 }
 
 /// Appends a user frame that has passed the checks.
-#[inline(always)]
+#[cfg_attr(feature = "cli", inline(always))]
 pub(crate) fn append_frame(frames: &mut Vec<StackFrame>, frame: StackFrame, row: &Row, unnamed_code: UnnamedCode<'_>) {
     let is_dropped = || match unnamed_code {
         UnnamedCode::Dropped => true,
@@ -65,12 +65,12 @@ pub(crate) struct Lookup<'a> {
 }
 
 impl Lookup<'_> {
-    #[inline(always)]
+    #[cfg_attr(feature = "cli", inline(always))]
     pub fn frame(&mut self, pc: Pc, origin: Origin) -> StackFrame {
         self.locations.frame(&self.space, pc, origin, self.objects)
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "cli", inline(always))]
     pub fn row_of(&mut self, id: LocationId) -> &Row {
         self.locations.row(id, self.objects)
     }
@@ -99,7 +99,7 @@ impl Lookup<'_> {
 impl Rows for Lookup<'_> {
     type Key = LocationId;
 
-    #[inline(always)]
+    #[cfg_attr(feature = "cli", inline(always))]
     fn find(&mut self, pc: Pc) -> LocationId {
         let id = self.locations.id_of(&self.space, pc, self.objects);
         self.row_of(id);

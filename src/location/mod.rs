@@ -143,12 +143,12 @@ impl Locations {
         Some((binary, location.pc_in(binary)?))
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "cli", inline(always))]
     pub fn frame(&mut self, space: &Space<'_>, pc: Pc, origin: Origin, objects: &mut Objects) -> StackFrame {
         StackFrame { address: pc.address & !space.mode_mask, location: self.id_of(space, pc, objects), origin }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "cli", inline(always))]
     fn id_of(&mut self, space: &Space<'_>, pc: Pc, objects: &mut Objects) -> LocationId {
         let kinds = space.mode_mask << 2 | u64::from(space.kernel) << 1 | u64::from(pc.after_call);
         let tag = space.mappings.version() << 3 | kinds;
@@ -212,7 +212,7 @@ impl Locations {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "cli", inline(always))]
     pub fn row(&mut self, id: LocationId, objects: &mut Objects) -> &Row {
         if self.rows[id.0 as usize].is_none() {
             self.rows[id.0 as usize] = Some(self.find_row(id, objects));

@@ -120,7 +120,12 @@ impl Event {
     /// Whether samples hold any of these `PERF_SAMPLE_*` fields.
     #[inline]
     pub(crate) fn has(&self, fields: u64) -> bool {
-        self.sample_type & fields != 0
+        /// The micro build reads only the samples that it has asked for itself.
+        const NEVER: u64 = match crate::IS_MICRO {
+            true => PERF_SAMPLE_READ | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_BRANCH_STACK,
+            false => 0,
+        };
+        self.sample_type & fields & !NEVER != 0
     }
 
     /// Whether any of these `ATTR_*` bits is set.

@@ -8,7 +8,7 @@ use crate::perf::{Event, Header, Raw, Sample};
 use crate::symbols::Objects;
 use crate::task::AddressSpace;
 use crate::unwind::{self, Unwinder};
-use crate::{Origin, Stop};
+use crate::{IS_MICRO, Origin, Stop};
 
 /// The kernel's `perf_event_max_stack`, unless it was changed.
 const DEFAULT_CHAIN_LIMIT: u16 = 127;
@@ -40,7 +40,8 @@ impl Machine {
         let [process, kernel] =
             if raw.in_guest() { [tasks.nowhere(); 2] } else { [tasks.space(sample.pid), tasks.kernel()] };
         let mut context = Context { unwinder, objects, process, kernel };
-        if header.stored.is_some()
+        if !IS_MICRO
+            && header.stored.is_some()
             && let Some((stored, stop)) = stored::decode_chain(sample, order)
         {
             frames.extend(stored.map(|frame| context.given_frame(frame)));
@@ -60,7 +61,7 @@ impl Machine {
             chain.remove(1);
         }
         let ip = sample.ip.or_else(|| chain.iter().copied().find(|&entry| entry < PERF_CONTEXT_MAX)).unwrap_or(0);
-        if self.method == Method::Raw {
+        if !IS_MICRO && self.method == Method::Raw {
             context.take_untouched(chain, (ip, in_kernel), frames);
             return Stop::ChainEnded;
         }
@@ -76,7 +77,10 @@ impl Machine {
             target: self.target,
         };
         let stop = context.unwinder.unwind(&input, process, kernel, context.objects, frames);
-        if event.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK != 0 && !sample.branches.is_empty() {
+        if event.has(PERF_SAMPLE_BRANCH_STACK)
+            && event.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK != 0
+            && !sample.branches.is_empty()
+        {
             return context.take_lbr_stack(sample.branches.iter().map(|[from, ..]| from.get(order)), frames);
         }
         stop

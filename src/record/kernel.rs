@@ -12,6 +12,7 @@ use crate::elf::{self, BuildId};
 use crate::perf::{KERNEL_NAME, Mmap, NO_TASK};
 use crate::store::host;
 use crate::symbols::kallsyms::{Line, PAGE_SIZE, preferred_alias};
+use crate::text::is_among;
 
 /// Where the kernel's code ends is known only when the list has been read. It is never longer than this.
 const MAX_TEXT_BYTES: u64 = 128 << 20;
@@ -97,7 +98,7 @@ impl Kernel {
         let mut kernel = Self { list, ..Self::default() };
         for _ in 0..MAX_LINES_BEFORE_TEXT {
             kernel.read_line();
-            let is_start = |symbol: &&Pending| matches!(&symbol.name[..], b"_text" | b"_stext");
+            let is_start = |symbol: &&Pending| is_among(&symbol.name, &["_text", "_stext"]);
             let Some(text) = kernel.pending.last().filter(is_start) else { continue };
             if text.address == 0 {
                 break;

@@ -17,6 +17,7 @@ mod estimate;
 pub(crate) mod event;
 mod files;
 mod function_table;
+mod helper;
 mod kernel;
 mod kernel_names;
 mod memory;

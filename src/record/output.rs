@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{io, thread};
 
-use super::clock;
+use super::{clock, helper};
 use crate::destination::{self, Content, Destination};
 use crate::perf::Header;
 use crate::perf::stored::Extension;
@@ -17,7 +17,6 @@ use crate::perf::write::Writer;
 const SYNC_INTERVAL: Duration = Duration::from_secs(5);
 /// If files are switched faster than they are synced, the older ones are left to the kernel's own write-back.
 const MAX_UNSYNCED_FILES: usize = 4;
-const SYNC_STACK_BYTES: usize = 64 << 10;
 
 pub(super) type FileWriter = Writer<File>;
 
@@ -87,7 +86,7 @@ impl Output {
         if self.finished_count == 0 {
             // Flash can take seconds to sync, and the ring buffers can't wait that long.
             let unsynced = self.unsynced.clone();
-            thread::Builder::new().stack_size(SYNC_STACK_BYTES).spawn(move || sync_for_ever(&unsynced))?;
+            helper::spawn(move || sync_for_ever(&unsynced))?;
         }
         let file = self.current.file.try_clone()?;
         if let Ok(mut files) = self.unsynced.lock() {

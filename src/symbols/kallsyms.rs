@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::lines::{hex, lines, range_of_tail, split_field};
 use crate::elf::{Bytes, is_marker};
+use crate::text::is_among;
 
 /// A symbol ends where the next begins. The last one of a list is believed up to the end of its page.
 pub(crate) const PAGE_SIZE: u64 = 4096;
@@ -58,13 +59,13 @@ pub(crate) struct Kallsyms {
 
 /// Names for the end of a stretch of code, which are typed as code themselves.
 fn ends_code(name: &[u8]) -> bool {
-    matches!(name, b"_etext" | b"_einittext" | b"__init_text_end" | b"__exittext_end" | b"__init_end" | b"_end")
+    is_among(name, &["_etext", "_einittext", "__init_text_end", "__exittext_end", "__init_end", "_end"])
 }
 
 /// Names that the linker script puts on the first or last function of a group.
 fn marks_group(name: &[u8]) -> bool {
     [b"text_start".as_slice(), b"text_end", b"text_begin"].iter().any(|suffix| name.ends_with(suffix))
-        || matches!(name, b"_text" | b"_stext" | b"_sinittext")
+        || is_among(name, &["_text", "_stext", "_sinittext"])
 }
 
 impl Kallsyms {

@@ -1,6 +1,6 @@
 //! What a mapping holds, going by its path.
 
-use memchr::memmem;
+use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
@@ -24,7 +24,7 @@ const HUGE_PAGE_FILE: &str = "/libhugetlbfs.tmp.";
 impl Kind {
     pub(super) fn of(path: &[u8], kernel: bool) -> Self {
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| path.starts_with(prefix.as_bytes()));
-        let contains = |part: &str| memmem::find(path, part.as_bytes()).is_some();
+        let contains = |part: &str| text::find(path, part.as_bytes()).is_some();
         match kernel {
             true if starts(&["[kernel.kallsyms"]) => Self::Kernel,
             true if starts(&["[guest", "__entry_SYSCALL"]) => Self::Special,

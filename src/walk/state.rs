@@ -71,7 +71,7 @@ impl<'a, S: Stack> UnwindState<'a, S> {
     /// Moves to the caller's frame by `rule`, and gives the return address. The frame stays if a check fails.
     ///
     /// `rule_top` is `rule.top()`, which a cache may have at hand sooner.
-    #[inline(always)]
+    #[cfg_attr(not(all(feature = "recorder", not(feature = "cli"))), inline(always))]
     pub(super) fn unwind_next(&mut self, rule: &Rule, rule_top: Top, pc: Pc, rows: &impl Rows) -> Result<u64, Stop> {
         let conventions = self.window.conventions();
         let top = self.registers.get(conventions, rule_top.base()).wrapping_add_signed(rule_top.offset().into());
@@ -111,7 +111,7 @@ impl<'a, S: Stack> UnwindState<'a, S> {
     }
 
     /// The caller's value of a frame pointer that is saved in the frame, left alone or lost.
-    #[inline(always)]
+    #[cfg_attr(not(all(feature = "recorder", not(feature = "cli"))), inline(always))]
     fn frame_pointer_in(&mut self, frame: &S::Frame, rule: &Rule, which: usize) -> Option<u64> {
         let (conventions, place) = (self.window.conventions(), &rule.frame_pointers[which]);
         if conventions.frame_pointers[which] == NO_REGISTER {

@@ -113,16 +113,16 @@ impl Status {
             let value = line[colon + 1..].trim_ascii_start();
             let digits = value.iter().take_while(|byte| byte.is_ascii_digit());
             let number = || digits.fold(0_u64, |number, digit| number.wrapping_mul(10) + u64::from(digit - b'0'));
-            match &line[..colon] {
-                b"State" => status.state = *value.first()?,
-                b"Tgid" => status.pid = number() as u32,
-                b"PPid" => status.parent = number() as u32,
-                b"TracerPid" => status.tracer = number() as u32,
-                b"Threads" => status.threads = number() as u32,
-                b"VmSize" => status.has_memory = true,
-                b"VmExe" | b"VmLib" => status.code_size += number(),
-                b"voluntary_ctxt_switches" => status.waits = number(),
-                b"nonvoluntary_ctxt_switches" => status.preemptions = number(),
+            match str::from_utf8(&line[..colon]).unwrap_or_default() {
+                "State" => status.state = *value.first()?,
+                "Tgid" => status.pid = number() as u32,
+                "PPid" => status.parent = number() as u32,
+                "TracerPid" => status.tracer = number() as u32,
+                "Threads" => status.threads = number() as u32,
+                "VmSize" => status.has_memory = true,
+                "VmExe" | "VmLib" => status.code_size += number(),
+                "voluntary_ctxt_switches" => status.waits = number(),
+                "nonvoluntary_ctxt_switches" => status.preemptions = number(),
                 _ => {}
             }
         }

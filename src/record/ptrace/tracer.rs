@@ -6,14 +6,14 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use std::{io, mem, ptr, thread};
+use std::{io, mem, ptr};
 
 use libc::{c_int, c_void, pid_t};
 
 use super::memory::{Extent, Memory, Snapshot};
 use super::status::{self, ThreadFile};
+use crate::record::helper;
 
-const HELPER_STACK_BYTES: usize = 64 << 10;
 /// More than any architecture's `elf_gregset_t`.
 const REGSET_BYTES: usize = 512;
 const NT_PRSTATUS: usize = 1;
@@ -63,7 +63,7 @@ impl Tracer {
         let mut queues = self.0.lock();
         if queues.spare_helpers == 0 {
             let shared = self.0.clone();
-            thread::Builder::new().stack_size(HELPER_STACK_BYTES).spawn(move || serve(&shared))?;
+            helper::spawn(move || serve(&shared))?;
         } else {
             queues.spare_helpers -= 1;
         }
