@@ -1,5 +1,5 @@
 /*
- * Takes the place of musl's memcpy on riscv and mips, where that is plain C and moves four bytes at a time.
+ * Takes the place of musl's memcpy on riscv, mips and powerpc, where that is plain C and moves four bytes at a time.
  * Code that is built for size calls memcpy to move every small structure, so those calls must be short.
  */
 #include <stddef.h>

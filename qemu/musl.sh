@@ -22,7 +22,7 @@ built_musl() {
     "$cache/musl/source/configure" --target="$triple" --disable-shared --disable-optimize CC="$triple-gcc" \
         CFLAGS="$flags" >configure.log || die "musl: $(tail -n 1 configure.log)"
     make -s "-j$jobs" lib/libc.a lib/crt1.o
-    if [[ $arch == riscv* || $arch == mips* ]]; then
+    if [[ $arch == riscv* || $arch == mips* || $arch == powerpc ]]; then
         # shellcheck disable=SC2086
         "$triple-gcc" $flags -O2 -ffreestanding -fno-tree-loop-distribute-patterns -fno-asynchronous-unwind-tables \
             -c "$top/qemu/memcpy.c"

@@ -1,6 +1,7 @@
-//! Makes rustc's assembly for mips and powerpc smaller, by keeping one copy of each repeated run of instructions.
+//! Makes rustc's assembly smaller, by keeping one copy of each repeated run of instructions.
 //!
-//! It stands in for LLVM's machine outliner, which has no support for these two. Usage: `outline mips|powerpc|x86_64 <IN >OUT`
+//! It stands in for LLVM's machine outliner, which has no support for mips and powerpc, and on x86-64 leaves alone all
+//! that addresses the stack. Usage: `outline mips|powerpc|x86_64 <IN >OUT`
 
 mod delay;
 mod frames;
@@ -10,6 +11,8 @@ mod multiples;
 mod powerpc;
 mod program;
 mod repeats;
+mod skips;
+mod small_data;
 mod unused;
 mod x86_64;
 
@@ -31,7 +34,9 @@ fn shrink(assembly: &str, isa: &'static Isa) -> Result<String, String> {
         frames::share(&mut program.functions);
         (0..ROUNDS).for_each(|_| program.narrow_calls());
     } else if std::ptr::eq(isa, &powerpc::ISA) {
-        multiples::combine(&mut program.functions);
+        program.functions.iter_mut().for_each(|function| _ = multiples::combine(function));
+        small_data::use_base_register(&mut program);
+        skips::join(&mut program);
     } else {
         program.functions.iter_mut().for_each(x86_64::join_constant_loads);
     }

@@ -65,7 +65,7 @@ pub(super) struct Kernel {
     /// The kernel's own code comes first. It is empty if the addresses are hidden.
     pub(super) parts: Vec<Part>,
     /// `None` once all of it has been read.
-    list: Option<Box<dyn BufRead>>,
+    list: Option<BufReader<File>>,
     line: Vec<u8>,
     /// The names of one address of the kernel, or all of one module's symbols, which come in no order.
     pending: Vec<Pending>,
@@ -79,8 +79,7 @@ impl Kernel {
     pub(super) fn running(remark: Remark) -> Self {
         let list = File::open("/proc/kallsyms");
         let has_list = list.is_ok();
-        let list = list.ok().map(|file| Box::new(BufReader::with_capacity(PAGE_SIZE as usize, file)) as _);
-        let kernel = Self::new(list, procfs::lines("/proc/modules").into_iter().flatten());
+        let kernel = Self::new(list.ok(), procfs::lines("/proc/modules").into_iter().flatten());
         if !has_list {
             remark("kernel frames will have no names: there is no /proc/kallsyms; build with CONFIG_KALLSYMS=y");
         } else if kernel.list.is_none() {
@@ -94,7 +93,8 @@ impl Kernel {
     }
 
     /// Reads the list as far as the start of the code.
-    fn new(list: Option<Box<dyn BufRead>>, modules: impl Iterator<Item = Vec<u8>>) -> Self {
+    fn new(list: Option<File>, modules: impl Iterator<Item = Vec<u8>>) -> Self {
+        let list = list.map(|file| BufReader::with_capacity(PAGE_SIZE as usize, file));
         let mut kernel = Self { list, ..Self::default() };
         for _ in 0..MAX_LINES_BEFORE_TEXT {
             kernel.read_line();
@@ -194,8 +194,10 @@ fn parse_module(line: &[u8]) -> Option<Part> {
 mod tests {
     use super::*;
 
-    fn kernel(list: &'static str, modules: &str) -> Kernel {
-        Kernel::new(Some(Box::new(list.as_bytes())), modules.lines().map(Vec::from))
+    fn kernel(list: &str, modules: &str) -> Kernel {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, list).unwrap();
+        Kernel::new(File::open(&file).ok(), modules.lines().map(Vec::from))
     }
 
     #[test]

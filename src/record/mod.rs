@@ -43,7 +43,7 @@ mod tracking;
 use std::ffi::CStr;
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitStatus;
-use std::{env, io};
+use std::{env, io, ptr};
 
 use command::Command;
 pub(crate) use options::{FIRST_STACK_BYTES, MAX_STACK_BYTES, Options, Rate, Remark, Scope};
@@ -188,11 +188,11 @@ pub(crate) fn describe_machine() -> io::Result<Header> {
 /// Each thread takes two descriptors for each CPU, and each mapped file one. If this fails, a refusal says so later.
 fn raise_file_limit() {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: both calls get a valid pointer.
+    // SAFETY: each pointer is valid or null. musl's setrlimit would add 2 KiB, for kernels before 2.6.36.
     unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 {
+        if libc::prlimit(0, libc::RLIMIT_NOFILE, ptr::null(), &raw mut limit) == 0 {
             limit.rlim_cur = limit.rlim_max;
-            libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit);
+            libc::prlimit(0, libc::RLIMIT_NOFILE, &raw const limit, ptr::null_mut());
         }
     }
 }
