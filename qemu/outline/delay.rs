@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use crate::insn::{Flow, Insn, MEMORY, Registers};
-use crate::program::{Function, Line, Program};
-use crate::unused;
+use crate::program::{Function, Line, Mentions, Program};
 
 const NOP: &str = "nop";
 
@@ -81,13 +80,12 @@ fn drop_nops(lines: &mut Vec<Line>, live: &HashMap<String, Registers>, may_have_
 
 /// Moves the first instruction of a block that only one branch leads to into the slot of that branch. As a "branch
 /// likely", it runs its slot only if it is taken.
-fn fill_from_targets(function: &mut Function, mentions: &HashMap<&str, usize>) {
+fn fill_from_targets(function: &mut Function, mentions: &Mentions) {
     let labels: HashMap<_, _> = function.labels().into_iter().map(|(name, index)| (name.to_owned(), index)).collect();
     let lines = &mut function.lines;
     for index in 0..lines.len() {
         let Some(Insn { flow: Flow::Branch(label), .. }) = unfilled(lines, index) else { continue };
-        // A label's definition is one of its mentions.
-        let Some(&target) = labels.get(label).filter(|_| mentions[&label[..]] == 2) else { continue };
+        let Some(&target) = labels.get(label).filter(|_| mentions[label] == 1) else { continue };
         let is_apart = lines[target - 2].insn().is_some_and(|last| matches!(last.flow, Flow::Jump(_) | Flow::Leave));
         if is_apart && lines[target + 1].insn().is_some_and(Insn::is_movable) {
             lines[index + 1] = std::mem::replace(&mut lines[target + 1], Line::Other(String::new()));
@@ -100,8 +98,7 @@ fn fill_from_targets(function: &mut Function, mentions: &HashMap<&str, usize>) {
 }
 
 pub fn fill_slots(program: &mut Program) {
-    let (text, mut mentions) = (program.to_string(), HashMap::new());
-    unused::words(&text).for_each(|word| *mentions.entry(word).or_default() += 1);
+    let mentions = program.mentions();
     for function in &mut program.functions {
         let live = function.liveness();
         let live = function.labels().into_iter().map(|(name, index)| (name.into(), live[index])).collect();

@@ -13,6 +13,7 @@ mod program;
 mod repeats;
 mod skips;
 mod small_data;
+mod traps;
 mod unused;
 mod x86_64;
 
@@ -34,9 +35,13 @@ fn shrink(assembly: &str, isa: &'static Isa) -> Result<String, String> {
         frames::share(&mut program.functions);
         (0..ROUNDS).for_each(|_| program.narrow_calls());
     } else if std::ptr::eq(isa, &powerpc::ISA) {
-        program.functions.iter_mut().for_each(|function| _ = multiples::combine(function));
         small_data::use_base_register(&mut program);
-        skips::join(&mut program);
+        let mentions = program.mentions();
+        for function in &mut program.functions {
+            multiples::combine(function);
+            traps::fold(function, &mentions);
+            skips::join(function, &mentions);
+        }
     } else {
         program.functions.iter_mut().for_each(x86_64::join_constant_loads);
     }

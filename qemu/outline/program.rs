@@ -11,6 +11,9 @@ pub struct Program {
     pub functions: Vec<Function>,
 }
 
+/// How often a program names each label, besides where it defines it.
+pub type Mentions = HashMap<String, usize>;
+
 pub struct Function {
     /// Data, directives and hand-written code, which stay as they are.
     pub before: String,
@@ -26,7 +29,7 @@ pub enum Line {
 }
 
 impl Line {
-    fn label(&self) -> Option<&str> {
+    pub fn label(&self) -> Option<&str> {
         if let Self::Label(name) = self { Some(name) } else { None }
     }
 
@@ -57,6 +60,15 @@ impl Program {
         }
         functions.push(Function { before: pending.join("\n") + "\n" + isa.before_routines, lines: Vec::new() });
         Ok(Self { isa, functions })
+    }
+
+    pub fn mentions(&self) -> Mentions {
+        let mut mentions = Mentions::new();
+        for line in self.to_string().lines() {
+            let is_use = !line.ends_with(':');
+            unused::words(line).for_each(|word| *mentions.entry(word.into()).or_default() += usize::from(is_use));
+        }
+        mentions
     }
 
     /// Turns each function that equals an earlier one into a jump to that one. LLVM keeps both if their types differ.
