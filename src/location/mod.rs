@@ -132,6 +132,10 @@ impl Locations {
         &self.locations[id.0 as usize]
     }
 
+    pub fn count(&self) -> usize {
+        self.locations.len()
+    }
+
     pub fn binary(&mut self, object: ObjectId, objects: &mut Objects) -> Option<&Arc<Binary>> {
         self.binaries.get(object, objects)
     }

@@ -22,7 +22,9 @@ const FIRST_HEAP_BUDGET: usize = 4 << 20;
 const LAST_HEAP_BUDGET: usize = 20 << 20;
 /// Rows that fill the budget sooner than this are in use, and forgetting them would only cost time.
 const SHORTEST_LIFE: u64 = 10 * clock::SECOND;
-const WALKS_PER_CHECK: u32 = 64;
+const WALKS_PER_CHECK: usize = 64;
+/// A new location counts as so many walks, since to read its code can touch 128 KiB of its file.
+const WALKS_PER_LOCATION: usize = 4;
 const SET_ASIDE_PER_CHECK: usize = 256 << 10;
 const NOTICEABLE_GROWTH: usize = 48 << 10;
 
@@ -40,7 +42,8 @@ pub(super) struct Memory {
     pub(super) room_aside: usize,
     last_reset: u64,
     last_size: usize,
-    walks_until_check: u32,
+    walks_until_check: usize,
+    locations: usize,
     has_released_own_code: bool,
 }
 
@@ -58,6 +61,7 @@ impl Memory {
             last_reset: 0,
             last_size: 0,
             walks_until_check: 0,
+            locations: 0,
             has_released_own_code: false,
         };
         memory.note_reset();
@@ -81,9 +85,11 @@ impl Memory {
         }
     }
 
-    /// Call it for each walk. It checks often while the memory grows, and seldom while it doesn't.
-    pub(super) fn check_if_due(&mut self) -> bool {
-        self.walks_until_check = self.walks_until_check.saturating_sub(1);
+    /// Call it for each walk, with the number of locations that the walker knows. It checks often while the memory
+    /// grows or new code is read, and seldom otherwise.
+    pub(super) fn check_if_due(&mut self, locations: usize) -> bool {
+        let new_locations = locations.saturating_sub(std::mem::replace(&mut self.locations, locations));
+        self.walks_until_check = self.walks_until_check.saturating_sub(1 + WALKS_PER_LOCATION * new_locations);
         self.walks_until_check == 0 && self.check()
     }
 

@@ -230,7 +230,7 @@ impl Processes {
 
     /// The walker, with all that it needs for a sample of this thread. Frames from earlier calls are no longer valid.
     pub(crate) fn machine_for(&mut self, pid: u32, tid: u32) -> &mut Machine {
-        if self.memory.check_if_due() || self.needs_reset {
+        if self.memory.check_if_due(self.machine.unwinder.location_count()) || self.needs_reset {
             self.reset_walker();
         }
         if let Some(process) = self.processes.get_mut(&pid).filter(|it| it.known_to_walker != it.latest) {

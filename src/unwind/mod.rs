@@ -80,6 +80,10 @@ impl Unwinder {
         self.locations.get(id)
     }
 
+    pub(crate) fn location_count(&self) -> usize {
+        self.locations.count()
+    }
+
     /// The offset at which a location's function starts, even if it has no symbol.
     pub(crate) fn function_start(&mut self, id: LocationId, objects: &mut Objects) -> Option<u64> {
         let location = *self.location(id);
