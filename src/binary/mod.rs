@@ -80,7 +80,7 @@ impl Binary {
 
     #[cfg(feature = "dwarf")]
     fn described_function(&self, address: u64) -> Option<Function> {
-        let function = self.tables.as_ref()?.function(&self.image, address)?;
+        let function = self.rows.described(address, || self.tables.as_ref()?.function(&self.image, address))?;
         let mode = (self.target.arch.guess_mode)(&self.code(address)?, self.target.arch.code_address(address) & !1);
         Some(Function { start: function.start | mode, ..function })
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::code::Coverage;
+use crate::code::{Coverage, Function};
 use crate::walk::{Pc, Row};
 
 /// Rows for ranges of a file's addresses, filled on first use. A filled row never changes, so threads share the table.
@@ -22,6 +22,9 @@ struct Filled {
     distinct: FxHashSet<Arc<Row>>,
     /// By a function's start.
     functions: FxHashMap<u64, FunctionNotes>,
+    /// By their ends, the functions that the tables have described. To parse a description takes far longer.
+    #[cfg(feature = "dwarf")]
+    described: BTreeMap<u64, Function>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -107,6 +110,19 @@ impl RowTable {
             let keeps_record = read();
             let mut filled = self.0.write().unwrap_or_else(PoisonError::into_inner);
             *filled.functions.entry(start).or_default().keeps_record.insert(keeps_record)
+        })
+    }
+
+    /// The function that holds `address`, if `read` has given it before or gives it now.
+    #[cfg(feature = "dwarf")]
+    pub fn described(&self, address: u64, read: impl FnOnce() -> Option<Function>) -> Option<Function> {
+        let filled = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let next = filled.described.range(address.checked_add(1)?..).next().map(|(_, &function)| function);
+        drop(filled);
+        next.filter(|function| function.start <= address).or_else(|| {
+            let function = read()?;
+            self.0.write().unwrap_or_else(PoisonError::into_inner).described.insert(function.end, function);
+            Some(function)
         })
     }
 

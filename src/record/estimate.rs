@@ -6,34 +6,42 @@
 use super::clock::MILLISECOND;
 use crate::abi::Pc;
 
-/// Sampled pcs in one block of so many bytes mostly share a reading.
-const BLOCK_BYTES: u64 = 32;
+/// What a sample adds to its weight of 1 if it is the first in a block of so many bytes. The pcs in a small block mostly
+/// share one reading. A new page means new functions, whose symbols, tables and code must be paged in.
+const WEIGHTS_OF_NEW_BLOCKS: [(u64, u8); 2] = [(32, 5), (4096, 16)];
 /// Distant blocks may share a bit. If all are set, the estimate is only the mean time of a walk.
 const BLOCKS: usize = 1 << 15;
-const WEIGHT_OF_NEW_CODE: u8 = 10;
-/// A unit is taken to cost this much at first, and then the mean of about so many of the latest.
-const FIRST_UNIT_COST: u64 = MILLISECOND / 20;
-const UNITS_IN_MEAN: u64 = 1024;
+/// Until so many units have been timed, one is taken to cost as much as on the slowest boards.
+const UNITS_TO_KNOW: u64 = 1024;
+const FIRST_UNIT_COST: u64 = MILLISECOND / 5;
+/// From then on it costs the mean of about so many of the latest. Walks get quicker as they go on.
+const UNITS_IN_MEAN: u64 = 512;
 
 pub(super) struct Estimate {
     seen: Box<[u8]>,
     /// The weight of the samples that wait, and of those that were walked since `start_timing`.
     waiting: u64,
     walked: u64,
+    timed: u64,
     unit_cost: u64,
 }
 
 impl Estimate {
     pub(super) fn new() -> Self {
-        Self { seen: vec![0; BLOCKS / 8].into(), waiting: 0, walked: 0, unit_cost: FIRST_UNIT_COST }
+        Self { seen: vec![0; BLOCKS / 8].into(), waiting: 0, walked: 0, timed: 0, unit_cost: 0 }
     }
 
     /// Takes in a sample that begins to wait, and gives its weight.
     pub(super) fn add(&mut self, pc: u64) -> u8 {
-        let block = Pc::interrupted(pc / BLOCK_BYTES).hash_below(BLOCKS);
-        let (byte, bit) = (&mut self.seen[block / 8], 1 << (block % 8));
-        let weight = if *byte & bit == 0 { WEIGHT_OF_NEW_CODE } else { 1 };
-        *byte |= bit;
+        let mut weight = 1;
+        for (block_bytes, more) in WEIGHTS_OF_NEW_BLOCKS {
+            let block = Pc::interrupted(pc / block_bytes).hash_below(BLOCKS);
+            let (byte, bit) = (&mut self.seen[block / 8], 1 << (block % 8));
+            if *byte & bit != 0 {
+                break;
+            }
+            (*byte, weight) = (*byte | bit, weight + more);
+        }
         self.waiting += u64::from(weight);
         weight
     }
@@ -49,11 +57,13 @@ impl Estimate {
 
     /// Says how long the walks since `start_timing` took.
     pub(super) fn note_time(&mut self, nanoseconds: u64) {
-        self.unit_cost = (self.unit_cost * UNITS_IN_MEAN + nanoseconds) / (UNITS_IN_MEAN + self.walked);
+        let earlier = self.timed.min(UNITS_IN_MEAN);
+        self.unit_cost = (self.unit_cost * earlier + nanoseconds) / (earlier + self.walked).max(1);
+        self.timed += self.walked;
     }
 
     pub(super) fn nanoseconds(&self) -> u64 {
-        self.waiting * self.unit_cost
+        self.waiting * if self.timed < UNITS_TO_KNOW { FIRST_UNIT_COST } else { self.unit_cost }
     }
 }
 
@@ -64,9 +74,9 @@ mod tests {
     #[test]
     fn new_code_weighs_more_and_the_estimate_follows_the_measured_time() {
         let mut estimate = Estimate::new();
-        assert_eq!([0x1000, 0x101c, 0x1020, 0x1000].map(|pc| estimate.add(pc)), [10, 1, 10, 1]);
-        assert_eq!(estimate.nanoseconds(), 22 * FIRST_UNIT_COST);
-        for _ in 0..100 {
+        assert_eq!([0x1000, 0x101c, 0x1020, 0x1000].map(|pc| estimate.add(pc)), [22, 1, 6, 1]);
+        assert_eq!(estimate.nanoseconds(), 30 * FIRST_UNIT_COST);
+        for _ in 0..2 {
             estimate.start_timing();
             for _ in 0..1000 {
                 let weight = estimate.add(0x1000);
@@ -74,6 +84,6 @@ mod tests {
             }
             estimate.note_time(1000 * 7000);
         }
-        assert_eq!(estimate.nanoseconds(), 22 * 7000);
+        assert_eq!(estimate.nanoseconds(), 30 * 7000);
     }
 }

@@ -42,19 +42,25 @@ pub(super) struct Shadow {
 }
 
 impl Shadow {
+    #[inline]
     fn window(&mut self, start: usize, length: usize) -> &mut [usize] {
-        let old_end = self.start + self.words.len();
-        if start < self.start || start + length > old_end {
-            let (low, high) = (start.min(self.start), old_end.max(start + length));
-            let is_near = high - low <= length + NEAR;
-            let (low, high) = if is_near { (low, high) } else { (start, start + length) };
-            let mut words = vec![0; high - low];
-            if is_near {
-                words[self.start - low..old_end - low].copy_from_slice(&self.words);
-            }
-            *self = Self { start: low, words };
+        if start < self.start || start + length > self.start + self.words.len() {
+            self.grow(start, length);
         }
         &mut self.words[start - self.start..][..length]
+    }
+
+    #[cold]
+    fn grow(&mut self, start: usize, length: usize) {
+        let old_end = self.start + self.words.len();
+        let (low, high) = (start.min(self.start), old_end.max(start + length));
+        let is_near = high - low <= length + NEAR;
+        let (low, high) = if is_near { (low, high) } else { (start, start + length) };
+        let mut words = vec![0; high - low];
+        if is_near {
+            words[self.start - low..old_end - low].copy_from_slice(&self.words);
+        }
+        *self = Self { start: low, words };
     }
 
     /// Takes in `new`, which has under 64 KiB, and writes what that changes. `room` must hold `most_room` for it.

@@ -112,6 +112,8 @@ impl Recorder {
             self.catch_up()?;
         }
         self.write_counts()?;
+        // The program is about to end, and to free every row would only keep the user waiting.
+        std::mem::forget(self.processes);
         Ok((self.statistics, self.output.finish(end)?))
     }
 }
