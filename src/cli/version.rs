@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::Result;
-use crate::{ByteOrder, Target};
+use crate::Target;
 
 macro_rules! enabled {
     ($($feature:literal)*) => { [$(cfg!(feature = $feature).then_some($feature)),*].into_iter().flatten() };

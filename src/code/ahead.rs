@@ -26,7 +26,7 @@ pub(crate) fn row_ahead(code: &Code<'_>, pc: u64, next_filled: NextFilled<'_>) -
         instructions.next()?;
         let insn = code.decode(address).filter(|insn| insn.written() >> arch.sp & 1 == 0)?;
         effects.extend_from_slice(insn.effects());
-        if insn.span() != insn.length.into() {
+        if insn.span() != u64::from(insn.length) {
             effects.extend_from_slice(code.decode(address.wrapping_add(insn.length.into()))?.effects());
         }
         address = address.checked_add(insn.span())?;

@@ -5,7 +5,6 @@ use object::elf;
 
 use super::dynamic::Dynamic;
 use super::file::{File, string_at};
-use crate::abi::ByteOrder;
 use crate::text;
 
 const SECTIONS: [&str; 2] = [".gopclntab", ".data.rel.ro.gopclntab"];

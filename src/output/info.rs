@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use crate::ByteOrder;
 use crate::perf::consts::*;
 use crate::perf::{self, Event};
 use crate::profile::Session;

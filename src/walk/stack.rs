@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::conventions::Conventions;
 use super::likely;
-use crate::abi::{ByteOrder, Region, load_word};
+use crate::abi::{Region, load_word};
 
 /// One run of stack memory: saved bytes, or a stack of this very process.
 pub(crate) trait Stack: Copy {

@@ -13,7 +13,6 @@ use self::scope::Scopes;
 use self::split::SplitFiles;
 use super::SourceFrame;
 use super::demangle::{readable, signature, text};
-use crate::ByteOrder;
 use crate::elf::Image;
 use crate::store::Store;
 
