@@ -18,7 +18,8 @@ select_board() {
     armv5) suite=bookworm kernel_package='' port=armel machine=(-M versatilepb -cpu arm926 -m 256) console=ttyAMA0 ;;
     mipsel) suite=bookworm kernel_package=linux-image-4kc-malta machine=(-M malta -cpu 24Kf -m 256 -vga none) ;;
     mips) suite='' kernel_package='' machine=(-M malta -cpu 24Kf -m 256 -vga none) ;;
-    *) die "no board '$arch': choose riscv64, arm64, armv7, armv5, mipsel or mips" ;;
+    powerpc) suite='' kernel_package='' machine=(-M bamboo -m 256) ;;
+    *) die "no board '$arch': choose riscv64, arm64, armv7, armv5, mipsel, mips or powerpc" ;;
     esac
 }
 
@@ -34,7 +35,7 @@ packaged_busybox() {
     debian_extract busybox-static '*/bin/busybox' >out
 }
 
-# Debian has no big-endian mips port, and no kernel for an ARMv5 machine of qemu's. They are built from its source.
+# Debian has no big-endian mips or 32-bit powerpc port, and no kernel for an ARMv5 machine of qemu's. They are built from its source.
 # built_kernel [CONFIG...] adds the options of those files to the board's own.
 # shellcheck disable=SC2120
 built_kernel() {
@@ -46,6 +47,7 @@ built_kernel() {
     debian_extract linux-source-6.1 './usr/src/linux-source-6.1.tar.xz' | tar -xJ --strip-components=1
     local name=malta kernel_arch=mips
     [ "$arch" != armv5 ] || name=versatile kernel_arch=arm
+    [ "$arch" != powerpc ] || name=bamboo kernel_arch=powerpc
     local make=(make -s "-j$jobs" "ARCH=$kernel_arch" "CROSS_COMPILE=$triple-")
     cat "$top/qemu/$name-kernel.config" "$@" >options
     "${make[@]}" KCONFIG_ALLCONFIG=options allnoconfig

@@ -9,15 +9,18 @@ musl_source() {
     mv source out
 }
 
+# musl doesn't support IBM's long double.
+musl_abi_flags() {
+    [ "$arch" != powerpc ] || echo -mlong-double-64
+}
+
 built_musl() {
     need "$triple-gcc" "gcc-$triple"
-    local flags="-w -Os -fno-stack-protector -fno-pie"
+    local flags="-w -Os -fno-stack-protector -fno-pie $(musl_abi_flags)"
     case $arch in
     # Rust's 32-bit mips musl targets use no FPU, like most routers. Without -mplt, all calls go through the GOT.
     mips | mipsel) flags+=" -msoft-float -mno-shared -mplt" ;;
     mips64el) flags+=" -mno-shared -mplt -msym32" ;;
-    # musl doesn't support IBM's long double.
-    powerpc) flags+=" -mlong-double-64" ;;
     esac
     "$cache/musl/source/configure" --target="$triple" --disable-shared --disable-optimize CC="$triple-gcc" \
         CFLAGS="$flags" >configure.log || die "musl: $(tail -n 1 configure.log)"

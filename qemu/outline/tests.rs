@@ -14,7 +14,10 @@ fn run(command: &mut Command) -> String {
 /// Functions of random statements from a short list, so that runs repeat, with frames of several sizes.
 fn program() -> String {
     const FUNCTIONS: usize = 120;
-    const STATEMENTS: [&str; 8] = [
+    const STATEMENTS: [&str; 11] = [
+        "a += \"a constant\"[b % 10];",
+        "if (cells[0] == 0x7654 || counter > 1u << 31 && counter < a >> 1) __builtin_trap();",
+        "c += sum(a, b, c, a, b, c, a, b, c, cells[0]);",
         "a = a * 33 + (b ^ c >> 3);",
         "if (a & 4) b += mix(a, c); else c -= b / (a | 1);",
         "cells[a % N] = b; c += cells[b % N];",
@@ -29,6 +32,7 @@ fn program() -> String {
         "typedef unsigned u; int printf(const char *, ...); static u counter;
         #define FUNCTION __attribute__((noinline)) static u
         FUNCTION mix(u a, u b) { return (a ^ b) * 16777619; }
+        FUNCTION sum(u a, u b, u c, u d, u e, u f, u g, u h, u i, u j) { return mix(a + b + c + d, e + f + g + h) + i * j; }
         FUNCTION f0(u a, u b, u c) { return a + b + c; }\n",
     );
     let mut calls = String::new();
@@ -40,9 +44,9 @@ fn program() -> String {
             number % 9 + 1
         );
         text += &format!("FUNCTION f{number}(u a, u b, u c) {{ {cells} {body} return a + b * c; }}\n");
-        calls += &format!("sum = sum * 31 + f{number}(sum, i, sum >> 7);");
+        calls += &format!("all = all * 31 + f{number}(all, i, all >> 7);");
     }
-    text + "int main(void) { u sum = 0; for (u i = 0; i < 50; i++) {" + &calls + r#"printf("%x\n", sum); } }"#
+    text + "int main(void) { u all = 0; for (u i = 0; i < 50; i++) {" + &calls + r#"printf("%x\n", all); } }"#
 }
 
 fn check(isa: &'static Isa, triple: &str, machine: &str, flags: &[&str]) {
@@ -59,7 +63,7 @@ fn check(isa: &'static Isa, triple: &str, machine: &str, flags: &[&str]) {
         let is_insn = |line: &&str| line.strip_prefix('\t').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
         let mut qemu = Command::new("timeout");
         qemu.args(["-s", "KILL", "60", &format!("qemu-{machine}-static")]).arg(path("a"));
-        (run(&mut qemu), assembly.lines().filter(is_insn).count())
+        (run(&mut qemu), assembly.lines().filter(is_insn).map(|line| line.split(';').count()).sum::<usize>())
     });
     assert_eq!(before.0.lines().count(), 50);
     assert_eq!(before.0, after.0);
@@ -77,13 +81,47 @@ fn powerpc_code_shrinks_and_does_the_same() {
 }
 
 #[test]
+fn x86_64_code_shrinks_and_does_the_same() {
+    check(&x86_64::ISA, "x86_64-linux-gnu", "x86_64", &["-Oz", "-mno-red-zone"]);
+}
+
+/// What becomes of one function, whose lines end in `;`.
+fn shrunk(isa: &'static Isa, lines: &str) -> Result<String, String> {
+    let lines =
+        String::from_iter(lines.split("; ").map(|it| format!("{}{it}\n", if it.ends_with(':') { "" } else { "\t" })));
+    let assembly = shrink(&format!("\t.type\tf,@function\nf:\n{lines}.Lfunc_end0:\n"), isa)?;
+    let body = assembly.lines().skip_while(|line| *line != "f:").skip(1).take_while(|line| *line != ".Lfunc_end0:");
+    Ok(Vec::from_iter(body.map(str::trim)).join("; "))
+}
+
+#[test]
+fn x86_64_code_that_uses_the_red_zone_is_refused() {
+    assert!(shrunk(&x86_64::ISA, "movq\t%rax, -8(%rsp); retq").is_err());
+}
+
+#[test]
+fn a_powerpc_check_becomes_a_trap_only_if_its_condition_is_spent() {
+    let checked = |then| shrunk(&powerpc::ISA, &format!("cmplw 3, 4; bge 0, .L1; {then}; blr; .L1:; trap")).unwrap();
+    assert_eq!(checked("li 3, 0"), "twlge 3, 4; li 3, 0; blr; .L1:");
+    assert_eq!(checked("crmove 20, 2"), "cmplw 3, 4; bge 0, .L1; crmove 20, 2; blr; .L1:; trap");
+}
+
+#[test]
 fn powerpc_registers_are_saved_at_once_before_any_changes_and_restored_last() {
-    let function = |lines: &str| format!("\t.type\tf,@function\nf:\n\t{}\n.Lfunc_end0:\n", lines.replace("; ", "\n\t"));
-    let plain = "stwu 1, -32(1); stw 28, 16(1); mr 28, 3; stw 30, 24(1); stw 28, 8(1); bl g; \
-                 lwz 30, 24(1); mr 3, 28; lwz 28, 16(1); addi 1, 1, 32; blr";
-    let combined = "stwu 1, -32(1); stmw 28, 16(1); mr 28, 3; stw 28, 8(1); bl g; \
-                    mr 3, 28; lmw 28, 16(1); addi 1, 1, 32; blr";
-    assert!(shrink(&function(plain), &powerpc::ISA).unwrap().contains(&function(combined)));
+    let combined = |body| {
+        let plain = format!(
+            "stwu 1, -32(1); stw 28, 16(1); mr 28, 3; stw 30, 24(1); {body}; bl g; \
+             lwz 30, 24(1); mr 3, 28; lwz 28, 16(1); addi 1, 1, 32; blr"
+        );
+        shrunk(&powerpc::ISA, &plain).unwrap()
+    };
+    let usual =
+        "stwu 1, -64(1); stmw 26, 40(1); mr 28, 3; stw 28, 8(1); bl g; mr 3, 28; lmw 26, 40(1); addi 1, 1, 64; blr";
+    assert_eq!(combined("stw 28, 8(1)"), usual);
+    // An argument in the caller's frame keeps this one's size as it is.
+    let kept =
+        "stwu 1, -32(1); stmw 28, 16(1); mr 28, 3; lwz 3, 40(1); bl g; mr 3, 28; lmw 28, 16(1); addi 1, 1, 32; blr";
+    assert_eq!(combined("lwz 3, 40(1)"), kept);
 }
 
 #[test]

@@ -8,7 +8,7 @@
 shared_musl() {
     local home=$cache/musl/$arch-shared
     "$cache/musl/source/configure" --target="$triple" --prefix="$home" --disable-static --disable-optimize \
-        CC="$triple-gcc" CFLAGS="-w -Os -Wl,--build-id=none" >configure.log
+        CC="$triple-gcc" CFLAGS="-w -Os -Wl,--build-id=none $(musl_abi_flags)" >configure.log
     make -s "-j$jobs" DESTDIR="$PWD/staged" install
     mv "staged$home" out
     local loader
@@ -34,5 +34,6 @@ use_stock() {
     stock_install "$musl/lib/libc.so" "$1$loader"
     stock_cc=("$triple-gcc" -specs "$musl/specs" -Os -fomit-frame-pointer -fno-{asynchronous-,}unwind-tables
         "-Wl,--build-id=none")
+    [ "$arch" != powerpc ] || stock_cc+=("$(musl_abi_flags)" -msecure-plt "-Wl,--secure-plt")
     [[ $arch != mips* ]] || stock_cc+=(-mips16 -minterlink-mips16)
 }

@@ -28,6 +28,8 @@ const DATA_AT_ENTRY: u64 = 64;
 const SYSCALL_TO_CHILD: u64 = 128;
 /// In bytes, from the first call in musl's `libc_start_main_stage2` to its end.
 const SECOND_STAGE_LENGTH: u64 = 64;
+/// In bytes, glibc's `__libc_start_main` with all that is inlined into it.
+const START_ROUTINE_LENGTH: u64 = 4096;
 /// After the thread's function, the child makes its system call, or calls `_exit`, within this many instructions.
 const INSTRUCTIONS_TO_EXIT: usize = 6;
 
@@ -47,6 +49,22 @@ pub(super) fn is_first_frame(binary: &Binary, code: &Code<'_>, pc: Pc, symbol: O
     };
     is_in_entry_point(binary, code, pc, symbol)
         || (pc.after_call && (starts_thread() || is_in_musls_second_stage(binary, code, pc, symbol)))
+        || (pc.after_call && symbol.is_none() && is_jumped_to_from_entry(binary, code, pc))
+}
+
+/// On powerpc, glibc's `_start` makes no call. It aligns sp, and jumps to `__libc_start_main`.
+fn is_jumped_to_from_entry(binary: &Binary, code: &Code<'_>, pc: Pc) -> bool {
+    let (arch, entry) = (binary.target.arch, binary.image.entry());
+    let aligns_sp = || {
+        let mut stub = instructions_from(code, entry).map(|(_, insn)| insn).take_while(|insn| insn.flow == Flow::Next);
+        stub.any(|insn| insn.effects().contains(&Effect::ClobberOne(arch.sp)))
+    };
+    arch.saves_link_in_caller
+        && jump_out_of_stub(code, entry).is_some_and(|start| {
+            pc.address.wrapping_sub(start) < START_ROUTINE_LENGTH
+                && aligns_sp()
+                && binary.function_start(pc) == Some(start)
+        })
 }
 
 /// The instructions from `start` on, in the order in which they lie, with their addresses.

@@ -261,6 +261,8 @@ fn weigh_reached(code: &Code<'_>, entry: &FromEntry, state: &State, start: u64, 
         _ if exit.in_body || crosses_no_call || surely_leads_here() => Verdict::Layout(layout),
         // The pc is in an epilogue whose steps depend on earlier ones.
         _ if frame_leads_to_return(code, pc.address, state) => Verdict::Layout(layout),
+        // Every way out lies behind a jump table.
+        _ if uses_callee_saved_register(code, pc) => Verdict::Layout(layout),
         _ => Verdict::Ambiguous,
     }
 }

@@ -108,7 +108,7 @@ impl Walker {
     ) -> Stop {
         let (limits, address_mask) = (self.limits, self.target.arch.code_address(u64::MAX));
         let mut state = UnwindState::new(self.target, registers, stack, stacks);
-        walk_stackframe(&mut state, &mut ProgramRows { walker: self, program }, limits, |pc, origin, _, row| {
+        walk_stackframe(&mut state, &mut ProgramRows { walker: self, program }, limits, |pc, origin, _, row, _| {
             visit(Frame::at(address_mask, pc, origin, row))
         })
     }

@@ -45,7 +45,7 @@ impl Snapshot {
         };
         let (mut process, mut frames) = (Process::new(target, passes), Vec::new());
         let mut state = UnwindState::new(target, &*self.registers, self.stack(), &|_| None);
-        let stop = walk_stackframe(&mut state, &mut process, Limits::USUAL, |pc, origin, (), row| {
+        let stop = walk_stackframe(&mut state, &mut process, Limits::USUAL, |pc, origin, (), row, _| {
             frames.push(Frame::at(target.arch.code_address(u64::MAX), pc, origin, row));
             ControlFlow::Continue(())
         });

@@ -74,7 +74,9 @@ unsafe fn walk_from(
     let mut rows = OwnRows { target, memory: None, filled: &filled, may_be_stale };
     let (limits, address_mask) =
         (Limits { max_depth, mappings_are_complete: true }, target.arch.code_address(u64::MAX));
-    walk_stackframe(&mut state, &mut rows, limits, |pc, origin, _, row| visit(Frame::at(address_mask, pc, origin, row)))
+    walk_stackframe(&mut state, &mut rows, limits, |pc, origin, _, row, _| {
+        visit(Frame::at(address_mask, pc, origin, row))
+    })
 }
 
 /// Invariant: no code is unmapped while this lives.

@@ -99,11 +99,8 @@ impl Described {
         if std::mem::replace(&mut described.as_of, process.latest) != process.latest {
             described.recent = Default::default();
         }
-        let mut last = 0..0;
-        for address in frames.iter().filter(|frame| !frame.kernel).map(|frame| frame.address) {
-            if last.contains(&address) {
-                continue;
-            }
+        let (mut last, mut rest) = (0..0, frames.iter());
+        while let Some(&StoredFrame { address, .. }) = rest.find(|it| !last.contains(&it.address) && !it.kernel) {
             if let Some(recent) = described.recent.iter().find(|recent| recent.contains(&address)) {
                 last = recent.clone();
                 continue;

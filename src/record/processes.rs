@@ -56,7 +56,7 @@ pub(crate) struct Processes {
 }
 
 fn new_machine(recording: &Recording) -> io::Result<Machine> {
-    let options = unwind::Options { keeps_unnamed_code: true, ..unwind::Options::default() };
+    let options = unwind::Options { keeps_unnamed_code: true, reuses_walks: true, ..unwind::Options::default() };
     Ok(Machine::new(Store::open(&store::Options::default(), recording.clone())?, options))
 }
 

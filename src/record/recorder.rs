@@ -299,7 +299,12 @@ impl Recorder {
         let event = &events[usize::from(layout.event)];
         let stop = machine.unwind((&self.source, event), (raw, sample), None, &mut self.frames);
         self.stored.clear();
-        self.stored.extend(self.frames.iter().map(|frame| machine.to_stored(frame)));
+        // To ask whether a frame is the kernel's takes as long as to copy it.
+        let has_kernel_part = raw.in_kernel();
+        self.stored.extend(self.frames.iter().map(|frame| match has_kernel_part {
+            true => machine.to_stored(frame),
+            false => StoredFrame { address: frame.address, origin: frame.origin, kernel: false },
+        }));
         if stop == Stop::StackEnded {
             self.demand.outgrown_bytes = self.demand.outgrown_bytes.max(sample.stack.len() as u32);
         }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "doctor")]
 mod facts;
+mod reuse;
 mod stack;
 
 use std::sync::Arc;
@@ -17,7 +18,8 @@ use crate::location::{Locations, Lookup, Space, UnnamedCode};
 use crate::symbols::{ObjectId, Objects};
 use crate::task::AddressSpace;
 use crate::walk::{Limits, MAX_DEPTH, Next, Pc, Role, Stacks};
-use crate::{Origin, Region, Registers, Stop, Target};
+use crate::{IS_MICRO, Origin, Region, Registers, Stop, Target};
+use reuse::LastWalks;
 
 /// Past this many address spaces, their targets are looked up afresh.
 const REMEMBERED_SPACES: usize = 4096;
@@ -32,11 +34,19 @@ pub(crate) struct Options {
     pub(crate) mappings_are_complete: bool,
     /// Keep the callers in generated code that has no names yet. A recorder must: the perf map is read later.
     pub(crate) keeps_unnamed_code: bool,
+    /// Take outer frames from the last walk of the same stack. That pays where each instruction counts.
+    pub(crate) reuses_walks: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { tables: true, max_depth: MAX_DEPTH, mappings_are_complete: false, keeps_unnamed_code: false }
+        Self {
+            tables: true,
+            max_depth: MAX_DEPTH,
+            mappings_are_complete: false,
+            keeps_unnamed_code: false,
+            reuses_walks: false,
+        }
     }
 }
 
@@ -60,6 +70,7 @@ pub(crate) struct Input<'a> {
 pub(crate) struct Unwinder {
     locations: Locations,
     findings: Findings,
+    last_walks: LastWalks,
     options: Options,
     /// By the version of an address space's files: the target of its files, if any was found.
     targets: FxHashMap<u64, Option<Option<Target>>>,
@@ -70,6 +81,7 @@ impl Unwinder {
         Self {
             locations: Locations::new(options.tables),
             findings: Findings::default(),
+            last_walks: LastWalks::default(),
             options,
             targets: FxHashMap::default(),
         }
@@ -168,7 +180,7 @@ impl Unwinder {
         });
         let in_registers = || input.registers?.get(target?.pc_register());
         let pc = parts.user.first().copied().or((!input.in_kernel).then_some(input.ip)).or_else(in_registers);
-        let Options { max_depth, mappings_are_complete, .. } = self.options;
+        let Options { max_depth, mappings_are_complete, reuses_walks, .. } = self.options;
         stop = match (walkable, pc, target) {
             (Some((registers, target)), ..) => stack::walk(
                 &mut repair,
@@ -177,6 +189,8 @@ impl Unwinder {
                 registers,
                 parts.user,
                 Limits { max_depth, mappings_are_complete },
+                // The micro build has no room for it.
+                Some(&mut self.last_walks).filter(|_| !IS_MICRO && reuses_walks && input.memory.is_none()),
             ),
             (None, Some(pc), Some(target)) => chain::follow_user(&mut repair, target, pc, parts.user, input.registers),
             (None, Some(pc), None) => chain::follow_unchecked(&mut repair, pc, parts.user),

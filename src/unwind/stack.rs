@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::Input;
+use super::reuse::LastWalks;
 use crate::chain::{self, Repair};
 use crate::descriptor::Flow;
 use crate::location::{Lookup, StackFrame, append_frame};
@@ -17,6 +18,7 @@ pub(super) fn walk(
     sampled: &Registers,
     entries: &[u64],
     limits: Limits,
+    last_walks: Option<&mut LastWalks>,
 ) -> Stop {
     let (arch, first) = (target.arch, repair.frames.len());
     let [pc, sp] = [arch.pc, arch.sp].map(|number| sampled.get(number.into()).unwrap_or(0) & arch.word_mask());
@@ -28,11 +30,15 @@ pub(super) fn walk(
     }
 
     let (frames, space) = (&mut *repair.frames, repair.lookup.space);
-    let stop = walk_stackframe(&mut state, &mut repair.lookup, limits, |pc, origin, location, row| {
+    let version = space.mappings.version();
+    let mut reuse = last_walks.map(|it| it.begin((target, version), stack, entries.len() < 2, limits.max_depth));
+    let stop = walk_stackframe(&mut state, &mut repair.lookup, limits, |pc, origin, location, row, state| {
         let frame = StackFrame { address: pc.address & !space.mode_mask, location, origin };
         append_frame(frames, frame, row, space.unnamed_code);
-        ControlFlow::Continue(())
+        let joins = reuse.as_mut().is_some_and(|reuse| reuse.joins_at(frame, row, |number| state.register(number)));
+        if joins { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
+    let stop = reuse.map_or(stop, |reuse| reuse.finish(stop, frames));
     if stop != Stop::StackEnded || entries.len() < 2 {
         return stop;
     }

@@ -27,11 +27,11 @@ impl Limits {
 /// a known stack and above the frame before (see `Window`), its address is in executable code, and the depth is
 /// bounded. A return address also follows a call instruction. The checks on code are made as a row is filled.
 #[inline]
-pub(crate) fn walk_stackframe<R: Rows>(
-    state: &mut UnwindState<'_, impl Stack>,
+pub(crate) fn walk_stackframe<R: Rows, S: Stack>(
+    state: &mut UnwindState<'_, S>,
     rows: &mut R,
     limits: Limits,
-    mut consume_entry: impl FnMut(Pc, Origin, R::Key, &Row) -> ControlFlow<()>,
+    mut consume_entry: impl FnMut(Pc, Origin, R::Key, &Row, &UnwindState<'_, S>) -> ControlFlow<()>,
 ) -> Stop {
     let arch = state.arch;
     if state.first_pc == UNKNOWN {
@@ -73,7 +73,7 @@ pub(crate) fn walk_stackframe<R: Rows>(
         }
 
         let row = rows.row(key);
-        if consume_entry(pc, origin, key, row).is_break() {
+        if consume_entry(pc, origin, key, row, state).is_break() {
             return Stop::Cancelled;
         }
         let stepped = match &row.next {

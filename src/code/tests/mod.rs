@@ -3,6 +3,7 @@
 //! The label `pc` marks the instruction, and `start` and `end` bound its function where that is not all of the code.
 //! Each heuristic has a test that bears its name.
 
+mod ahead;
 mod decoders;
 mod known;
 mod pass;

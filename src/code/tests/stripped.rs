@@ -148,3 +148,11 @@ fn a_stub_that_jumps_through_its_constant_has_no_frame() {
     // musl's `__aeabi_read_tp`.
     arm("pc: ldr r0,1f; add r0,r0,pc; ldr r0,[r0]; bx r0; 1: .word 0x43ac0; push {r7,lr}; pop {r7,pc}").assert_leaf(0);
 }
+
+#[test]
+fn uses_callee_saved_register_where_every_way_out_lies_behind_a_jump_table() {
+    let source = |block| format!("1: addi sp,sp,-32; sd ra,24(sp); sd s1,16(sp); 2: jal 1b; {block}; pc: jr a5; j 2b");
+    riscv64(&source("mv s1,a0")).assert_frame(32, 24);
+    // This may be a frameless function after a call that never returns.
+    assert_eq!(riscv64(&source("mv a1,a0")).stripped(), Err(Stop::UnknownLayout));
+}

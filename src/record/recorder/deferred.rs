@@ -18,15 +18,16 @@ use crate::record::shadow::{WORD, Words};
 
 /// Walks are put off when the recorder takes more than this of a busy CPU.
 const PER_MILLE: u64 = 10;
-/// From this size or age on, new samples are walked as they come. Only while a ring is filling up may the backlog grow.
+/// Once the backlog has this size, or has lasted this long, new samples are walked as they come. It then grows only
+/// while a ring is filling up.
 const USUAL_DEFERRED_BYTES: usize = 2304 << 10;
-const USUAL_AGE: u64 = 20 * SECOND;
+const USUAL_LIFE: u64 = 20 * SECOND;
 pub(in crate::record) const MAX_DEFERRED_BYTES: usize = USUAL_DEFERRED_BYTES + (384 << 10);
 /// How long a sample may wait: for a file, and for a reader at the end of a pipe.
 const MAX_AGE: u64 = 180 * SECOND;
 const MAX_AGE_IN_STREAM: u64 = SECOND;
 /// How much work may be left for the end. Where the kernel's names are needed, the end takes seconds anyway.
-const MAX_WORK: u64 = 920 * MILLISECOND;
+const MAX_WORK: u64 = 830 * MILLISECOND;
 const MAX_WORK_WITH_NAMES: u64 = 12 * SECOND;
 /// A clock takes a system call, so it is read after each of the first walks, which take longest, and later after this many.
 const WALKS_PER_READING: u64 = 32;
@@ -57,6 +58,8 @@ pub(super) struct Deferred {
     is_keeping_up: bool,
     /// A ring is filling up. To put a sample off takes far less time than a walk through new code.
     is_pressed: bool,
+    /// When the backlog was last seen to be empty.
+    last_empty: u64,
     max_age: u64,
     max_work: u64,
 }
@@ -73,6 +76,7 @@ impl Deferred {
             estimate: Estimate::new(),
             is_keeping_up: false,
             is_pressed: false,
+            last_empty: clock::now(),
             max_age: if is_stream { MAX_AGE_IN_STREAM } else { MAX_AGE },
             max_work: if needs_names { MAX_WORK_WITH_NAMES } else { MAX_WORK },
         }
@@ -197,11 +201,13 @@ impl Recorder {
         let deferred = &mut self.deferred;
         deferred.allowance = 0;
         self.processes.memory.set_aside(deferred.backlog.bytes);
-        let Some(oldest) = deferred.oldest_time() else { return Ok(true) };
+        let Some(oldest) = deferred.oldest_time() else {
+            deferred.last_empty = now;
+            return Ok(true);
+        };
         let has_time = deferred.has_time();
-        let age = now.saturating_sub(oldest);
-        let is_overdue = age > deferred.max_age;
-        deferred.is_keeping_up |= is_overdue || age > USUAL_AGE;
+        let is_overdue = now.saturating_sub(oldest) > deferred.max_age;
+        deferred.is_keeping_up |= is_overdue || now > deferred.last_empty + USUAL_LIFE;
         let is_too_much = deferred.estimate.nanoseconds() > deferred.max_work;
         // Once walks go on anyway, their rows and files need the memory more than the backlog does.
         let is_in_the_way = deferred.is_keeping_up && deferred.backlog.bytes > self.processes.memory.room_aside;
