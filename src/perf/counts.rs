@@ -242,8 +242,8 @@ fn sample_of(stack: &[Entry], count: u32, counts: &Counts, header: &Header) -> O
         kernel: tag & KERNEL != 0,
     });
     let innermost = frames.clone().next();
-    let (mut entries, mut notes) = (Vec::new(), Vec::new());
-    stored::encode_chain(frames, stored::stop_of(parts(outermost).0 as u8), 2 * MAX_DEPTH, (&mut entries, &mut notes));
+    let mut encoder = stored::ChainEncoder::default();
+    let (entries, notes) = encoder.encode(frames, stored::stop_of(parts(outermost).0 as u8), 2 * MAX_DEPTH);
 
     let mut body = Body::new(header.order);
     if event.has(PERF_SAMPLE_IDENTIFIER) {
@@ -255,7 +255,7 @@ fn sample_of(stack: &[Entry], count: u32, counts: &Counts, header: &Header) -> O
     if let Some((&letter, system_call)) = counts.state.split_first().filter(|_| event.has(PERF_SAMPLE_RAW)) {
         stored::encode_thread_state(ThreadState { letter, system_call }, &mut body);
     }
-    body.bytes(&notes).pad();
+    body.bytes(notes).pad();
     let misc =
         if innermost.is_some_and(|frame| frame.kernel) { PERF_RECORD_MISC_KERNEL } else { PERF_RECORD_MISC_USER };
     Some(CountedSample { misc, body: body.data, count })

@@ -261,32 +261,48 @@ pub(crate) struct StoredFrame {
     pub(crate) kernel: bool,
 }
 
-/// Turns frames into a chain's entries, and into the notes that end its sample: a byte for each entry, then the stop.
-/// Frames beyond `room` entries are left out.
-pub(super) fn encode_chain(
-    frames: impl IntoIterator<Item = StoredFrame>,
-    mut stop: Stop,
-    room: usize,
-    (entries, notes): (&mut Vec<u64>, &mut Vec<u8>),
-) {
-    entries.clear();
-    notes.clear();
-    let mut in_kernel = None;
-    for frame in frames {
-        if entries.len() + 2 > room {
-            stop = Stop::TooDeep;
-            break;
+/// Room for a chain's entries, and for the notes that end its sample: a byte for each entry, then the stop.
+#[derive(Default)]
+pub(super) struct ChainEncoder {
+    entries: Vec<u64>,
+    notes: Vec<u8>,
+}
+
+impl ChainEncoder {
+    /// Gives the entries and the notes. Frames beyond `room` entries are left out.
+    pub(super) fn encode(
+        &mut self,
+        frames: impl IntoIterator<Item = StoredFrame>,
+        mut stop: Stop,
+        room: usize,
+    ) -> (&mut [u64], &[u8]) {
+        let frames = frames.into_iter();
+        // A frame may need a marker too. To push each would take twice as long as to write it in place.
+        let room = frames.size_hint().1.map_or(room, |count| room.min(2 * count));
+        if self.notes.len() <= room {
+            self.entries.resize(room, 0);
+            self.notes.resize(room + 1, 0);
         }
-        // A gap has no address of its own, and belongs to the part that it interrupts.
-        if in_kernel != Some(frame.kernel) && (in_kernel.is_none() || frame.origin != Origin::Missing) {
-            in_kernel = Some(frame.kernel);
-            entries.push(if frame.kernel { PERF_CONTEXT_KERNEL } else { PERF_CONTEXT_USER });
-            notes.push(0);
+        let (entries, notes) = (&mut self.entries[..room], &mut self.notes[..=room]);
+        let (mut count, mut context) = (0, 0);
+        for StoredFrame { address, origin, kernel } in frames {
+            if count + 1 >= room {
+                stop = Stop::TooDeep;
+                break;
+            }
+            let marker = if kernel { PERF_CONTEXT_KERNEL } else { PERF_CONTEXT_USER };
+            // A gap has no address of its own, and belongs to the part that it interrupts.
+            if marker != context && (count == 0 || origin != Origin::Missing) {
+                (entries[count], notes[count], context) = (marker, 0, marker);
+                count += 1;
+            }
+            entries[count] = address.wrapping_add(if origin == Origin::Inferred { INTO_FUNCTION } else { 0 });
+            notes[count] = origin_code(origin);
+            count += 1;
         }
-        entries.push(frame.address.wrapping_add(if frame.origin == Origin::Inferred { INTO_FUNCTION } else { 0 }));
-        notes.push(origin_code(frame.origin));
+        notes[count] = stop_code(stop);
+        (&mut entries[..count], &notes[..=count])
     }
-    notes.push(stop_code(stop));
 }
 
 /// The frames of a sample in a stored recording, and its stop. `None` if the notes aren't there.

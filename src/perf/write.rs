@@ -30,15 +30,14 @@ pub(crate) struct Writer<W> {
     record: usize,
     flushed: u64,
     data_offset: u64,
-    entries: Vec<u64>,
-    notes: Vec<u8>,
+    chain: stored::ChainEncoder,
 }
 
 impl<W: Write + Seek> Writer<W> {
     /// For finished chains, pass `header.for_finished_chains()`. Each of several events needs its ids.
     pub(crate) fn new(output: W, header: Header) -> io::Result<Self> {
-        let (buffer, entries, notes) = (Body::new(header.order), Vec::new(), Vec::new());
-        let mut writer = Self { output, header, buffer, record: 0, flushed: 0, data_offset: 0, entries, notes };
+        let (buffer, chain) = (Body::new(header.order), stored::ChainEncoder::default());
+        let mut writer = Self { output, header, buffer, record: 0, flushed: 0, data_offset: 0, chain };
         if writer.header.pipe { writer.start_pipe() } else { writer.start_file() }?;
         writer.flush()?;
         Ok(writer)
@@ -182,14 +181,14 @@ impl<W: Write + Seek> Writer<W> {
     ) -> io::Result<()> {
         // An entry takes eight bytes and a note. The count, the stop and the padding take up to 16.
         let room = MAX_BODY.saturating_sub(front.len() + middle.len() + back.len() + 16) / 9;
-        stored::encode_chain(frames, stop, room, (&mut self.entries, &mut self.notes));
         self.open(PERF_RECORD_SAMPLE, misc);
-        self.buffer.bytes(front).u64(self.entries.len() as u64);
+        let (entries, notes) = self.chain.encode(frames, stop, room);
+        self.buffer.bytes(front).u64(entries.len() as u64);
         if self.header.order.is_big() != ByteOrder::NATIVE.is_big() {
-            self.entries.iter_mut().for_each(|entry| *entry = entry.swap_bytes());
+            entries.iter_mut().for_each(|entry| *entry = entry.swap_bytes());
         }
-        self.buffer.bytes(bytemuck::cast_slice(&self.entries));
-        self.buffer.bytes(middle).bytes(back).pad().bytes(&self.notes);
+        self.buffer.bytes(bytemuck::cast_slice(entries));
+        self.buffer.bytes(middle).bytes(back).pad().bytes(notes);
         self.close()
     }
 

@@ -7,8 +7,9 @@ use super::clock::MILLISECOND;
 use crate::abi::Pc;
 
 /// What a sample adds to its weight of 1 if it is the first in a block of so many bytes. The pcs in a small block mostly
-/// share one reading. A new page means new functions, whose symbols, tables and code must be paged in.
-const WEIGHTS_OF_NEW_BLOCKS: [(u64, u8); 2] = [(32, 5), (4096, 16)];
+/// share one reading. A new page means new functions, whose symbols, tables and code must be paged in. A new MiB is
+/// mostly a new file, whose symbols must be sorted.
+const WEIGHTS_OF_NEW_BLOCKS: [(u64, u8); 3] = [(32, 5), (4 << 10, 16), (1 << 20, 100)];
 /// Distant blocks may share a bit. If all are set, the estimate is only the mean time of a walk.
 const BLOCKS: usize = 1 << 15;
 /// Until so many units have been timed, one is taken to cost as much as on the slowest boards.
@@ -74,16 +75,16 @@ mod tests {
     #[test]
     fn new_code_weighs_more_and_the_estimate_follows_the_measured_time() {
         let mut estimate = Estimate::new();
-        assert_eq!([0x1000, 0x101c, 0x1020, 0x1000].map(|pc| estimate.add(pc)), [22, 1, 6, 1]);
-        assert_eq!(estimate.nanoseconds(), 30 * FIRST_UNIT_COST);
+        assert_eq!([0x80_0000, 0x80_001c, 0x80_0020, 0x80_1000].map(|pc| estimate.add(pc)), [122, 1, 6, 22]);
+        assert_eq!(estimate.nanoseconds(), 151 * FIRST_UNIT_COST);
         for _ in 0..2 {
             estimate.start_timing();
             for _ in 0..1000 {
-                let weight = estimate.add(0x1000);
+                let weight = estimate.add(0x80_0000);
                 estimate.remove(weight);
             }
             estimate.note_time(1000 * 7000);
         }
-        assert_eq!(estimate.nanoseconds(), 30 * 7000);
+        assert_eq!(estimate.nanoseconds(), 151 * 7000);
     }
 }

@@ -18,7 +18,7 @@ use crate::location::{Locations, Lookup, Space, UnnamedCode};
 use crate::symbols::{ObjectId, Objects};
 use crate::task::AddressSpace;
 use crate::walk::{Limits, MAX_DEPTH, Next, Pc, Role, Stacks};
-use crate::{IS_MICRO, Origin, Region, Registers, Stop, Target};
+use crate::{Origin, Region, Registers, Stop, Target};
 use reuse::LastWalks;
 
 /// Past this many address spaces, their targets are looked up afresh.
@@ -70,7 +70,7 @@ pub(crate) struct Input<'a> {
 pub(crate) struct Unwinder {
     locations: Locations,
     findings: Findings,
-    last_walks: LastWalks,
+    last_walks: Option<Box<LastWalks>>,
     options: Options,
     /// By the version of an address space's files: the target of its files, if any was found.
     targets: FxHashMap<u64, Option<Option<Target>>>,
@@ -81,7 +81,7 @@ impl Unwinder {
         Self {
             locations: Locations::new(options.tables),
             findings: Findings::default(),
-            last_walks: LastWalks::default(),
+            last_walks: (reuse::IS_BUILT && options.reuses_walks).then(Box::default),
             options,
             targets: FxHashMap::default(),
         }
@@ -180,7 +180,7 @@ impl Unwinder {
         });
         let in_registers = || input.registers?.get(target?.pc_register());
         let pc = parts.user.first().copied().or((!input.in_kernel).then_some(input.ip)).or_else(in_registers);
-        let Options { max_depth, mappings_are_complete, reuses_walks, .. } = self.options;
+        let Options { max_depth, mappings_are_complete, .. } = self.options;
         stop = match (walkable, pc, target) {
             (Some((registers, target)), ..) => stack::walk(
                 &mut repair,
@@ -189,8 +189,7 @@ impl Unwinder {
                 registers,
                 parts.user,
                 Limits { max_depth, mappings_are_complete },
-                // The micro build has no room for it.
-                Some(&mut self.last_walks).filter(|_| !IS_MICRO && reuses_walks && input.memory.is_none()),
+                self.last_walks.as_deref_mut().filter(|_| input.memory.is_none()),
             ),
             (None, Some(pc), Some(target)) => chain::follow_user(&mut repair, target, pc, parts.user, input.registers),
             (None, Some(pc), None) => chain::follow_unchecked(&mut repair, pc, parts.user),

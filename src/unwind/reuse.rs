@@ -4,24 +4,30 @@
 //! one or two stack words. So once a walk meets a frame of the last one, with the same value in that register, and the
 //! words beyond it are unchanged, it would go on just as that one did.
 
+use crate::descriptor::Arch;
 use crate::location::StackFrame;
-use crate::walk::{Next, Pc, Role, Row, Rule, Source};
-use crate::{Region, Stop, Target};
+use crate::walk::{Next, Pc, Role, Row, Source};
+use crate::{Region, Stop};
 
+/// The micro build has no room for this.
+pub(super) const IS_BUILT: bool = !crate::IS_MICRO;
 /// Stacks that lie closer than this may be taken for one, which only costs time.
 const STACK_SPACING: u64 = 128 << 10;
 const STACKS: usize = 16;
+const WORD: usize = size_of::<usize>();
 
 /// A stack word: its address, and what it held.
-type Word = (u64, u64);
+type Word = (u64, usize);
+/// No stack holds it.
+const NO_WORD: Word = (0, 0);
 
 #[derive(Clone, Copy)]
 struct Step {
     frame: StackFrame,
     /// The value of the register that its row counts from, or 0 if it has no such row.
     anchor: u64,
-    /// The words that gave its address and its anchor. `None` if it was found in any other way.
-    found_by: Option<[Word; 2]>,
+    /// The words that gave its address and its anchor, or `NO_WORD` if it was found in any other way.
+    found_by: [Word; 2],
 }
 
 /// The last walk of one stack.
@@ -42,17 +48,34 @@ pub(super) struct LastWalk {
 #[derive(Default)]
 pub(super) struct LastWalks([LastWalk; STACKS]);
 
+/// The copy of a stack, as this machine's words.
+#[derive(Clone, Copy)]
+struct Words<'a> {
+    start: u64,
+    words: &'a [usize],
+}
+
+impl Words<'_> {
+    fn at(&self, address: u64) -> Option<usize> {
+        self.words.get(usize::try_from(address.wrapping_sub(self.start) / WORD as u64).ok()?).copied()
+    }
+
+    fn end(&self) -> u64 {
+        self.start.wrapping_add(size_of_val(self.words) as u64)
+    }
+}
+
 /// A walk that may join the last one.
 pub(super) struct Reuse<'a> {
     last: &'a mut LastWalk,
-    target: Target,
-    stack: Region<'a>,
+    arch: &'a Arch,
+    stack: Words<'a>,
     /// So many of the last walk's steps could still be joined.
     joinable: usize,
     has_joined: bool,
     is_at_root: bool,
-    /// The rule of the frame before, and its anchor.
-    callee: Option<(Rule, u64)>,
+    /// Of the frame before: its anchor, and the slots of its return address and of the first frame pointer, or 0.
+    callee: [u64; 3],
     max_depth: usize,
 }
 
@@ -60,75 +83,65 @@ impl LastWalks {
     /// `ends_with_copy` says that nothing goes on from where the stack's bytes end.
     pub fn begin<'a>(
         &'a mut self,
-        (target, version): (Target, u64),
+        (arch, version): (&'a Arch, u64),
         stack: Region<'a>,
         ends_with_copy: bool,
         max_depth: usize,
-    ) -> Reuse<'a> {
-        let last = &mut self.0[Pc::interrupted((stack.address / STACK_SPACING) ^ version).hash_below(STACKS)];
-        let ends_alike = last.copy_end.is_none_or(|end| end == end_of(stack)) && (last.is_complete || ends_with_copy);
+    ) -> Option<Reuse<'a>> {
+        // A word of ours holds one of a smaller target's, and its neighbour too.
+        let words = bytemuck::try_cast_slice(stack.bytes).ok().filter(|_| usize::from(arch.word) <= WORD)?;
+        let stack = Words { start: stack.address, words };
+        let last = &mut self.0[Pc::interrupted((stack.start / STACK_SPACING) ^ version).hash_below(STACKS)];
+        let ends_alike = last.copy_end.is_none_or(|end| end == stack.end()) && (last.is_complete || ends_with_copy);
         if std::mem::replace(&mut last.version, version) != version || !ends_alike {
             last.steps.clear();
         }
         last.fresh.clear();
-        let holds = |&(address, value): &Word| target.read_word(stack, address) == Some(value);
-        let is_unchanged = |step: &&Step| {
-            step.found_by.as_ref().is_some_and(|[first, second]| holds(first) && (second.0 == first.0 || holds(second)))
-        };
-        let joinable = last.steps.len().min(last.steps.iter().take_while(is_unchanged).count() + 1);
-        Reuse { last, target, stack, joinable, has_joined: false, is_at_root: false, callee: None, max_depth }
-    }
-}
-
-fn end_of(stack: Region<'_>) -> u64 {
-    stack.address.wrapping_add(stack.bytes.len() as u64)
-}
-
-/// The one register from which a rule finds the caller's return address and sp.
-fn base_of(rule: &Rule) -> Option<u8> {
-    match (rule.return_address(), rule.cfa()) {
-        (Source::Memory(base, _), Source::Unknown) => Some(base),
-        (Source::Memory(base, _), Source::Register(cfa_base, _)) if base == cfa_base => Some(base),
-        _ => None,
+        let holds = |(address, value): Word| stack.at(address) == Some(value);
+        let changed = last.steps.iter().position(|step| !(holds(step.found_by[0]) && holds(step.found_by[1])));
+        let joinable = changed.map_or(last.steps.len(), |index| index + 1);
+        Some(Reuse { last, arch, stack, joinable, has_joined: false, is_at_root: false, callee: [0; 3], max_depth })
     }
 }
 
 impl Reuse<'_> {
-    /// The words that led from the frame before to one whose row counts from `base`, or has no rule.
-    fn words_to(&self, base: Option<u8>) -> Option<[Word; 2]> {
-        let (arch, (rule, anchor)) = (self.target.arch, self.callee.as_ref()?);
-        let word = |source| {
-            let Source::Memory(from, offset) = source else { return None };
-            let address = anchor.wrapping_add_signed(offset.into());
-            Some((address, self.target.read_word(self.stack, address).filter(|_| Some(from) == base_of(rule))?))
-        };
-        let return_address = word(rule.return_address())?;
-        let Some(pointer) = base.filter(|&base| base != arch.sp) else { return Some([return_address; 2]) };
-        let index = arch.frame_pointers.iter().position(|&it| it == pointer)?;
-        Some([return_address, word(rule.frame_pointers()[index])?])
-    }
-
     /// Takes in the walk's next frame. True if the last walk has the rest.
     pub fn joins_at(&mut self, frame: StackFrame, row: &Row, register: impl FnOnce(u8) -> Option<u64>) -> bool {
-        let rule = if let Next::Rule(rule, _) = &row.next { Some(rule) } else { None };
-        let base = rule.and_then(base_of);
-        let anchor = base.and_then(register).unwrap_or(0);
+        let [below, return_slot, pointer_slot] = std::mem::take(&mut self.callee);
+        // The slot that gave this frame's anchor. The callee's row alone gives sp.
+        let mut anchor_slot = 0;
         self.is_at_root = matches!(row.next, Next::Stop(Stop::Root));
-        let is_plain = matches!(row.role, Role::Ordinary | Role::StartRoutine) && (anchor != 0 || self.is_at_root);
-        let rises = self.callee.is_none_or(|(_, below)| below <= anchor);
-        let found_by = if is_plain { self.words_to(base) } else { None };
-        self.last.fresh.push(Step { frame, anchor, found_by });
-        self.callee = rule.filter(|_| is_plain).map(|&rule| (rule, anchor));
+        if self.is_at_root {
+            anchor_slot = return_slot;
+        } else if let Next::Rule(rule, _) = &row.next
+            && let Source::Memory(base, offset) = rule.return_address()
+            && (matches!(rule.cfa(), Source::Register(of_cfa, _) if of_cfa == base) || rule.cfa() == Source::Unknown)
+            && matches!(row.role, Role::Ordinary | Role::StartRoutine)
+            && let Some(anchor) = register(base)
+        {
+            let saved_pointer = match rule.first_frame_pointer() {
+                Source::Memory(from, offset) if from == base => anchor.wrapping_add_signed(offset.into()),
+                _ => 0,
+            };
+            self.callee = [anchor, anchor.wrapping_add_signed(offset.into()), saved_pointer];
+            if base == self.arch.sp {
+                anchor_slot = return_slot;
+            } else if self.arch.frame_pointers.first() == Some(&base) {
+                anchor_slot = pointer_slot;
+            }
+        }
+        let (anchor, word) = (self.callee[0], |slot| self.stack.at(slot).map_or(NO_WORD, |value| (slot, value)));
+        self.last.fresh.push(Step { frame, anchor, found_by: [word(return_slot), word(anchor_slot)] });
+
         // Such a frame changes how the walker takes those after it.
         if row.role != Role::Ordinary {
             self.joinable = 0;
         }
         let steps = &self.last.steps[..self.joinable];
-        self.joinable -= steps.iter().rev().take_while(|step| step.anchor < anchor).count();
-        let is_same = |step: &Step| (step.anchor, step.frame.location) == (anchor, frame.location);
-        self.has_joined = is_plain
-            && rises
-            && steps[..self.joinable].last().is_some_and(is_same)
+        self.joinable = steps.iter().rposition(|step| step.anchor >= anchor).map_or(0, |index| index + 1);
+        let is_same = |step: &Step| step.anchor == anchor && step.frame.location == frame.location;
+        self.has_joined = steps[..self.joinable].last().is_some_and(is_same)
+            && anchor > below
             && self.last.fresh.len() + self.joinable < self.max_depth;
         self.has_joined
     }
@@ -142,7 +155,7 @@ impl Reuse<'_> {
             stop = if *is_complete { Stop::Root } else { Stop::StackEnded };
         } else {
             steps.clear();
-            (*copy_end, *is_complete) = ((!self.is_at_root).then(|| end_of(self.stack)), stop == Stop::Root);
+            (*copy_end, *is_complete) = ((!self.is_at_root).then(|| self.stack.end()), stop == Stop::Root);
         }
         if matches!(stop, Stop::Root | Stop::StackEnded) {
             steps.extend(fresh.iter().rev());
@@ -155,7 +168,8 @@ impl Reuse<'_> {
 mod tests {
     use super::*;
     use crate::location::LocationId;
-    use crate::{ByteOrder, Origin};
+    use crate::walk::Rule;
+    use crate::{ByteOrder, Origin, Target};
 
     const SP: u8 = 2;
     const FP: u8 = 8;
@@ -169,7 +183,7 @@ mod tests {
         let stack = Region::new(BOTTOM - 8 * words.len() as u64, bytemuck::cast_slice(words));
         let rule =
             Rule::new(target.arch, Source::Register(base, 16), Source::Memory(base, 8), |_| Source::Memory(base, 0));
-        let (mut reuse, mut frames) = (walks.begin((target, version), stack, true, 99), Vec::new());
+        let (mut reuse, mut frames) = (walks.begin((target.arch, version), stack, true, 99).unwrap(), Vec::new());
         let (mut address, mut anchor) = (pc, stack.address);
         let stop = loop {
             let frame = StackFrame { address, location: LocationId(address as u32), origin: Origin::Code };

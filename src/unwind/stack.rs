@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::Input;
-use super::reuse::LastWalks;
+use super::reuse::{self, LastWalks};
 use crate::chain::{self, Repair};
 use crate::descriptor::Flow;
 use crate::location::{Lookup, StackFrame, append_frame};
@@ -31,14 +31,17 @@ pub(super) fn walk(
 
     let (frames, space) = (&mut *repair.frames, repair.lookup.space);
     let version = space.mappings.version();
-    let mut reuse = last_walks.map(|it| it.begin((target, version), stack, entries.len() < 2, limits.max_depth));
+    let mut reuse = last_walks
+        .filter(|_| reuse::IS_BUILT)
+        .and_then(|it| it.begin((arch, version), stack, entries.len() < 2, limits.max_depth));
     let stop = walk_stackframe(&mut state, &mut repair.lookup, limits, |pc, origin, location, row, state| {
         let frame = StackFrame { address: pc.address & !space.mode_mask, location, origin };
         append_frame(frames, frame, row, space.unnamed_code);
-        let joins = reuse.as_mut().is_some_and(|reuse| reuse.joins_at(frame, row, |number| state.register(number)));
+        let joins = reuse::IS_BUILT
+            && reuse.as_mut().is_some_and(|reuse| reuse.joins_at(frame, row, |number| state.register(number)));
         if joins { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
-    let stop = reuse.map_or(stop, |reuse| reuse.finish(stop, frames));
+    let stop = reuse.filter(|_| reuse::IS_BUILT).map_or(stop, |reuse| reuse.finish(stop, frames));
     if stop != Stop::StackEnded || entries.len() < 2 {
         return stop;
     }

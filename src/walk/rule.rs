@@ -78,6 +78,11 @@ impl Rule {
         self.frame_pointers.map(Place::source)
     }
 
+    #[inline]
+    pub fn first_frame_pointer(&self) -> Source {
+        self.frame_pointers[0].source()
+    }
+
     /// The rule at a function's first instruction, and throughout a leaf that builds no frame.
     #[inline]
     pub fn at_entry(arch: &Arch) -> Self {

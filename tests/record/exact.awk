@@ -26,8 +26,8 @@ FNR == NR {
 {
     name = $2
     sub(/\+0x.*/, "", name)
-    # Any function may call the compiler's or the kernel's helpers, for a division or a thread's own variable.
-    if (stack == "" && (name ~ /^__(mips16_|aeabi_|gnu_thumb1_|u?divsi3|u?modsi3)|^\.u?divsi3/ || $NF ~ /\[vectors\]/))
+    # Any function may call the compiler's or the kernel's helpers, as for a division or a thread's own variable.
+    if (stack == "" && (name ~ /^__(mips16_|aeabi_|gnu_thumb1_|u?divsi3|u?modsi3)|^_(save|rest)gpr_|^\.u?divsi3/ || $NF ~ /\[vectors\]/))
         next
     own = $NF ~ "/" program "\\)$" && name !~ /^__?start$|^_start_c$|@plt$|^\[unknown\]$/
     if (own || name == "[missing]")
