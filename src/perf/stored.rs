@@ -1,6 +1,8 @@
 //! What `record` and `inject` add to an ordinary perf.data, in places that perf ignores. docs/stored-format.md is the
 //! definition; no number here may ever change its meaning.
 
+use std::hint::cold_path;
+
 use super::body::Body;
 use super::consts::*;
 use super::event::Event;
@@ -284,20 +286,28 @@ impl ChainEncoder {
             self.notes.resize(room + 1, 0);
         }
         let (entries, notes) = (&mut self.entries[..room], &mut self.notes[..=room]);
-        let (mut count, mut context) = (0, 0);
+        /// Neither the user's part nor the kernel's has begun.
+        const NO_PART: u8 = 2;
+        let (mut count, mut part) = (0, NO_PART);
         for StoredFrame { address, origin, kernel } in frames {
-            if count + 1 >= room {
+            if count >= room.saturating_sub(1) {
                 stop = Stop::TooDeep;
                 break;
             }
-            let marker = if kernel { PERF_CONTEXT_KERNEL } else { PERF_CONTEXT_USER };
-            // A gap has no address of its own, and belongs to the part that it interrupts.
-            if marker != context && (count == 0 || origin != Origin::Missing) {
-                (entries[count], notes[count], context) = (marker, 0, marker);
-                count += 1;
+            if u8::from(kernel) != part {
+                cold_path();
+                // A gap has no address of its own, and belongs to the part that it interrupts.
+                if part == NO_PART || origin != Origin::Missing {
+                    let marker = if kernel { PERF_CONTEXT_KERNEL } else { PERF_CONTEXT_USER };
+                    (entries[count], notes[count], part) = (marker, 0, kernel.into());
+                    count += 1;
+                }
             }
-            entries[count] = address.wrapping_add(if origin == Origin::Inferred { INTO_FUNCTION } else { 0 });
-            notes[count] = origin_code(origin);
+            (entries[count], notes[count]) = (address, origin_code(origin));
+            if origin == Origin::Inferred {
+                cold_path();
+                entries[count] = address.wrapping_add(INTO_FUNCTION);
+            }
             count += 1;
         }
         notes[count] = stop_code(stop);

@@ -7,6 +7,7 @@
 use super::clock::MILLISECOND;
 use crate::Target;
 use crate::perf::Event;
+use crate::perf::consts::{ATTR_EXCLUDE_KERNEL, PERF_SAMPLE_CALLCHAIN};
 
 const ATTR_EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
 
@@ -27,7 +28,7 @@ const PENALTY: u64 = 400;
 /// A stack's depth is remembered for at least this many samples, and for longer after each that lacked bytes.
 const FIRST_MEMORY: u64 = 1000;
 const MEMORY_PER_CUT: u64 = 8 * PENALTY;
-/// A lean copy has an eighth more than the deepest stack needed, and at least this much, in steps of this much.
+/// A lean copy has a sixteenth more than the deepest stack needed, and at least this much, in steps of this much.
 const MARGIN_BYTES: u32 = 256;
 
 #[derive(Default)]
@@ -79,7 +80,7 @@ impl Demand {
         let is_rapid = self.streak_times.1.saturating_sub(self.streak_times.0) <= self.streak.saturating_mul(RAPID);
         let will_do = self.is_costly && self.streak >= FIRST_PATIENCE + self.penalty && (is_lean || is_rapid);
         let deepest = self.deepest[0].max(self.deepest[1]);
-        let enough = (deepest + MARGIN_BYTES.max(deepest / 8)).next_multiple_of(MARGIN_BYTES);
+        let enough = (deepest + MARGIN_BYTES.max(deepest / 16)).next_multiple_of(MARGIN_BYTES);
         (will_do && deepest <= full_bytes)
             .then(|| if self.full_copies > 0 { full_bytes } else { enough.min(full_bytes) })
     }
@@ -92,7 +93,9 @@ pub(super) fn lean(event: &Event, target: Option<Target>) -> Event {
         special.iter().flatten().chain(arch.frame_pointers).fold(helpers, |mask, number| mask | 1 << number)
     });
     let (flags, sample_regs_user) = (event.flags | ATTR_EXCLUDE_CALLCHAIN_USER, event.sample_regs_user & needed);
-    Event { flags, sample_regs_user, ..event.clone() }
+    // Even an empty chain costs the kernel a buffer.
+    let sample_type = event.sample_type & !if event.is(ATTR_EXCLUDE_KERNEL) { PERF_SAMPLE_CALLCHAIN } else { 0 };
+    Event { flags, sample_type, sample_regs_user, ..event.clone() }
 }
 
 #[cfg(test)]
@@ -127,7 +130,7 @@ mod tests {
             demand.lean_bytes(true, 8192)
         });
         let sizes: Vec<_> = sizes.flatten().collect();
-        assert_eq!([0, 398, 399, 4000, 8999].map(|index| sizes[index]), [8192, 8192, 4608, 4608, 1536]);
+        assert_eq!([0, 398, 399, 4000, 8999].map(|index| sizes[index]), [8192, 8192, 4352, 4352, 1536]);
         demand.note_depth(8200);
         assert_eq!(demand.lean_bytes(true, 8192), None);
     }

@@ -98,7 +98,8 @@ impl LastWalks {
         }
         last.fresh.clear();
         let holds = |(address, value): Word| stack.at(address) == Some(value);
-        let changed = last.steps.iter().position(|step| !(holds(step.found_by[0]) && holds(step.found_by[1])));
+        let is_unchanged = |&[first, second]: &[Word; 2]| holds(first) && (second.0 == first.0 || holds(second));
+        let changed = last.steps.iter().position(|step| !is_unchanged(&step.found_by));
         let joinable = changed.map_or(last.steps.len(), |index| index + 1);
         Some(Reuse { last, arch, stack, joinable, has_joined: false, is_at_root: false, callee: [0; 3], max_depth })
     }
@@ -131,7 +132,9 @@ impl Reuse<'_> {
             }
         }
         let (anchor, word) = (self.callee[0], |slot| self.stack.at(slot).map_or(NO_WORD, |value| (slot, value)));
-        self.last.fresh.push(Step { frame, anchor, found_by: [word(return_slot), word(anchor_slot)] });
+        let first = word(return_slot);
+        let found_by = [first, if anchor_slot == return_slot { first } else { word(anchor_slot) }];
+        self.last.fresh.push(Step { frame, anchor, found_by });
 
         // Such a frame changes how the walker takes those after it.
         if row.role != Role::Ordinary {
