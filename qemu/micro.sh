@@ -20,7 +20,7 @@ last_rustflags=(-Cllvm-args=-disable-machine-licm)
 # The pipeline of LTO leaves something for the ordinary one to find.
 last_rustflags+=('-Cpasses=default<Oz>')
 
-# use_outliner ISA [CC-FLAG...] has qemu/outline do what LLVM's outliner does on the other architectures.
+# use_outliner ISA [CC-FLAG...] has qemu/outline do what LLVM's outliner does on riscv, arm64 and arm.
 use_outliner() {
     local program=$top/target/static/outline-$arch
     mkdir -p "$(dirname "$program")"
@@ -44,8 +44,14 @@ armv5) port=arm flags+=("-Ctarget-feature=+thumb-mode" --cfg=rustix_use_libc) ;;
 mips*) port=mips limit=640 ;;
 # The outliner's routines are called, which would overwrite the red zone.
 x86_64) flags+=(-Cno-redzone -Zplt=yes) ;;
-# These ways to speed up loops make them longer.
-powerpc) last_rustflags+=(-Cllvm-args={-disable-ppc-instr-form-prep,-disable-ppc-ctrloops,-disable-lsr,-enable-ppc-branch-coalesce,-tail-merge-size=1,-split-spill-mode=size,-enable-global-merge=false}) ;;
+powerpc)
+    # These ways to speed code up make it longer.
+    last_rustflags+=(-Cllvm-args=-disable-{ppc-instr-form-prep,ppc-ctrloops,lsr,machine-cse,block-placement,licm-promotion})
+    last_rustflags+=(-Cllvm-args=-enable-{pre,load-pre}=false)
+    last_rustflags+=(-Cllvm-args={-enable-ppc-branch-coalesce,-tail-merge-size=1,-split-spill-mode=size})
+    # The outliner reaches each constant with one instruction, unless they are merged.
+    last_rustflags+=(-Cllvm-args=-enable-global-merge=false)
+    ;;
 esac
 case $arch in
 mips | mipsel) use_outliner mips -msoft-float -fno-pie -mno-shared -mplt ;;

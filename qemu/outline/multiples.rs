@@ -13,7 +13,7 @@ const FIRST_SAVED: i32 = 14;
 const WORD: i32 = 4;
 /// A frame that is made larger saves the registers from one of these on, and its size is a power of two.
 const USUAL_FIRST_SAVED: [i32; 2] = [26, FIRST_SAVED];
-const LARGEST_USUAL_FRAME: i32 = 512;
+const LARGEST_USUAL_FRAME: i32 = 2048;
 
 /// A register that a line stores to its slot or loads from there, and the line's index.
 type Move = (i32, usize);

@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 use super::body::Body;
 use super::consts::*;
 use super::header::{BuildId, Header, KERNEL_NAME};
-use super::layout::{AttrBody, FileHeader, MAGIC, PIPE_HEADER_SIZE, RecordHeader, Section, U16, U64};
+use super::layout::{AttrBody, FileHeader, MAGIC, PIPE_HEADER_SIZE, RecordHeader, Section, U16, U32, U64};
 use super::record::{Mmap, Raw, Record};
 use super::sample::Sample;
 use super::stored::{self, Extension, ThreadSample};
@@ -349,7 +349,8 @@ impl<W: Write + Seek> Writer<W> {
 
     fn open(&mut self, kind: u32, misc: u16) -> &mut Body {
         self.record = self.buffer.data.len();
-        self.buffer.u32(kind).u16(misc).u16(0)
+        let order = self.header.order;
+        self.buffer.put(RecordHeader { kind: U32::new(kind, order), misc: U16::new(misc, order), ..Zeroable::zeroed() })
     }
 
     fn close(&mut self) -> io::Result<()> {

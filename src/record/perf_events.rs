@@ -130,7 +130,9 @@ impl PerfEvents {
         // So both kinds of ring are looked at in turn, until a look at the samples finds nothing new.
         let mut found_more = true;
         while std::mem::take(&mut found_more) {
-            self.receive_tracking(recorder);
+            if self.counters.cpus.iter().any(|cpu| cpu.tracking.ring.unread_bytes() > 0) {
+                self.receive_tracking(recorder);
+            }
             for cpu in self.counters.cpus.iter_mut().filter(|cpu| cpu.front_time.is_none()) {
                 let event = &self.counters.request.samplers[0];
                 cpu.front_time = cpu.front(&mut self.spare).map(|record| time_of(record, event));

@@ -74,6 +74,7 @@ pub(crate) struct Unwinder {
     options: Options,
     /// By the version of an address space's files: the target of its files, if any was found.
     targets: FxHashMap<u64, Option<Option<Target>>>,
+    last_target: Option<(u64, Option<Option<Target>>)>,
 }
 
 impl Unwinder {
@@ -84,6 +85,7 @@ impl Unwinder {
             last_walks: (reuse::IS_BUILT && options.reuses_walks).then(Box::default),
             options,
             targets: FxHashMap::default(),
+            last_target: None,
         }
     }
 
@@ -133,7 +135,11 @@ impl Unwinder {
     }
 
     fn target_of(&mut self, process: &AddressSpace, objects: &mut Objects) -> Option<Option<Target>> {
+        if let Some((_, target)) = self.last_target.filter(|&(version, _)| version == process.files_version()) {
+            return target;
+        }
         if let Some(&target) = self.targets.get(&process.files_version()) {
+            self.last_target = Some((process.files_version(), target));
             return target;
         }
         if self.targets.len() > REMEMBERED_SPACES {

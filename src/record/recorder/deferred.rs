@@ -27,7 +27,7 @@ pub(in crate::record) const MAX_DEFERRED_BYTES: usize = USUAL_DEFERRED_BYTES + (
 const MAX_AGE: u64 = 180 * SECOND;
 const MAX_AGE_IN_STREAM: u64 = SECOND;
 /// How much work may be left for the end. Where the kernel's names are needed, the end takes seconds anyway.
-const MAX_WORK: u64 = 830 * MILLISECOND;
+const MAX_WORK: u64 = 860 * MILLISECOND;
 const MAX_WORK_WITH_NAMES: u64 = 12 * SECOND;
 /// A clock takes a system call, so it is read after each of the first walks, which take longest, and later after this many.
 const WALKS_PER_READING: u64 = 32;
