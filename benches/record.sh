@@ -1,5 +1,5 @@
 #!/bin/bash
-# record.sh BOARD [FPWALK]: what recording costs Debian's redis and sqlite3 on an emulated board, from a cold start.
+# record.sh BOARD [FPWALK]: what recording costs Debian's redis, sqlite3 and BusyBox awk on an emulated board, from a cold start.
 # On riscv64 it fails if a figure misses its limit, and on other boards it only says so.
 # FPWALK is the binary for that board. LOADS and RECORDERS choose among the rows. The files stay in target/bench-record.
 set -euo pipefail
@@ -9,7 +9,7 @@ set -euo pipefail
 . "$top/qemu/board.sh"
 
 select_board "${1:?usage: record.sh BOARD [FPWALK]}"
-loads=${LOADS:-redis sqlite} recorders=${RECORDERS:-perf-fp perf-dwarf fpwalk fpwalk-user fpwalk-all-99}
+loads=${LOADS:-redis sqlite awk} recorders=${RECORDERS:-perf-fp perf-dwarf fpwalk fpwalk-user fpwalk-all-99}
 # perf's stack dumps don't fit in the memory of a Malta board.
 [[ $arch != mips* ]] || recorders=${recorders/perf-dwarf/}
 out=$top/target/bench-record/$arch
@@ -21,7 +21,7 @@ install_programs "$root" sqlite3 sqlite3
 [[ $recorders != *perf* ]] || install_perf "$root"
 install "${2:-$top/target/mini/$arch/fpwalk}" "$root/usr/bin/fpwalk"
 
-# The loads take about 10 s. LENGTH=N makes redis's N times as long.
+# The loads take about 10 s. LENGTH=N makes redis's and awk's N times as long.
 # The recorder's child. It notes when the work began and ended, and in between nothing else happens.
 cat >"$root/load" <<'END'
 read -r began _ </proc/uptime
@@ -31,6 +31,7 @@ sqlite) sqlite3 :memory: "create table t(k integer primary key, v text); create 
     with recursive n(x) as (select 1 union all select x + 1 from n where x < 60000)
     insert into t select x, printf('%x', x * 2654435761 % 1000003) from n;
     select count(*), max(length(a.v)) from t a join t b on a.v = b.v group by a.k % 7" ;;
+awk) awk "BEGIN { for (i = 0; i < $((200000 * $2)); i++) sum += i % 7 }" ;;
 esac >/dev/null
 read -r ended _ </proc/uptime
 echo "$began $ended" >/tmp/times

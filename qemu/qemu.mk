@@ -1,7 +1,7 @@
 # Cross builds and emulated boards. Narrow a target with ARCHS or BOARDS: `make mini ARCHS=mipsel`.
 
 CROSS_ARCHS = riscv64 arm64 mips mipsel mips64el armv7 armv5 powerpc
-BOARDS ?= riscv64 arm64 armv7 armv5 mipsel mips
+BOARDS ?= riscv64 arm64 armv7 armv5 mipsel mips powerpc
 # The binaries that `make selftest` runs: cross or mini.
 BUILD ?= cross
 # Those that `make boards` runs: mini, or micro with BUILD=micro.
@@ -35,7 +35,7 @@ mips-recording: mini-mips ## Make the tests' big-endian recording again, under q
 	@$(INSTALL_PACKAGES) board-mips
 	qemu/record-fixture.sh
 
-bench-record: ## Measure what recording costs redis and sqlite3 on the riscv64, arm64 and mipsel boards, beside perf
+bench-record: ## Measure what recording costs redis, sqlite3 and awk on the riscv64, arm64 and mipsel boards, beside perf
 bench-record: $(addprefix bench-record-,arm64 mipsel riscv64)
 
 bench-record-%: mini-%

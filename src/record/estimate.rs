@@ -9,14 +9,14 @@ use crate::abi::Pc;
 /// What a sample adds to its weight of 1 if it is the first in a block of so many bytes. The pcs in a small block mostly
 /// share one reading. A new page means new functions, whose symbols, tables and code must be paged in. A new MiB is
 /// mostly a new file, whose symbols must be sorted.
-const WEIGHTS_OF_NEW_BLOCKS: [(u64, u8); 3] = [(32, 5), (4 << 10, 16), (1 << 20, 100)];
+const WEIGHTS_OF_NEW_BLOCKS: [(u64, u8); 3] = [(32, 5), (4 << 10, 24), (1 << 20, 150)];
 /// Distant blocks may share a bit. If all are set, the estimate is only the mean time of a walk.
 const BLOCKS: usize = 1 << 15;
 /// Until so many units have been timed, one is taken to cost as much as on the slowest boards.
-const UNITS_TO_KNOW: u64 = 1024;
+const UNITS_TO_KNOW: u64 = 1536;
 const FIRST_UNIT_COST: u64 = MILLISECOND / 5;
 /// From then on it costs the mean of about so many of the latest. Walks get quicker as they go on.
-const UNITS_IN_MEAN: u64 = 512;
+const UNITS_IN_MEAN: u64 = 1024;
 
 pub(super) struct Estimate {
     seen: Box<[u8]>,
@@ -75,8 +75,8 @@ mod tests {
     #[test]
     fn new_code_weighs_more_and_the_estimate_follows_the_measured_time() {
         let mut estimate = Estimate::new();
-        assert_eq!([0x80_0000, 0x80_001c, 0x80_0020, 0x80_1000].map(|pc| estimate.add(pc)), [122, 1, 6, 22]);
-        assert_eq!(estimate.nanoseconds(), 151 * FIRST_UNIT_COST);
+        assert_eq!([0x80_0000, 0x80_001c, 0x80_0020, 0x80_1000].map(|pc| estimate.add(pc)), [180, 1, 6, 30]);
+        assert_eq!(estimate.nanoseconds(), 217 * FIRST_UNIT_COST);
         for _ in 0..2 {
             estimate.start_timing();
             for _ in 0..1000 {
@@ -85,6 +85,6 @@ mod tests {
             }
             estimate.note_time(1000 * 7000);
         }
-        assert_eq!(estimate.nanoseconds(), 151 * 7000);
+        assert_eq!(estimate.nanoseconds(), 217 * 7000);
     }
 }
