@@ -3,7 +3,9 @@
 #[cfg(all(test, feature = "std"))]
 pub(crate) mod listing;
 
-use crate::descriptor::Arch;
+use core::ops::Deref;
+
+use crate::descriptor::{Arch, Ops};
 use crate::{ByteOrder, Target};
 
 /// Declares each folder under the cargo feature of its name. `full` has all, as has a build that names none.
@@ -36,6 +38,26 @@ register! {
 
 /// The ABI of a build that has no other.
 pub(crate) const ONLY: Option<&Arch> = if let [[only]] = ARCHITECTURES { Some(*only) } else { None };
+
+impl Arch {
+    /// In a build with only one ABI, every field is a constant, and the code for other kinds of machine is left out.
+    #[inline(always)]
+    pub const fn ops(&self) -> &Ops {
+        match ONLY {
+            Some(only) => &only.0,
+            None => &self.0,
+        }
+    }
+}
+
+impl Deref for Arch {
+    type Target = Ops;
+
+    #[inline(always)]
+    fn deref(&self) -> &Ops {
+        self.ops()
+    }
+}
 
 /// Whether the kernel of any architecture in this build follows frame records in user stacks.
 pub(crate) const ANY_KERNEL_WALKS: bool = {

@@ -21,35 +21,15 @@ pub(crate) use remedy::Remedy;
 pub(crate) use segment::{Code, InstructionSet, Sieve};
 pub use target::Target;
 
-use core::ops::{Deref, Range};
+use core::ops::Range;
 
 use crate::abi::{ByteOrder, Pc};
 
 /// The most registers that a walk carries from a frame to its caller, besides sp.
 pub(crate) const MAX_FRAME_POINTERS: usize = 3;
 
-/// One architecture and ABI. It derefs to its table.
+/// One architecture and ABI. The registry makes it deref to its table.
 pub(crate) struct Arch(pub Ops);
-
-impl Arch {
-    /// In a build with only one ABI, every field is a constant, and the code for other kinds of machine is left out.
-    #[inline(always)]
-    pub const fn ops(&self) -> &Ops {
-        match crate::arch::ONLY {
-            Some(only) => &only.0,
-            None => &self.0,
-        }
-    }
-}
-
-impl Deref for Arch {
-    type Target = Ops;
-
-    #[inline(always)]
-    fn deref(&self) -> &Ops {
-        self.ops()
-    }
-}
 
 /// What a port fills in. Register numbers are perf's.
 pub(crate) struct Ops {

@@ -9,9 +9,9 @@ use object::{Endian, elf};
 
 use super::bytes::Compression;
 use super::{BuildId, Bytes};
+use crate::IS_MICRO;
 use crate::abi::ByteOrder;
 use crate::descriptor::Target;
-use crate::store::SEARCHES;
 
 /// A file of another byte order is refused as its header is parsed.
 #[cfg(all(feature = "recorder", not(feature = "cli")))]
@@ -121,7 +121,7 @@ impl File {
         if file.segments.len() > MAX_SEGMENTS || file.sections.len() > MAX_SECTIONS {
             return Err(io::Error::other(format!("more than {MAX_SEGMENTS} segments or {MAX_SECTIONS} sections")));
         }
-        if SEARCHES && file.is_relocatable() {
+        if !IS_MICRO && file.is_relocatable() {
             file.lay_out_module();
         } else if file.segments.is_empty() {
             file.load_code_sections();
@@ -130,7 +130,7 @@ impl File {
         file.target = file.target.map(|target| target.with_attributes(attributes(target).unwrap_or_default()));
         // The checksum of a DWARF 5 supplementary file does a build id's job.
         let checksum = || file.debug_sup().filter(|(name, _)| name.is_empty()).map(|(_, id)| id);
-        file.build_id = file.find_build_id().or_else(|| SEARCHES.then(checksum)?);
+        file.build_id = file.find_build_id().or_else(|| (!IS_MICRO).then(checksum)?);
         Ok(file)
     }
 
