@@ -47,7 +47,7 @@ x86_64) flags+=(-Cno-redzone -Zplt=yes) ;;
 powerpc)
     # These ways to speed code up make it longer.
     last_rustflags+=(-Cllvm-args=-disable-{ppc-instr-form-prep,ppc-ctrloops,lsr,machine-cse,block-placement,licm-promotion})
-    last_rustflags+=(-Cllvm-args=-enable-{pre,load-pre}=false)
+    last_rustflags+=(-Cllvm-args=-enable-{pre,load-pre}"=false")
     last_rustflags+=(-Cllvm-args={-enable-ppc-branch-coalesce,-tail-merge-size=1,-split-spill-mode=size})
     # The outliner reaches each constant with one instruction, unless they are merged.
     last_rustflags+=(-Cllvm-args=-enable-global-merge=false)

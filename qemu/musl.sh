@@ -16,7 +16,8 @@ musl_abi_flags() {
 
 built_musl() {
     need "$triple-gcc" "gcc-$triple"
-    local flags="-w -Os -fno-stack-protector -fno-pie $(musl_abi_flags)"
+    local flags
+    flags="-w -Os -fno-stack-protector -fno-pie $(musl_abi_flags)"
     case $arch in
     # Rust's 32-bit mips musl targets use no FPU, like most routers. Without -mplt, all calls go through the GOT.
     mips | mipsel) flags+=" -msoft-float -mno-shared -mplt" ;;

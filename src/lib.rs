@@ -14,6 +14,7 @@
 mod abi;
 mod arch;
 mod code;
+mod config;
 mod descriptor;
 mod embed;
 mod walk;
@@ -85,6 +86,3 @@ pub use code::Function;
 pub use descriptor::Target;
 pub use embed::{Program, Walker};
 pub use walk::{Frame, Origin, ReturnAddress, Stop};
-
-/// The micro build runs on the device and reads nothing of another machine's, so it leaves out the code for that.
-const IS_MICRO: bool = cfg!(all(feature = "recorder", not(feature = "cli")));

@@ -40,7 +40,7 @@ pub(crate) fn line_start(comm: String) -> String {
 
 /// The offset of the first `needle`. The quick search takes 4 KiB, which the micro build can't spare.
 pub(crate) fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
-    match crate::IS_MICRO {
+    match crate::config::IS_MICRO {
         true => memchr::arch::all::rabinkarp::Finder::new(needle).find(haystack, needle),
         false => memchr::memmem::find(haystack, needle),
     }

@@ -25,12 +25,12 @@ impl ByteOrder {
 
     /// Whether this build reads files of this order. The micro build reads only its own machine's.
     pub(crate) fn is_read(self) -> bool {
-        !crate::IS_MICRO || self == Self::NATIVE
+        !crate::config::IS_MICRO || self == Self::NATIVE
     }
 
     #[inline(always)]
     pub(crate) fn is_big(self) -> bool {
-        (if crate::IS_MICRO { Self::NATIVE } else { self }) == Self::Big
+        (if crate::config::IS_MICRO { Self::NATIVE } else { self }) == Self::Big
     }
 
     reader!(u16, Clone::clone);

@@ -9,7 +9,7 @@ use crate::walk::{Next, Pc, RecordState, Role, Row, Source};
 use crate::{Origin, Registers, Stop, Target};
 
 /// The micro build reads only its own kernel's chains. If those have no user part, it leaves out their repair.
-const REPAIRS: bool = ANY_KERNEL_WALKS || !crate::IS_MICRO;
+const REPAIRS: bool = ANY_KERNEL_WALKS || !crate::config::IS_MICRO;
 
 /// The return addresses of the records that the kernel read, in order.
 struct Records<'a> {

@@ -9,8 +9,8 @@ use object::{Endian, elf};
 
 use super::bytes::Compression;
 use super::{BuildId, Bytes};
-use crate::IS_MICRO;
 use crate::abi::ByteOrder;
+use crate::config::IS_MICRO;
 use crate::descriptor::Target;
 
 /// A file of another byte order is refused as its header is parsed.

@@ -121,7 +121,7 @@ impl Event {
     #[inline]
     pub(crate) fn has(&self, fields: u64) -> bool {
         /// The micro build reads only the samples that it has asked for itself.
-        const NEVER: u64 = match crate::IS_MICRO {
+        const NEVER: u64 = match crate::config::IS_MICRO {
             true => PERF_SAMPLE_READ | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_BRANCH_STACK,
             false => 0,
         };

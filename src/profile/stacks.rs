@@ -1,6 +1,7 @@
 //! From a sample's fields to its frames.
 
 use super::{Machine, Method, StackFrame};
+use crate::config::IS_MICRO;
 use crate::descriptor::Code;
 use crate::perf::consts::*;
 use crate::perf::stored::{self, StoredFrame};
@@ -8,7 +9,7 @@ use crate::perf::{Event, Header, Raw, Sample};
 use crate::symbols::Objects;
 use crate::task::AddressSpace;
 use crate::unwind::{self, Unwinder};
-use crate::{IS_MICRO, Origin, Stop};
+use crate::{Origin, Stop};
 
 /// The kernel's `perf_event_max_stack`, unless it was changed.
 const DEFAULT_CHAIN_LIMIT: u16 = 127;

@@ -12,9 +12,11 @@ use crate::abi::Pc;
 const WEIGHTS_OF_NEW_BLOCKS: [(u64, u8); 3] = [(32, 5), (4 << 10, 24), (1 << 20, 150)];
 /// Distant blocks may share a bit. If all are set, the estimate is only the mean time of a walk.
 const BLOCKS: usize = 1 << 15;
-/// Until so many units have been timed, one is taken to cost as much as on the slowest boards.
+/// Until so many units have been timed, they are taken to cost as much as on a slow board. For new code that is the
+/// cost of stripped code, whose functions must be searched for.
 const UNITS_TO_KNOW: u64 = 1536;
-const FIRST_UNIT_COST: u64 = MILLISECOND / 5;
+const FIRST_COST_OF_WALK: u64 = MILLISECOND / 16;
+const FIRST_COST_OF_NEW_CODE: u64 = MILLISECOND / 5;
 /// From then on it costs the mean of about so many of the latest. Walks get quicker as they go on.
 const UNITS_IN_MEAN: u64 = 1024;
 
@@ -23,13 +25,15 @@ pub(super) struct Estimate {
     /// The weight of the samples that wait, and of those that were walked since `start_timing`.
     waiting: u64,
     walked: u64,
+    waiting_samples: u64,
+    /// The weight of all walks that have been timed.
     timed: u64,
     unit_cost: u64,
 }
 
 impl Estimate {
     pub(super) fn new() -> Self {
-        Self { seen: vec![0; BLOCKS / 8].into(), waiting: 0, walked: 0, timed: 0, unit_cost: 0 }
+        Self { seen: vec![0; BLOCKS / 8].into(), waiting: 0, walked: 0, waiting_samples: 0, timed: 0, unit_cost: 0 }
     }
 
     /// Takes in a sample that begins to wait, and gives its weight.
@@ -44,11 +48,13 @@ impl Estimate {
             (*byte, weight) = (*byte | bit, weight + more);
         }
         self.waiting += u64::from(weight);
+        self.waiting_samples += 1;
         weight
     }
 
     pub(super) fn remove(&mut self, weight: u8) {
         self.waiting -= u64::from(weight);
+        self.waiting_samples -= 1;
         self.walked += u64::from(weight);
     }
 
@@ -64,7 +70,10 @@ impl Estimate {
     }
 
     pub(super) fn nanoseconds(&self) -> u64 {
-        self.waiting * if self.timed < UNITS_TO_KNOW { FIRST_UNIT_COST } else { self.unit_cost }
+        if self.timed >= UNITS_TO_KNOW {
+            return self.waiting * self.unit_cost;
+        }
+        self.waiting_samples * FIRST_COST_OF_WALK + (self.waiting - self.waiting_samples) * FIRST_COST_OF_NEW_CODE
     }
 }
 
@@ -76,7 +85,7 @@ mod tests {
     fn new_code_weighs_more_and_the_estimate_follows_the_measured_time() {
         let mut estimate = Estimate::new();
         assert_eq!([0x80_0000, 0x80_001c, 0x80_0020, 0x80_1000].map(|pc| estimate.add(pc)), [180, 1, 6, 30]);
-        assert_eq!(estimate.nanoseconds(), 217 * FIRST_UNIT_COST);
+        assert_eq!(estimate.nanoseconds(), 4 * FIRST_COST_OF_WALK + 213 * FIRST_COST_OF_NEW_CODE);
         for _ in 0..2 {
             estimate.start_timing();
             for _ in 0..1000 {

@@ -29,7 +29,7 @@ use crate::descriptor::Target;
 use crate::elf::{Bytes, File};
 
 /// The micro build runs on the device, so it takes each file from its own path and leaves all searching to the host.
-pub(crate) const SEARCHES: bool = !crate::IS_MICRO;
+pub(crate) const SEARCHES: bool = !crate::config::IS_MICRO;
 
 /// Where the user says that files are.
 #[derive(Clone, Debug, Default)]

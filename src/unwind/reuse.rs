@@ -10,7 +10,7 @@ use crate::walk::{Next, Pc, Role, Row, Source};
 use crate::{Region, Stop};
 
 /// The micro build has no room for this.
-pub(super) const IS_BUILT: bool = !crate::IS_MICRO;
+pub(super) const IS_BUILT: bool = !crate::config::IS_MICRO;
 /// Stacks that lie closer than this may be taken for one, which only costs time.
 const STACK_SPACING: u64 = 128 << 10;
 const STACKS: usize = 16;
