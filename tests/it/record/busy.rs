@@ -52,3 +52,32 @@ fn each_file_of_a_series_gets_its_deferred_samples() {
     let stacks = shell.ok("set -- perf.data.*; $F folded $1 2>/dev/null; [ $# -ge 2 ]");
     assert_says(&stacks, &["main;outer;leaf"]);
 }
+
+/// How many samples stand in the file behind one that was taken over 0.1 s later.
+fn overtaken_samples(file: &[u8]) -> usize {
+    const DATA_SECTION: usize = 40;
+    const SAMPLE: u64 = 9;
+    /// After the header, the ip, the pid and the tid.
+    const TIME: usize = 24;
+    let number = |at: usize, bytes| file[at..at + bytes].iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+    let (mut at, mut latest, mut overtaken) = (number(DATA_SECTION, 8) as usize, 0, 0);
+    let end = at + number(DATA_SECTION + 8, 8) as usize;
+    while at < end {
+        if number(at, 4) == SAMPLE {
+            latest = number(at + TIME, 8).max(latest);
+            overtaken += usize::from(number(at + TIME, 8) + 100_000_000 < latest);
+        }
+        at += number(at + 6, 2) as usize;
+    }
+    overtaken
+}
+
+#[test]
+fn samples_that_are_overtaken_keep_their_names_and_mappings() {
+    let shell = Shell::new();
+    let said = shell.ok(&format!("{RECORD} -e cpu-clock -F 10000 -m 8M env -i $P/cfi/stacks 600000"));
+    assert!(overtaken_samples(&std::fs::read(shell.0.path().join("perf.data")).unwrap()) > 1000, "{said}");
+    shell.assert_exact(98, STACKS, "$F script");
+    assert_eq!(shell.samples("$F script --strict"), samples_written(&said));
+    assert_eq!(shell.ok("$F script -G -F comm | grep -c : || true"), "0\n");
+}
