@@ -75,7 +75,7 @@ fn overtaken_samples(file: &[u8]) -> usize {
 #[test]
 fn samples_that_are_overtaken_keep_their_names_and_mappings() {
     let shell = Shell::new();
-    let said = shell.ok(&format!("{RECORD} -e cpu-clock -F 10000 -m 8M env -i $P/cfi/stacks 600000"));
+    let said = shell.ok(&format!("{RECORD} -e cpu-clock -F 10000 -m 8M env -i $P/cfi/stacks 2000000"));
     assert!(overtaken_samples(&std::fs::read(shell.0.path().join("perf.data")).unwrap()) > 1000, "{said}");
     shell.assert_exact(98, STACKS, "$F script");
     assert_eq!(shell.samples("$F script --strict"), samples_written(&said));
