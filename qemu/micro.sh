@@ -57,7 +57,7 @@ case $arch in
 mips | mipsel) use_outliner mips -msoft-float -fno-pie -mno-shared -mplt ;;
 mips64el) use_outliner mips -fno-pie ;;
 powerpc | x86_64) use_outliner "$arch" ;;
-# A second round of it can put a call into a routine that has not saved its link register, as LLVM 22 does on armv7.
+# LLVM's outliner runs once. On armv7, LLVM 22's second round puts a call into a routine that has not saved its link register.
 *) last_rustflags+=(-Cllvm-args=-enable-machine-outliner) ;;
 esac
 small_build "target/micro/$arch/fpwalk" "recorder,$port${MICRO_FEATURES:+,$MICRO_FEATURES}" $limit optimize_for_size "${flags[@]}"

@@ -22,6 +22,7 @@ use crate::descriptor::Code;
 use crate::elf::{Image, Symbol};
 #[cfg(feature = "dwarf")]
 use crate::tables::Tables;
+use crate::text::is_among;
 use crate::walk::{Next, Pc, Role, Row, Rule, Source};
 use crate::{Function, Origin, Stop, Target};
 
@@ -109,7 +110,7 @@ impl Binary {
 
     /// Whether the call before a return address is seen to lead to a function that throws.
     pub fn calls_thrower(&self, return_address: u64) -> bool {
-        self.callee_before(return_address).is_some_and(|callee| THROWERS.iter().any(|name| callee == name.as_bytes()))
+        self.callee_before(return_address).is_some_and(|callee| is_among(callee, &THROWERS))
     }
 
     fn callee_before(&self, return_address: u64) -> Option<&[u8]> {

@@ -5,6 +5,7 @@ use crate::Function;
 use crate::code::{self, Transfer};
 use crate::descriptor::{Code, Effect, Flow, Insn};
 use crate::elf::Symbol;
+use crate::text::is_among;
 use crate::walk::Pc;
 
 /// Only start-up code lies beneath these.
@@ -34,7 +35,7 @@ const START_ROUTINE_LENGTH: u64 = 4096;
 const INSTRUCTIONS_TO_EXIT: usize = 6;
 
 pub(super) fn is_named(symbol: Option<Symbol<'_>>, names: &[&str]) -> bool {
-    symbol.is_some_and(|symbol| !symbol.is_plt && names.iter().any(|name| symbol.name == name.as_bytes()))
+    symbol.is_some_and(|symbol| !symbol.is_plt && is_among(symbol.name, names))
 }
 
 pub(super) fn is_planted(binary: &Binary, pc: Pc) -> bool {

@@ -6,6 +6,7 @@ use crate::descriptor::WithoutPc;
 use crate::location::{Location, StackFrame};
 use crate::store::SEARCHES;
 use crate::symbols::Objects;
+use crate::text::is_among;
 use crate::walk::{Pc, RecordState};
 use crate::{Origin, Stop, Target};
 
@@ -42,7 +43,7 @@ fn classify(location: &Location, objects: &mut Objects) -> KernelEntry {
     let Some((object, offset)) = location.lookup() else { return KernelEntry::NotCode };
     // A trampoline is returned to at its first byte. Any other function's first byte follows a call in the one before.
     match objects.symbol(object, location.offset_in_object) {
-        Some(named) if TRAMPOLINES.iter().any(|it| named.name == it.as_bytes()) => return KernelEntry::Trampoline,
+        Some(named) if is_among(named.name, &TRAMPOLINES) => return KernelEntry::Trampoline,
         Some(named) if named.start <= offset && !starts_kernel_thread(named.name) => return KernelEntry::Ordinary,
         _ => {}
     }

@@ -16,7 +16,7 @@ use crate::record::estimate::Estimate;
 use crate::record::pace::{Pace, SLICE};
 use crate::record::shadow::{WORD, Words};
 
-/// Walks are put off when the recorder takes more than this of a busy CPU.
+/// Walks are put off when the recorder takes more than so many thousandths of a busy CPU.
 const PER_MILLE: u64 = 10;
 /// Once the backlog has this size, or has lasted this long, new samples are walked as they come. It then grows only
 /// while a ring is filling up.
